@@ -1,0 +1,138 @@
+"""The loops that an import spends its time in, each native with a numpy twin of equal result."""
+
+import struct
+
+import numpy as np
+
+from ..arrays import Array, in_range, proper
+from .library import available
+
+
+def address(array: Array) -> int:
+    """Where the data starts. The caller keeps the array alive for the length of the call."""
+    return array.ctypes.data
+
+
+def _rows_are_contiguous(rows: Array) -> bool:
+    return rows.strides[0] >= 0 and (rows.ndim == 1 or rows.strides[1:] == (rows.itemsize,))
+
+
+def dequantize(
+    rows: Array, columns: tuple[int, ...], scale: tuple[float, ...], offset: tuple[float, ...]
+) -> Array:
+    """`rows[:, columns] * scale + offset`, computed in doubles and rounded once to float32."""
+    out = np.empty((len(rows), len(columns)), np.float32)
+    steps = list(zip(columns, scale, offset, strict=True))
+    library = available()
+    if library and 2 <= len(steps) <= 4 and rows.dtype.char in "bBhHf" and _rows_are_contiguous(rows):
+        packed = b"".join([struct.pack("3d", *step) for step in steps])
+        library.kernel_dequantize(
+            address(out),
+            address(rows),
+            len(rows),
+            rows.strides[0],
+            ord(rows.dtype.char),
+            packed,
+            len(steps),
+        )
+        return out
+    with np.errstate(over="ignore", invalid="ignore"):
+        for target, (source, factor, shift) in enumerate(steps):
+            out[:, target] = np.multiply(rows[:, source], factor, dtype=np.float64) + shift
+    return out
+
+
+def normalize(vectors: Array) -> Array:
+    """Scale a contiguous float32 array of 3-vectors to unit length, in place. Zero stays zero."""
+    if library := available():
+        library.kernel_normalize(address(vectors), len(vectors))
+        return vectors
+    with np.errstate(over="ignore"):
+        x, y, z = vectors.T
+        length = np.sqrt(x * x + y * y + z * z)
+        vectors *= np.divide(1, length, out=np.ones_like(length), where=length > 0)[:, None]
+    return vectors
+
+
+def gather(rows: Array, indices: Array) -> Array:
+    """`rows[indices]`, for indices that are known to be in range."""
+    library = available()
+    if not (library and indices.itemsize == 4 and _rows_are_contiguous(rows)):
+        return rows.take(indices, axis=0)
+    indices = np.ascontiguousarray(indices)
+    out = np.empty(indices.shape + rows.shape[1:], rows.dtype)
+    size = rows.itemsize * (rows.shape[1] if rows.ndim == 2 else 1)
+    library.kernel_gather(
+        address(out), address(rows), size, rows.strides[0], address(indices), indices.size
+    )
+    return out
+
+
+def is_tidy(triangles: Array, vertex_count: int) -> bool:
+    """Whether all int32 triangles are proper and in range, and between them use every vertex."""
+    triangles, used = np.ascontiguousarray(triangles), np.zeros(vertex_count, bool)
+    if library := available():
+        return bool(
+            library.kernel_is_tidy(address(triangles), triangles.size, vertex_count, address(used))
+        )
+    if not (in_range(triangles, vertex_count) and proper(triangles).all()):
+        return False
+    used[triangles] = True
+    return bool(used.all())
+
+
+def triangle_edges(corners: Array, vertex_count: int) -> tuple[Array, Array]:
+    """A triangle list's edges, sorted by (lower, higher) vertex, and the edge after each corner."""
+    corners = np.ascontiguousarray(corners, np.int32)
+    library = available()
+    if not library:
+        return distinct_pairs(corners, np.roll(corners.reshape(-1, 3), -1, axis=1).ravel())
+    edges = np.empty((len(corners), 2), np.int32)  # the pages past the last edge are never touched
+    corner_edges, grouped = np.empty_like(corners), np.empty_like(corners)
+    ends = np.zeros(vertex_count + 1, np.uint32)
+    count = library.kernel_edges(
+        address(edges),
+        address(corner_edges),
+        address(corners),
+        len(corners),
+        vertex_count,
+        address(ends),
+        address(grouped),
+    )
+    return edges[:count], corner_edges
+
+
+def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:
+    """The distinct unordered pairs in sorted order, and which of them each given pair is."""
+    pairs = np.empty((len(first), 2), np.int32)  # as a little-endian key, the last column leads
+    np.maximum(first, second, out=pairs[:, 0])
+    np.minimum(first, second, out=pairs[:, 1])
+    keys = pairs.view(np.int64).ravel()
+    order = np.argsort(keys)
+    keys = keys[order]
+    new = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=new[1:])
+    which = np.empty(len(keys), np.int32)
+    which[order] = np.cumsum(new, dtype=np.int32) - 1
+    return np.ascontiguousarray(keys[new].view(np.int32).reshape(-1, 2)[:, ::-1]), which
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """Number the distinct rows of a uint8 table in order of first appearance.
+
+    Returns the first row of each kind, and the kind of each row.
+    """
+    rows = np.ascontiguousarray(rows)
+    count, size = rows.shape
+    library = available()
+    if library and size <= 256:
+        kinds = np.empty(count, np.int32)
+        found = library.meshopt_generateVertexRemap(
+            address(kinds), None, count, address(rows), count, size
+        )
+        first = np.empty(found, np.int32)
+        first[kinds[::-1]] = np.arange(count - 1, -1, -1, dtype=np.int32)
+        return first, kinds
+    _, first, kinds = np.unique(rows.view(f"V{size}").ravel(), True, True)
+    order = np.argsort(first)
+    return first[order].astype(np.int32), np.argsort(order).astype(np.int32)[kinds]

@@ -1,0 +1,51 @@
+// What the kernels share. Callers have checked every index and own every buffer, scratch included,
+// so a kernel can neither fail nor allocate.
+#pragma once
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define KERNEL extern "C" MESHOPTIMIZER_API
+
+struct Vec3 {
+    float x, y, z;
+
+    float operator[](int axis) const { return (&x)[axis]; }
+};
+
+inline Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
+inline Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
+inline Vec3 operator*(Vec3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
+inline float dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
+
+inline Vec3 cross(Vec3 a, Vec3 b) {
+    return {a.y * b.z - a.z * b.y, a.z * b.x - a.x * b.z, a.x * b.y - a.y * b.x};
+}
+
+template <typename T> inline T lower(T a, T b) { return a < b ? a : b; }
+template <typename T> inline T upper(T a, T b) { return a > b ? a : b; }
+inline Vec3 lower(Vec3 a, Vec3 b) { return {lower(a.x, b.x), lower(a.y, b.y), lower(a.z, b.z)}; }
+inline Vec3 upper(Vec3 a, Vec3 b) { return {upper(a.x, b.x), upper(a.y, b.y), upper(a.z, b.z)}; }
+
+// Heapsort: in place, and no input makes it slow.
+template <typename T, typename Key> void sort(T* items, size_t count, Key key) {
+    auto sink = [&](T item, size_t at, size_t end) {
+        for (size_t child; (child = 2 * at + 1) < end; at = child) {
+            child += child + 1 < end && key(items[child]) < key(items[child + 1]);
+            if (!(key(item) < key(items[child])))
+                break;
+            items[at] = items[child];
+        }
+        items[at] = item;
+    };
+    for (size_t i = count / 2; i-- > 0;)
+        sink(items[i], i, count);
+    for (size_t end = count; end-- > 1;) {
+        T last = items[end];
+        items[end] = items[0];
+        sink(last, 0, end);
+    }
+}

@@ -1,0 +1,85 @@
+// Connectivity of triangle lists.
+#include "kernel.h"
+
+// The distinct edges of a triangle list, sorted by (lower vertex, higher vertex), and the edge that
+// leaves each corner. Returns the number of edges.
+//
+// A counting sort groups the corners by the lower vertex of their edge. `ends` (vertex_count + 1,
+// zeroed) and `grouped` (corner_count) are scratch. `edges` has room for one edge a corner.
+KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32_t* corners,
+                           size_t corner_count, size_t vertex_count, uint32_t* ends,
+                           uint32_t* grouped) {
+    auto each_edge = [&](auto visit) {
+        for (size_t i = 0; i < corner_count; i += 3) {
+            uint32_t a = corners[i], b = corners[i + 1], c = corners[i + 2];
+            visit(i, lower(a, b), upper(a, b));
+            visit(i + 1, lower(b, c), upper(b, c));
+            visit(i + 2, lower(c, a), upper(c, a));
+        }
+    };
+    each_edge([&](size_t, uint32_t low, uint32_t) { ends[low + 1]++; });
+    for (size_t v = 0; v < vertex_count; ++v)
+        ends[v + 1] += ends[v];
+    uint32_t* highs = corner_edges; // each corner's entry is read before it is overwritten
+    each_edge([&](size_t corner, uint32_t low, uint32_t high) {
+        grouped[ends[low]++] = uint32_t(corner);
+        highs[corner] = high;
+    });
+
+    size_t edge_count = 0;
+    for (uint32_t low = 0, begin = 0; low < vertex_count; begin = ends[low++]) {
+        uint32_t* group = grouped + begin;
+        size_t size = ends[low] - begin;
+        if (size > 24)
+            sort(group, size, [&](uint32_t corner) { return highs[corner]; });
+        else
+            for (size_t i = 1; i < size; ++i) {
+                uint32_t corner = group[i];
+                size_t at = i;
+                for (; at > 0 && highs[group[at - 1]] > highs[corner]; --at)
+                    group[at] = group[at - 1];
+                group[at] = corner;
+            }
+        uint32_t previous = ~0u;
+        for (size_t i = 0; i < size; ++i) {
+            uint32_t high = highs[group[i]];
+            edge_count += high != previous;
+            edges[2 * edge_count - 2] = low;
+            edges[2 * edge_count - 1] = previous = high;
+            corner_edges[group[i]] = uint32_t(edge_count - 1);
+        }
+    }
+    return edge_count;
+}
+
+// Whether every triangle has three different vertices, all below `vertex_count`, and every vertex
+// has a triangle. This one takes any indices. `used` is a zeroed byte a vertex.
+KERNEL int kernel_is_tidy(const uint32_t* corners, size_t corner_count, size_t vertex_count,
+                          uint8_t* used) {
+    for (const uint32_t* t = corners; t < corners + corner_count; t += 3) {
+        uint32_t a = t[0], b = t[1], c = t[2];
+        if (a == b || b == c || c == a || upper(a, upper(b, c)) >= vertex_count)
+            return 0;
+        used[a] = used[b] = used[c] = 1;
+    }
+    return !memchr(used, 0, vertex_count);
+}
+
+// Renumber `indices` from 0 in order of first use. `used` receives the old number of each new one,
+// and their count is returned. `table` is zeroed scratch of 2^bits entries, more than `count`.
+KERNEL size_t kernel_compact(uint32_t* local, uint32_t* used, const uint32_t* indices, size_t count,
+                             uint32_t* table, int bits) {
+    size_t mask = (size_t(1) << bits) - 1;
+    uint32_t used_count = 0;
+    for (size_t i = 0; i < count; ++i) {
+        size_t slot = (indices[i] * 0x9e3779b97f4a7c15ull) >> (64 - bits);
+        while (table[slot] && used[table[slot] - 1] != indices[i])
+            slot = (slot + 1) & mask;
+        if (!table[slot]) {
+            used[used_count++] = indices[i];
+            table[slot] = used_count;
+        }
+        local[i] = table[slot] - 1;
+    }
+    return used_count;
+}

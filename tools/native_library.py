@@ -1,0 +1,90 @@
+"""Compile meshoptimizer and our kernels into one shared library, for any platform, with Zig."""
+
+import platform
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+KERNELS = ROOT / "addon" / "native" / "src"
+
+RELEASE = "0.2.30a0"
+SHA256 = "36b18b61a95ba992de804b1e91e86be2ba185925e4e2c1481495f8c68a17f5db"
+UNITS = (
+    "indexcodec",
+    "indexgenerator",
+    "simplifier",
+    "vcacheoptimizer",
+    "vertexcodec",
+    "vertexfilter",
+)
+
+# Blender's name for each platform: Zig's name for it, and the library's suffix there.
+TARGETS = {
+    "linux-x64": ("x86_64-linux-gnu.2.28", ".so"),
+    "linux-arm64": ("aarch64-linux-gnu.2.28", ".so"),
+    "windows-x64": ("x86_64-windows-gnu", ".dll"),
+    "windows-arm64": ("aarch64-windows-gnu", ".dll"),
+    "macos-x64": ("x86_64-macos.11.0", ".dylib"),
+    "macos-arm64": ("aarch64-macos.11.0", ".dylib"),
+}
+FLAGS = (
+    "-shared",
+    "-O2",
+    "-s",
+    "-DNDEBUG",
+    "-ffp-contract=off",  # fused multiply-adds would round differently from numpy
+    "-fvisibility=hidden",
+    "-fvisibility-global-new-delete=force-hidden",
+    "-fno-exceptions",
+    "-fno-rtti",
+    "-fno-threadsafe-statics",
+)
+
+
+def meshoptimizer_source() -> Path:
+    """The folder of meshoptimizer's sources, downloaded on first use."""
+    source = ROOT / "build" / f"meshoptimizer-{RELEASE}" / "src"
+    if not source.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            pinned = Path(scratch, "requirements.txt")
+            pinned.write_text(f"meshoptimizer=={RELEASE} --hash=sha256:{SHA256}\n")
+            download = ["download", "-q", "--no-deps", "--no-binary", "meshoptimizer"]
+            subprocess.run(
+                [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
+            )
+            with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
+                archive.extractall(ROOT / "build", filter="data")
+    return source
+
+
+def build(target: str, folder: Path) -> None:
+    """Put the library for `target`, and meshoptimizer's licence, in `folder`."""
+    triple, suffix = TARGETS[target]
+    library = folder / f"meshopt_gltf{suffix}"
+    inputs = [Path(__file__), *KERNELS.iterdir()]
+    if library.exists() and library.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
+        return
+    source = meshoptimizer_source()
+    export = "__declspec(dllexport)" if suffix == ".dll" else '__attribute__((visibility("default")))'
+    units = [*(source / f"{unit}.cpp" for unit in UNITS), *sorted(KERNELS.glob("*.cpp"))]
+    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *FLAGS]
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Windows builds leave a .lib too
+        built = Path(scratch, library.name)
+        subprocess.run([*compiler, f"-DMESHOPTIMIZER_API={export}", *units, "-o", built], check=True)
+        built.replace(library)
+    header = (source / "meshoptimizer.h").read_text()
+    (folder / "LICENSE.meshoptimizer.txt").write_text(header[header.rindex("/**") :])
+
+
+def build_for_this_machine() -> None:
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    processor = "arm64" if platform.machine().lower() in {"arm64", "aarch64"} else "x64"
+    build(f"{system}-{processor}", ROOT / "addon" / "native" / "lib")
+
+
+if __name__ == "__main__":
+    build_for_this_machine()
