@@ -1,0 +1,52 @@
+"""Put several triangle meshes into one."""
+
+import numpy as np
+
+from .geometry import KINDS, Attribute, Geometry, Influences
+
+
+def join(parts: list[Geometry]) -> Geometry:
+    """A part that lacks an attribute gets white for a colour, and zero for anything else."""
+    if len(parts) == 1:
+        return parts[0]
+    firsts = np.cumsum([0] + [part.vertex_count for part in parts[:-1]]).tolist()
+    placed = list(zip(parts, firsts, strict=True))
+    models = {name: model for part in parts for name, model in part.attributes.items()}
+    return Geometry(
+        attributes={
+            name: _joined([p.attributes.get(name) or _blank(model, p) for p in parts])
+            for name, model in models.items()
+        },
+        corners=np.concatenate([part.corners + first for part, first in placed]),
+        loose_edges=np.concatenate([part.loose_edges + first for part, first in placed]),
+        morphs=[_joined(list(each)) for each in zip(*(p.morphs for p in parts), strict=True)],
+        influences=_joined_influences(parts),
+    )
+
+
+def _blank(model: Attribute, part: Geometry) -> Attribute:
+    dtype, width = KINDS[model.kind]
+    count = part.face_count if model.domain == "FACE" else part.vertex_count
+    stored = np.full((count, width), model.kind == "FLOAT_COLOR", dtype)
+    return Attribute(model.kind, model.domain, stored)
+
+
+def _joined(pieces: list[Attribute]) -> Attribute:
+    first = pieces[0]
+    if len({(p.mapping, p.stored.dtype, p.stored.shape[1]) for p in pieces}) == 1:
+        stored = np.concatenate([piece.stored for piece in pieces])
+        return Attribute(first.kind, first.domain, stored, first.mapping)
+    return Attribute(first.kind, first.domain, np.concatenate([p.values() for p in pieces]))
+
+
+def _joined_influences(parts: list[Geometry]) -> Influences | None:
+    width = max(part.influences.joints.shape[1] if part.influences else 0 for part in parts)
+    if not width:
+        return None
+    shape = (sum(part.vertex_count for part in parts), width)
+    joined, first = Influences(np.zeros(shape, np.uint16), np.zeros(shape, np.float32)), 0
+    for part in parts:
+        for target, rows in zip(joined, part.influences or (), strict=False):
+            target[first : first + len(rows), : rows.shape[1]] = rows
+        first += part.vertex_count
+    return joined

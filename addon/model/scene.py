@@ -1,0 +1,229 @@
+"""A scene: nodes, and what they carry. Objects refer to each other directly and hash by identity."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ..arrays import Array
+from .geometry import Geometry
+from .transform import IDENTITY, Transform, Vector
+
+Json = dict[str, Any]
+TRANSFORM_PATHS = Transform._fields
+
+
+@dataclass(eq=False)
+class Image:
+    name: str
+    # PNG, JPEG or WebP bytes, or a file, which may be missing. None if there is nothing usable.
+    load: Callable[[], bytes | Path | None]
+
+
+class Texture(NamedTuple):
+    image: Image | None
+    sampler: Json
+
+
+@dataclass(eq=False)
+class Material:
+    name: str
+    definition: Json = field(default_factory=dict)  # as in glTF; textures index Scene.textures
+    colored: bool = False  # whether the first colour attribute tints it
+
+
+class Slot(NamedTuple):
+    material: Material | None
+    variants: tuple[tuple[Material, tuple[int, ...]], ...] = ()  # and the Scene.variants it is for
+
+
+class Grid(NamedTuple):
+    """The bounds of a mesh whose positions are quantized."""
+
+    low: Vector
+    high: Vector
+
+
+@dataclass(eq=False)
+class Mesh:
+    """All but the arrays, which `load` reads on demand: a scene can be larger than memory."""
+
+    name: str
+    load: Callable[[], Geometry]
+    triangle_count: int  # as declared; `load` may drop degenerate ones
+    slots: tuple[Slot, ...] = ()
+    extras: Any = None
+    point_slot: int | None = None  # set if the loose vertices are a point cloud
+    grid: Grid | None = None
+    morph_names: tuple[str, ...] = ()
+    morph_weights: Vector = ()
+    joint_names: tuple[str, ...] = ()
+
+    @property
+    def deforms(self) -> bool:
+        return bool(self.morph_names or self.joint_names)
+
+    def changed(self, change: Callable[[Geometry], Geometry]) -> "Mesh":
+        """A copy whose geometry passes through `change`."""
+        load = self.load
+        return replace(self, load=lambda: change(load()))
+
+
+@dataclass(eq=False)
+class Camera:
+    name: str
+    vertical_fov: float | None  # None if orthographic
+    extent: tuple[float, float]  # the orthographic width and height
+    near: float
+    far: float | None
+    extras: Any = None
+
+
+@dataclass(eq=False)
+class Light:
+    name: str
+    kind: str  # point, spot or directional
+    color: Vector
+    intensity: float  # candela, or lux if directional
+    cone: tuple[float, float]  # a spot's inner and outer half-angles
+    extras: Any = None
+
+
+@dataclass(eq=False)
+class Instances:
+    """Copies of a node's mesh, in the node's space. The node itself shows nothing."""
+
+    translation: Array
+    rotation: Array
+    scale: Array
+    attributes: dict[str, Array] = field(default_factory=dict)  # float32, a row an instance
+
+    def __len__(self) -> int:
+        return len(self.translation)
+
+
+@dataclass(eq=False)
+class Skin:
+    name: str
+    joints: list["Node"]
+    inverse_binds: Array
+
+
+@dataclass(eq=False)
+class Bone:
+    """Bones rest without scale and point along Y; joints need do neither.
+
+    A bone's pose is its joint's, times `correction`.
+    """
+
+    armature: "Node"
+    rest: Array  # rigid, in the armature's space
+    length: float
+    correction: Array  # a rotation and a uniform scale
+
+
+@dataclass(eq=False, repr=False, slots=True)
+class Node:
+    name: str = ""
+    parent: "Node | None" = None
+    transform: Transform = IDENTITY
+    scenes: tuple[int, ...] = (0,)  # which of Scene.layers show it
+    extras: Any = None
+    mesh: Mesh | None = None
+    instances: Instances | None = None
+    morph_weights: Vector | None = None
+    camera: Camera | None = None
+    light: Light | None = None
+    skin: Skin | None = None
+    bone: Bone | None = None
+    is_armature: bool = False
+    deformed_by: "Node | None" = None
+    parent_inverse: Array | None = None  # a matrix between the parent and `transform`
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.mesh or self.camera or self.light or self.is_armature)
+
+    @property
+    def copies(self) -> int:
+        """How often the node's mesh is drawn."""
+        return 1 if self.instances is None else len(self.instances)
+
+    def local_matrix(self) -> Array:
+        matrix = self.transform.matrix()
+        return matrix if self.parent_inverse is None else self.parent_inverse @ matrix
+
+
+class Track(NamedTuple):
+    times: Array  # seconds, increasing
+    values: Array  # (keys, width)
+    interpolation: str  # STEP, LINEAR or CUBICSPLINE
+    tangents: Array | None = None  # (keys, in and out, width), per second
+
+
+@dataclass(eq=False)
+class Clip:
+    name: str
+    tracks: dict[tuple[Node, str], Track]  # by node, and one of TRANSFORM_PATHS or "weights"
+    extras: Any = None
+
+
+class Layer(NamedTuple):
+    """One of a file's scenes. The first is the one that the file shows by default."""
+
+    name: str
+    extras: Any = None
+
+
+@dataclass(eq=False)
+class Scene:
+    nodes: list[Node]  # parents before their children
+    layers: list[Layer] = field(default_factory=lambda: [Layer("")])
+    clips: list[Clip] = field(default_factory=list)
+    textures: list[Texture] = field(default_factory=list)
+    variants: list[str] = field(default_factory=list)
+    files: list[Path] = field(default_factory=list)  # where the geometry comes from
+
+    def users(self) -> dict[Mesh, list[Node]]:
+        """The meshes in order of first use, and the nodes that use each."""
+        users = defaultdict(list)
+        for node in self.nodes:
+            if node.mesh:
+                users[node.mesh].append(node)
+        return dict(users)
+
+    def children(self) -> dict[Node | None, list[Node]]:
+        children = defaultdict(list)
+        for node in self.nodes:
+            children[node.parent].append(node)
+        return dict(children)
+
+    def animated(self, *paths: str) -> set[Node]:
+        return {node for clip in self.clips for node, path in clip.tracks if path in paths}
+
+    def sort(self) -> None:
+        """Put parents before their children again. A node in a cycle is dropped."""
+        children = self.children()
+        self.nodes = children.get(None, [])
+        for node in self.nodes:  # the list grows as it is walked
+            self.nodes += children.get(node, ())
+
+    def move_meshes(self, moves: dict[Node, Node]) -> None:
+        """Hand each node's mesh, and all that belongs with it, to another node."""
+        for old, new in moves.items():
+            for part in ("mesh", "instances", "morph_weights", "deformed_by"):
+                setattr(new, part, getattr(old, part))
+                setattr(old, part, None)
+        for clip in self.clips:
+            clip.tracks = {
+                (moves.get(node, node) if path == "weights" else node, path): track
+                for (node, path), track in clip.tracks.items()
+            }
+
+    def world_matrices(self) -> dict[Node, Array]:
+        world: dict[Node, Array] = {}
+        for node in self.nodes:
+            local = node.local_matrix()
+            world[node] = world[node.parent] @ local if node.parent else local
+        return world
