@@ -1,0 +1,40 @@
+"""Open files that something untrusted has named."""
+
+import mmap
+import stat
+from pathlib import Path
+
+import numpy as np
+
+from .arrays import Array
+from .errors import UserError
+
+
+def regular_size(path: Path) -> int:
+    """The size of an ordinary file. A device, a pipe or a folder is refused unopened."""
+    status = path.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise UserError("this is not an ordinary file.")
+    return status.st_size
+
+
+def mapped(path: Path) -> Array:
+    """The file's bytes, mapped read-only for as long as any view of them lives."""
+    if not regular_size(path):
+        return np.empty(0, np.uint8)
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def impostor(start: bytes) -> str | None:
+    """What a file is, if it begins like one of the things that get downloaded by mistake."""
+    start = start.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+    if not start:
+        return "the file is empty."
+    if start.startswith(b"version https://git-lfs"):
+        return "this is a Git LFS pointer, not the model. Fetch it with `git lfs pull`."
+    if start.startswith((b"<!doctype", b"<html", b"<?xml")):
+        return "this is a web page, not the model. The download may have failed."
+    if start.startswith((b"pk\x03\x04", b"\x1f\x8b")):
+        return "this is a compressed archive. Unpack it first."
+    return None

@@ -1,0 +1,34 @@
+"""From glTF's axes (Y up) and quaternions (x, y, z, w) to Blender's (Z up; w, x, y, z)."""
+
+from ..arrays import Array
+from ..model.geometry import Mapping
+from ..model.transform import Y_UP_TO_Z_UP, Vector
+
+VECTOR = Mapping((0, 2, 1), (1.0, -1.0, 1.0), (0.0, 0.0, 0.0))
+UV = Mapping((0, 1), (1.0, -1.0), (0.0, 1.0))  # V runs down in glTF
+_PARTS = {
+    "translation": VECTOR,
+    "rotation": Mapping((3, 0, 2, 1), (1.0, 1.0, -1.0, 1.0), (0.0,) * 4),
+    "scale": Mapping((0, 2, 1), (1.0, 1.0, 1.0), (0.0, 0.0, 0.0)),
+}
+
+
+def part(path: str, values: Vector) -> Vector:
+    """One translation, rotation or scale."""
+    columns, signs, _ = _PARTS[path]
+    return tuple([values[c] * sign + 0.0 for c, sign in zip(columns, signs, strict=True)])
+
+
+def parts(path: str, rows: Array) -> Array:
+    """A stack of translations, rotations or scales."""
+    columns, signs, _ = _PARTS[path]
+    converted: Array = rows[..., columns] * signs
+    return converted
+
+
+def matrices(rows: Array) -> Array:
+    """4x4 matrices from rows of 16, column by column."""
+    matrix = rows.reshape(-1, 4, 4).transpose(0, 2, 1).copy()
+    matrix[:, 3] = (0, 0, 0, 1)
+    converted: Array = Y_UP_TO_Z_UP @ matrix @ Y_UP_TO_Z_UP.T
+    return converted
