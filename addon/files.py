@@ -38,3 +38,8 @@ def impostor(start: bytes) -> str | None:
     if start.startswith((b"pk\x03\x04", b"\x1f\x8b")):
         return "this is a compressed archive. Unpack it first."
     return None
+
+
+def is_network_path(name: str) -> bool:
+    """Whether Windows would take the name for a share or a device."""
+    return name.replace("\\", "/").startswith(("//", "/??/"))

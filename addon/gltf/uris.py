@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from urllib.parse import unquote, unquote_to_bytes
 
+from .. import files
 from ..schema import REQUIRED, Record
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:", re.IGNORECASE)  # a single letter is a Windows drive
@@ -23,7 +24,7 @@ def resolve(record: Record, folder: Path) -> bytes | Path:
             record.fail("its data URI is not valid base64.")
     local = _LOCAL_FILE.match(uri)
     name = unquote(uri[local.end() :] if local else uri).replace("\\", "/")
-    if _SCHEME.match(name) or name.startswith(("//", "/??/")) or "\0" in name:
+    if _SCHEME.match(name) or files.is_network_path(name) or "\0" in name:
         record.fail(f"{uri[:80]!r} is not a local file, and nothing is fetched from a network.")
     return folder / name
 

@@ -8,10 +8,11 @@ import numpy as np
 from ..arrays import Array
 from ..native import kernels
 
-# Attributes with a fixed meaning. All but NORMAL have the name that Blender gives them.
+# Attributes with a fixed meaning. Those without a dot have the name that Blender gives them.
 POSITION = "position"
 NORMAL = ".normal"
-PACKED_NORMAL = "custom_normal"
+PROXY_NORMAL = ".proxy_normal"  # stands in for sharp edges, which a simplified mesh cannot keep
+PACKED_NORMAL = "custom_normal"  # the custom normals as Blender stores them
 MATERIAL = "material_index"
 FLAT = "sharp_face"
 

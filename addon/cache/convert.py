@@ -1,0 +1,72 @@
+"""From a glTF file to its companion cache, with no Blender involved."""
+
+import tempfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from .. import gltf
+from ..errors import Report, UserError, blaming
+from ..jobs import Job
+from ..options import CacheOptions, ReadOptions
+from . import hierarchy
+from .format import NewerFormat
+from .reader import Cache
+from .writer import write
+
+
+def convert(
+    source: Path, target: Path, reading: ReadOptions, options: CacheOptions, report: Report
+) -> Job[Cache]:
+    with blaming(target):
+        tempfile.TemporaryFile(dir=target.parent).close()  # fail before the work, and by this name
+    with blaming(source):
+        scene = gltf.read(source, reading, report, scratch=target.parent)
+        hierarchy.note_omissions(scene, report)
+        try:
+            return (yield from write(scene, target, options, report, reading))
+        except OSError as error:
+            raise UserError(f"{target.name} could not be written: {error.strerror}.") from error
+
+
+def find_fresh(source: Path, reading: ReadOptions, fallback: Path) -> Cache | None:
+    """A whole cache of this file as it is now, read in this way."""
+    for path in _candidates(source, fallback):
+        try:
+            cache = Cache(path)
+        except (OSError, UserError):
+            continue
+        built = cache.companion.reading
+        alike = built and (built.unpack, built.weld) == (reading.unpack, reading.weld)
+        if alike and _belongs(cache, source) and not cache.skipped_meshes:
+            if cache.companion.freshness() == "fresh":
+                return cache
+    return None
+
+
+def choose_path(source: Path, fallback: Path) -> Path:
+    """Beside the file if that is writable, else in `fallback`; never over another file's cache."""
+    for path in _candidates(source, fallback):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=path.parent).close()
+            if not path.exists() or _belongs(Cache(path), source):
+                return path
+        except (OSError, NewerFormat):
+            continue
+        except UserError:
+            return path  # what is there is damaged
+    raise UserError(
+        f"there is nowhere to write its cache: tried its own folder and {fallback}. "
+        "Choose another cache folder in the preferences."
+    )
+
+
+def _candidates(source: Path, fallback: Path) -> Iterator[Path]:
+    yield source.with_suffix(".pgeo")
+    yield source.with_name(f"{source.name}.pgeo")
+    yield fallback / f"{source.stem}-{zlib.crc32(bytes(source.resolve())):08x}.pgeo"
+
+
+def _belongs(cache: Cache, source: Path) -> bool:
+    return cache.companion.path == source.resolve()

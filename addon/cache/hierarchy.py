@@ -1,0 +1,94 @@
+"""A scene's nodes as the object and instance tables, and back."""
+
+import numpy as np
+
+from ..arrays import Array
+from ..errors import Report
+from ..model.scene import Instances, Material, Mesh, Node, Scene
+from ..model.transform import Transform, compose, unit_quaternions
+from .format import INSTANCE, OBJECT, Tables
+
+
+def materials_of(scene: Scene) -> list[Material]:
+    """In order of first use."""
+    slots = (slot for mesh in scene.users() for slot in mesh.slots)
+    return list(dict.fromkeys(slot.material for slot in slots if slot.material))
+
+
+def note_omissions(scene: Scene, report: Report) -> None:
+    meshes = scene.users()
+    found = {
+        "cameras": any(node.camera for node in scene.nodes),
+        "lights": any(node.light for node in scene.nodes),
+        "animation": scene.clips,
+        "armatures and weights": any(mesh.joint_names for mesh in meshes),
+        "shape keys": any(mesh.morph_names for mesh in meshes),
+        "material variants": scene.variants,
+        "custom properties": any(owner.extras for owner in (*scene.nodes, *meshes)),
+        "instance attributes": any(n.instances and n.instances.attributes for n in scene.nodes),
+    }
+    for feature in (feature for feature, present in found.items() if present):
+        note_omission(feature, report)
+
+
+def note_omission(feature: str, report: Report) -> None:
+    report.note("A cache holds only meshes, transforms and material names, and not", feature)
+
+
+def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, Array]:
+    """Names, objects and instances. Cameras, lights and bones stay only as others' parents."""
+    kept: set[Node | None] = set()
+    for node in reversed(scene.nodes):
+        if node in kept or not (node.camera or node.light or node.bone):
+            kept |= {node, node.parent}
+    nodes = {node: number for number, node in enumerate(n for n in scene.nodes if n in kept)}
+    records, instances = [], [np.empty(0, INSTANCE)]
+    for node in nodes:
+        mesh = meshes.get(node.mesh, -1) if node.mesh else -1
+        copies = node.instances if mesh >= 0 else None
+        if copies:
+            table = np.empty(len(copies), INSTANCE)
+            for part in Transform._fields:
+                table[part] = getattr(copies, part)
+            instances.append(table)
+        inverse = np.eye(4) if node.parent_inverse is None else node.parent_inverse
+        parent = nodes[node.parent] if node.parent else -1
+        records.append((parent, mesh, len(copies or ()), node.scenes[0], *node.transform, inverse[:3]))
+    return [node.name for node in nodes], np.array(records, OBJECT), np.concatenate(instances)
+
+
+def from_tables(names: list[str], tables: Tables, meshes: list[Mesh]) -> list[Node]:
+    objects, first = tables.objects, 0
+    parts = (objects[part].tolist() for part in Transform._fields)
+    plain = (objects["parent_inverse"] == np.eye(4)[:3]).all(axis=(1, 2)).tolist()
+    links = objects[["parent", "mesh", "instances", "layer"]].tolist()
+    nodes: list[Node] = []
+    for name, (parent, mesh, count, layer), *transform in zip(names, links, *parts, strict=True):
+        node = Node(name, nodes[parent] if parent >= 0 else None, Transform(*map(tuple, transform)), (layer,))
+        node.mesh = meshes[mesh] if mesh >= 0 else None
+        if not plain[len(nodes)]:
+            node.parent_inverse = np.vstack([objects["parent_inverse"][len(nodes)], (0, 0, 0, 1)])
+        if count:
+            rows = tables.instances[first : first + count]
+            translation, rotation, scale = (rows[part].astype(float) for part in Transform._fields)
+            node.instances = Instances(translation, unit_quaternions(rotation), scale)
+            first += count
+        nodes.append(node)
+    return nodes
+
+
+def placements(scene: Scene) -> dict[Mesh, Array]:
+    """The world matrices that each mesh is drawn with."""
+    placed = {}
+    with np.errstate(over="ignore", invalid="ignore"):
+        world = scene.world_matrices()
+        for mesh, users in scene.users().items():
+            placed[mesh] = np.concatenate(
+                [
+                    world[user] @ compose(many.translation, many.rotation, many.scale)
+                    if (many := user.instances)
+                    else world[user][None]
+                    for user in users
+                ]
+            )
+    return placed
