@@ -29,18 +29,22 @@ class View(NamedTuple):
     matrix: Array  # from the world to the camera, which looks down -Z
     projection: Array  # as in OpenGL
     height: float  # in pixels
+    panoramic: bool = False  # it sees all round, with half a turn over its height
 
     def pixels(self, errors: Array, centres: Array, radii: Array) -> Array:
         """The largest that each error can appear on the screen."""
+        local = centres @ self.matrix[:3, :3].T + self.matrix[:3, 3]
+        distances = np.linalg.norm(local, axis=-1)
+        if self.panoramic:
+            angles: Array = errors / np.maximum(distances - radii, 1e-9)
+            return angles * self.height / np.pi
         clip = self.projection @ self.matrix
         sides = clip[3] + np.array([clip[0], -clip[0], clip[1], -clip[1]])
         sides /= np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
         seen = (centres @ sides[:, :3].T + sides[:, 3] >= -radii[..., None]).all(axis=-1)
         size = errors * abs(self.projection[1, 1]) * self.height / 2
         if self.projection[3, 3] == 0:  # perspective
-            local = centres @ self.matrix[:3, :3].T + self.matrix[:3, 3]
-            reach = np.where(seen, -local[..., 2], np.linalg.norm(local, axis=-1)) - radii
-            size = size / np.maximum(reach, 1e-9)
+            size = size / np.maximum(np.where(seen, -local[..., 2], distances) - radii, 1e-9)
         return np.where(seen, size, size * _OUT_OF_VIEW)
 
 
@@ -48,7 +52,7 @@ def by_error(errors: Array, centres: Array, radii: Array) -> Array:
     return errors
 
 
-def within(point: Array, radius: float) -> Urgency:
+def within(point: tuple[float, ...], radius: float) -> Urgency:
     """Positive for what reaches into the sphere, and more so the nearer its centre."""
     return lambda _, centres, radii: radius + radii - np.linalg.norm(centres - point, axis=-1)
 

@@ -37,11 +37,9 @@ def note_omission(feature: str, report: Report) -> None:
 
 def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, Array]:
     """Names, objects and instances. Cameras, lights and bones stay only as others' parents."""
-    kept: set[Node | None] = set()
-    for node in reversed(scene.nodes):
-        if node in kept or not (node.camera or node.light or node.bone):
-            kept |= {node, node.parent}
-    nodes = {node: number for number, node in enumerate(n for n in scene.nodes if n in kept)}
+    scene = Scene(scene.nodes)
+    scene.keep_only({node for node in scene.nodes if not (node.camera or node.light or node.bone)})
+    nodes = {node: number for number, node in enumerate(scene.nodes)}
     records, instances = [], [np.empty(0, INSTANCE)]
     for node in nodes:
         mesh = meshes.get(node.mesh, -1) if node.mesh else -1

@@ -51,7 +51,7 @@ class Materials:
             name.lower().endswith(("normaltexture", "anisotropytexture"))
             for index in indices
             if self._transforms[index]
-            for name, _ in _textures(self._definitions[index])
+            for name, _ in textures_of(self._definitions[index])
         )
         found = {n: [t for by_set in used for t in by_set.get(n, ())] for n in uv_sets}
         return tuple((n, choose_bake(transforms, mapped)) for n, transforms in found.items() if transforms)
@@ -103,7 +103,7 @@ class Materials:
         return info
 
 
-def _textures(definition: Json) -> Iterator[tuple[str, Json]]:
+def textures_of(definition: Json) -> Iterator[tuple[str, Json]]:
     """A material's texture references, the base colour's first."""
     groups = [definition["pbrMetallicRoughness"], definition, *definition["extensions"].values()]
     for group in groups:
@@ -122,7 +122,7 @@ def _set_transform(info: Json, transform: UvTransform) -> None:
 
 def _transforms_by_set(definition: Json) -> dict[int, list[UvTransform]]:
     found: dict[int, list[UvTransform]] = {}
-    for _, info in _textures(definition):
+    for _, info in textures_of(definition):
         found.setdefault(info["texCoord"], []).append(_transform(info))
     return found
 
@@ -131,7 +131,7 @@ def _without(definition: Json, bakes: dict[int, UvTransform]) -> Json:
     if not bakes:
         return definition
     definition = copy.deepcopy(definition | {"extras": None}) | {"extras": definition["extras"]}
-    for _, info in _textures(definition):
+    for _, info in textures_of(definition):
         if info["texCoord"] in bakes:
             _set_transform(info, _transform(info).after(bakes[info["texCoord"]]))
     return definition

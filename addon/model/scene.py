@@ -209,6 +209,14 @@ class Scene:
         for node in self.nodes:  # the list grows as it is walked
             self.nodes += children.get(node, ())
 
+    def keep_only(self, wanted: set[Node]) -> None:
+        """Drop the nodes that are neither wanted nor above one that is."""
+        kept: set[Node | None] = set(wanted)
+        for node in reversed(self.nodes):
+            if node in kept:
+                kept.add(node.parent)
+        self.nodes = [node for node in self.nodes if node in kept]
+
     def move_meshes(self, moves: dict[Node, Node]) -> None:
         """Hand each node's mesh, and all that belongs with it, to another node."""
         for old, new in moves.items():

@@ -1,0 +1,43 @@
+"""The one route between numpy and Blender's attributes.
+
+`foreach_set` and `foreach_get` are plain copies only when the array has exactly the C type.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array
+from ..model.geometry import KINDS
+
+_FIELDS = {
+    "FLOAT2": "vector",
+    "FLOAT_VECTOR": "vector",
+    "FLOAT4": "vector",
+    "FLOAT_COLOR": "color",
+    "BYTE_COLOR": "color_srgb",  # which, unlike the linear colour, converts back exactly
+}
+
+
+def _flat(values: Array) -> Array:
+    flat = values.reshape(-1)
+    return flat.view(np.intc) if flat.dtype == np.int32 else flat
+
+
+def write(mesh: Any, name: str, data_type: str, domain: str, values: Array) -> None:
+    attribute = mesh.attributes.get(name) or mesh.attributes.new(name, data_type, domain)
+    if values.size:
+        attribute.data.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
+
+
+def read(attribute: Any) -> Array:
+    """A row for each element."""
+    dtype, width = KINDS[attribute.data_type]
+    return read_field(attribute.data, _FIELDS.get(attribute.data_type, "value"), dtype, width)
+
+
+def read_field(items: Any, field: str, dtype: str, width: int) -> Array:
+    values = np.empty((len(items), width), dtype)
+    if values.size:
+        items.foreach_get(field, _flat(values))
+    return values

@@ -1,0 +1,75 @@
+"""Import a glTF file: read and check everything, then create Blender's data in one transaction."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+from pathlib import Path
+
+from .. import gltf
+from ..errors import Report, blaming
+from ..model.scene import Material, Scene
+from ..options import BuildOptions, ReadOptions
+from . import stock
+from .builder import Built, Progress, build, used_materials
+from .materials import build_materials
+from .transaction import transaction
+
+
+class Imported(NamedTuple):
+    objects: list[Any]
+    triangles: int
+
+
+def import_gltf(
+    context: Any,
+    path: Path,
+    reading: ReadOptions,
+    building: BuildOptions,
+    report: Report,
+    progress: Progress,
+) -> Imported:
+    with blaming(path):
+        try:
+            scene = gltf.read(path, reading, report)
+        except gltf.NeedsDraco:
+            return _hand_over(context, path, report)
+        return create(context, scene, building, report, progress)
+
+
+def create(
+    context: Any,
+    scene: Scene,
+    options: BuildOptions,
+    report: Report,
+    progress: Progress,
+    find_materials: Callable[[list[Material], Scene, Report], dict[Material, Any]] = build_materials,
+    finish: Callable[[Built], None] = lambda _: None,
+) -> Imported:
+    """Load the scene's meshes and make its objects; all of them, or none."""
+    geometries = {mesh: mesh.load() for mesh in scene.users()}
+    with transaction(context):
+        materials = find_materials(used_materials(scene), scene, report)
+        built = build(context, scene, geometries, materials, options, report, progress)
+        finish(built)
+    shown = [built.objects[node] for node in scene.nodes if not node.bone and 0 in node.scenes]
+    return Imported(shown, built.triangles)
+
+
+def _hand_over(context: Any, path: Path, report: Report) -> Imported:
+    before = set(context.scene.objects)
+    with transaction(context):
+        stock.import_file(path)
+    report.warn("The file uses Draco compression, so Blender's own glTF importer opened it.")
+    objects = [obj for obj in context.scene.objects if obj not in before]
+    meshes = {obj.data for obj in objects if obj.type == "MESH"}
+    return Imported(objects, sum(len(mesh.polygons) for mesh in meshes))
+
+
+def select_only(context: Any, objects: list[Any]) -> None:
+    """Select what was imported, with the first of it active."""
+    layer = context.view_layer
+    for obj in list(layer.objects.selected):
+        obj.select_set(False)
+    if objects and objects[0].name in layer.objects:  # the active collection may be excluded
+        for obj in objects:
+            obj.select_set(True, view_layer=layer)
+        layer.objects.active = objects[0]

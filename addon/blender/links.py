@@ -1,0 +1,152 @@
+"""The link from a Blender mesh to its cache. All of it is saved in the mesh's `paged_geometry`."""
+
+import base64
+import functools
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+
+from ..arrays import Array
+from ..cache import Cache
+from ..cache.assembly import LEVEL
+from ..cache.companion import relative
+from ..errors import UserError, blaming
+from ..model.geometry import KINDS, PACKED_NORMAL, Attribute, Geometry
+from ..options import Normals
+from . import attributes, meshes
+
+LEVEL_COLORS = "Cache Level"
+_DROPPED_WHEN_ZERO = ("material_index", "sharp_face", "sharp_edge", "uv_seam")
+# From the source's own triangles to the coarsest; the cycle repeats after eight levels.
+_PALETTE = np.array(
+    [
+        *([215, 48, 39], [252, 141, 89], [254, 224, 80], [145, 207, 96]),
+        *([26, 152, 120], [69, 160, 220], [70, 80, 200], [160, 90, 200]),
+    ]
+)
+
+
+def over_budget(drawn: int, budget: int) -> str:
+    return f"Even the coarsest cut has {drawn:,} triangles, which is over the budget of {budget:,}."
+
+
+def attach(mesh: Any, cache: Cache, number: int, cut: Array, normals: Normals) -> None:
+    """Record that the mesh holds this cut, and make that its proxy."""
+    point_to(mesh, cache, number)
+    link = mesh.paged_geometry
+    link.proxy = link.shown = pack(cut)
+    link.normals, link.stamp = normals, _stamp(mesh)
+
+
+def detach(mesh: Any) -> None:
+    if colors := mesh.attributes.get(LEVEL_COLORS):
+        mesh.attributes.remove(colors)
+        if mesh.color_attributes:
+            mesh.color_attributes.active_color_index = 0
+    mesh.property_unset("paged_geometry")
+
+
+def point_to(mesh: Any, cache: Cache, number: int) -> None:
+    link, info = mesh.paged_geometry, cache.meshes[number]
+    link.path, link.relative_path = str(cache.path.absolute()), ""
+    link.number, link.source_name, link.digest = number, info.name, f"{info.digest:08x}"
+    link.source_triangles = info.triangles
+
+
+def locate(mesh: Any) -> Path:
+    """A cache that moved along with the .blend wins over one at the old place."""
+    link = mesh.paged_geometry
+    if link.relative_path and bpy.data.filepath:
+        beside = Path(os.path.normpath(Path(bpy.data.filepath).parent / link.relative_path))
+        if beside.is_file():
+            return beside
+    return Path(link.path)
+
+
+def prepare_to_save(mesh: Any, blend: Path) -> None:
+    """Blender does not rewrite an add-on's relative paths when a file is saved elsewhere."""
+    link, path = mesh.paged_geometry, locate(mesh)
+    if path.is_file() or not link.relative_path:
+        link.path, link.relative_path = str(path), relative(path, blend.parent)
+
+
+def open_cache(path: Path) -> Cache:
+    """Opened once for as long as the file stays the same."""
+    with blaming(path):
+        if not path.is_file():
+            raise UserError(f"the cache is not in {path.parent}. Use Relink to find it.")
+        status = path.stat()
+        return _opened(path, status.st_size, status.st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=8)
+def _opened(path: Path, size: int, modified: int) -> Cache:
+    return Cache(path)
+
+
+def matches(mesh: Any, cache: Cache) -> bool:
+    link = mesh.paged_geometry
+    return link.number < len(cache.meshes) and link.digest == f"{cache.meshes[link.number].digest:08x}"
+
+
+def pack(cut: Array) -> str:
+    return base64.b64encode(np.packbits(cut).tobytes()).decode()
+
+
+def unpack(text: str, cache: Cache, number: int) -> Array:
+    """A cut that was saved; the coarsest if it is not one of this mesh's."""
+    graph = cache.graphs[number]
+    cut = np.unpackbits(np.frombuffer(base64.b64decode(text), np.uint8))[: len(graph.groups)] > 0
+    return cut if graph.is_cut(cut) else graph.roots()
+
+
+def load(mesh: Any, cache: Cache, cut: Array) -> Geometry:
+    link = mesh.paged_geometry
+    geometry = cache.load(link.number, cut, link.show_levels)
+    if levels := geometry.attributes.pop(LEVEL, None):
+        colors = np.column_stack([_PALETTE / 255, np.ones(len(_PALETTE))]).astype(np.float32)
+        sizes = np.diff(geometry.starts(), append=len(geometry.corners))
+        rows = colors[np.repeat(levels.stored.ravel() % len(colors), sizes)]
+        geometry.attributes[LEVEL_COLORS] = Attribute("BYTE_COLOR", "CORNER", rows)
+        geometry.active = geometry.active | {"color": LEVEL_COLORS}
+    return geometry
+
+
+def replace(mesh: Any, geometry: Geometry, cut: Array) -> None:
+    """Swap the geometry inside the mesh, so that all that refers to the mesh stays as it is."""
+    link = mesh.paged_geometry
+    if mesh.shape_keys:  # only when the user has agreed to lose their edits
+        next(obj for obj in bpy.data.objects if obj.data == mesh).shape_key_clear()
+    mesh.clear_geometry()
+    meshes.fill(mesh, geometry, link.normals)
+    link.shown, link.stamp = pack(cut), _stamp(mesh)
+
+
+def is_edited(obj: Any) -> bool:
+    """Whether the object's mesh differs from what the cache put in it."""
+    mesh = obj.data
+    if mesh.is_editmode or mesh.shape_keys or obj.vertex_groups or mesh.skin_vertices:
+        return True
+    # Blender 4.2 to 4.4 do not show custom normals, so those count only where both stamps have them.
+    pairs = zip(mesh.paged_geometry.stamp.split(), _stamp(mesh).split(), strict=False)
+    return any(then != now for then, now in pairs)
+
+
+def _stamp(mesh: Any) -> str:
+    """Checksums that selecting, hiding, saving and a visit to Edit Mode leave as they are."""
+    geometry, normals = len(mesh.vertices) + len(mesh.edges), ""
+    for attribute in mesh.attributes:
+        name = attribute.name.replace(".uv_seam", "uv_seam")  # its name before Blender 4.5
+        if (name.startswith(".") and name != ".corner_vert") or attribute.data_type not in KINDS:
+            continue
+        values = attributes.read(attribute)
+        checksum = zlib.crc32(values.data, zlib.crc32(name.encode()))
+        if name == PACKED_NORMAL:
+            normals = f" {checksum:08x}"
+        elif name not in _DROPPED_WHEN_ZERO or values.any():
+            geometry ^= checksum
+    return f"{geometry:08x}{normals}"

@@ -1,0 +1,70 @@
+"""Materials. The stock importer builds all but the simplest, which are not worth starting it for."""
+
+from typing import Any
+
+from ..errors import Report
+from ..model.scene import Material, Scene
+from . import compat, stock
+from .properties import set_extras
+
+_COLORS = "Color"
+_SIMPLE_FACTORS = {"baseColorFactor", "metallicFactor", "roughnessFactor"}
+_WHITE = [1.0, 1.0, 1.0, 1.0]
+
+
+def build_materials(materials: list[Material], scene: Scene, report: Report) -> dict[Material, Any]:
+    built: dict[Material, Any] = {}
+    if rich := [material for material in materials if not _is_simple(material)]:
+        built = _by_stock(rich, scene, report)
+    for material in materials:
+        if material not in built:
+            built[material] = plain_material(material)
+        set_extras(built[material], material.definition.get("extras"))
+    return built
+
+
+def _by_stock(materials: list[Material], scene: Scene, report: Report) -> dict[Material, Any]:
+    if not stock.is_enabled():
+        report.warn("Materials are plain colours, because Blender's own glTF add-on is disabled.")
+        return {}
+    built = dict(zip(materials, stock.build_materials(materials, scene.textures), strict=True))
+    for material, made in built.items():
+        for extension in material.definition["extensions"]:
+            if not compat.stock_builds(extension):
+                report.note("Not imported, because this Blender is too old for it", extension)
+        for node in made.node_tree.nodes if material.colored else ():
+            if node.type == "VERTEX_COLOR":
+                node.layer_name = _COLORS  # a point cloud has no default colour attribute
+    return built
+
+
+def _is_simple(material: Material) -> bool:
+    """Whether `plain_material` builds just what the stock importer would."""
+    definition = material.definition
+    factors = definition.get("pbrMetallicRoughness", {})
+    return (
+        factors.keys() <= _SIMPLE_FACTORS
+        and not any(key.endswith("Texture") for key in definition)
+        and not (definition.get("extensions") or any(definition.get("emissiveFactor", ())))
+        and definition.get("alphaMode", "OPAQUE") == "OPAQUE"
+        and not (material.colored and factors.get("baseColorFactor", _WHITE) != _WHITE)
+    )
+
+
+def plain_material(material: Material) -> Any:
+    """Base colour, metallic and roughness. With no definition at all, Blender's default."""
+    made = compat.new_node_material(material.name)
+    tree = made.node_tree
+    shader = next(node for node in tree.nodes if node.type == "BSDF_PRINCIPLED")
+    if material.definition:
+        factors = material.definition["pbrMetallicRoughness"]
+        color = (*factors.get("baseColorFactor", _WHITE)[:3], 1)
+        shader.inputs["Base Color"].default_value = made.diffuse_color = color
+        shader.inputs["Metallic"].default_value = made.metallic = factors.get("metallicFactor", 1)
+        shader.inputs["Roughness"].default_value = made.roughness = factors.get("roughnessFactor", 1)
+        made.use_backface_culling = not material.definition["doubleSided"]
+    if material.colored:
+        colors = tree.nodes.new("ShaderNodeVertexColor")
+        colors.layer_name, colors.location = _COLORS, (shader.location.x - 220, shader.location.y)
+        tree.links.new(colors.outputs["Color"], shader.inputs["Base Color"])
+    return made

@@ -1,0 +1,110 @@
+"""Fill a Blender mesh from geometry."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import all_finite
+from ..errors import UserError
+from ..model.geometry import FLAT, NORMAL, PACKED_NORMAL, POSITION, Attribute, Geometry
+from ..model.names import Namespace
+from ..model.scene import Mesh
+from ..options import MOST_EDITABLE_TRIANGLES, Normals
+from . import attributes, compat
+
+_TYPES = compat.attribute_types()
+# The attributes that Blender looks up by name. One of another type or domain would crash it.
+_BUILT_IN = {
+    POSITION: ("FLOAT_VECTOR", "POINT"),
+    "material_index": ("INT", "FACE"),
+    "sharp_face": ("BOOLEAN", "FACE"),
+    "sharp_edge": ("BOOLEAN", "EDGE"),
+    "uv_seam": ("BOOLEAN", "EDGE"),
+}
+_SHARP_ANGLE = np.radians(30)
+
+
+def choose_normals(mesh: Mesh, wanted: Normals) -> Normals:
+    if wanted == "AUTOMATIC":
+        large = mesh.triangle_count > MOST_EDITABLE_TRIANGLES
+        wanted = "FAST" if large and not mesh.deforms else "EDITABLE"
+    return "EDITABLE" if wanted == "FAST" and not compat.NORMALS_AS_ATTRIBUTE else wanted
+
+
+def fill(mesh: Any, geometry: Geometry, normals: Normals) -> None:
+    """`mesh` must be empty."""
+    positions = geometry.attributes[POSITION].values()
+    if not all_finite(positions):
+        raise UserError(f"mesh {mesh.name!r} has positions too large for Blender.")
+    mesh.vertices.add(len(positions))
+    attributes.write(mesh, POSITION, "FLOAT_VECTOR", "POINT", positions)
+    del positions
+    _connect(mesh, geometry)
+
+    names = Namespace(*_BUILT_IN, PACKED_NORMAL)
+    for name, attribute in geometry.attributes.items():
+        if name in (POSITION, PACKED_NORMAL) or name.startswith("."):
+            continue
+        if _BUILT_IN.get(name) != (attribute.kind, attribute.domain):
+            name = names.claim(name or "Attribute")
+        _write(mesh, name, attribute, geometry)
+    _activate(mesh, geometry)
+    if geometry.face_count:
+        _set_normals(mesh, geometry, normals)
+    mesh.update()
+
+
+def _connect(mesh: Any, geometry: Geometry) -> None:
+    """Blender takes finished edges in a millisecond, and takes most of an import to find them."""
+    edges = geometry.all_edges()
+    if len(edges.vertices):
+        mesh.edges.add(len(edges.vertices))
+        attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges.vertices)
+    if geometry.face_count:
+        mesh.loops.add(len(geometry.corners))
+        attributes.write(mesh, ".corner_edge", "INT", "CORNER", edges.of_corners)
+        del edges
+        attributes.write(mesh, ".corner_vert", "INT", "CORNER", geometry.corners)
+        mesh.polygons.add(geometry.face_count)
+        mesh.polygons.foreach_set("loop_start", geometry.starts().view(np.uintc))
+
+
+def _write(mesh: Any, name: str, attribute: Attribute, geometry: Geometry) -> None:
+    kind, domain, values = attribute.kind, attribute.domain, attribute.values()
+    if kind == "UV" and domain == "POINT" and geometry.face_count:
+        domain, values = "CORNER", Attribute(kind, domain, values).take(geometry.corners).stored
+    if name == "material_index":
+        values = values.clip(0, 32767)
+    kind = {"UV": "FLOAT2", "NORMAL": "FLOAT_VECTOR"}.get(kind, kind)
+    if kind not in _TYPES:  # from a cache that a later Blender wrote
+        kind = {"FLOAT4": "FLOAT_COLOR", "INT16_2D": "INT32_2D"}[kind]
+    attributes.write(mesh, name, kind, domain, values)
+
+
+def _activate(mesh: Any, geometry: Geometry) -> None:
+    """The first UV map and colour attribute, unless the geometry says otherwise."""
+    active, uv_maps, colors = geometry.active, mesh.uv_layers, mesh.color_attributes
+    if uv_maps:
+        uv_maps.active_index = max(0, uv_maps.find(active.get("uv", "")))
+        uv_maps[max(0, uv_maps.find(active.get("render_uv", "")))].active_render = True
+    names = [name for name, a in geometry.attributes.items() if a.kind.endswith("_COLOR")]
+    if names and not names[0].startswith("_"):  # a custom VEC4 is data, and no colour to show
+        colors.active_color_index = max(0, colors.find(active.get("color", names[0])))
+        colors.render_color_index = max(0, colors.find(active.get("render_color", names[0])))
+
+
+def _set_normals(mesh: Any, geometry: Geometry, how: Normals) -> None:
+    normals, packed = map(geometry.attributes.get, (NORMAL, PACKED_NORMAL))
+    if normals is None or normals.kind != "NORMAL" or normals.domain not in ("POINT", "CORNER"):
+        return
+    if how == "IGNORE":
+        if normals.domain == "CORNER" and not packed:  # welding has hidden the hard edges
+            mesh.set_sharp_from_angle(angle=_SHARP_ANGLE)
+    elif packed and packed.kind in ("INT16_2D", "FLOAT_VECTOR") and compat.NORMALS_AS_ATTRIBUTE:
+        attributes.write(mesh, PACKED_NORMAL, packed.kind, packed.domain, packed.values())
+    elif how == "FAST" and FLAT not in geometry.attributes:  # the fast kind has no "automatic"
+        attributes.write(mesh, PACKED_NORMAL, "FLOAT_VECTOR", normals.domain, normals.values())
+    elif normals.domain == "POINT":
+        mesh.normals_split_custom_set_from_vertices(compat.normals_argument(normals.values()))
+    else:
+        mesh.normals_split_custom_set(compat.normals_argument(normals.values()))

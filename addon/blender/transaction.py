@@ -1,0 +1,37 @@
+"""Leave the open file as it was if an import fails or is cancelled."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import bpy
+
+_COLLECTIONS = (
+    *("objects", "meshes", "armatures", "cameras", "lights", "actions", "collections"),
+    *("materials", "images", "textures", "node_groups", "scenes", "libraries"),
+)
+
+
+def _datablocks() -> set[Any]:
+    return {block for name in _COLLECTIONS for block in getattr(bpy.data, name)}
+
+
+@contextmanager
+def transaction(context: Any) -> Iterator[None]:
+    """Switches to Object Mode. On failure, removes what was made and restores mode and selection."""
+    objects = context.view_layer.objects
+    active, selected = objects.active, list(objects.selected)
+    mode = active.mode if active else "OBJECT"
+    before = _datablocks()
+    if mode != "OBJECT":
+        bpy.ops.object.mode_set(mode="OBJECT")
+    try:
+        yield
+    except BaseException:
+        bpy.data.batch_remove(_datablocks() - before)
+        for obj in selected:
+            obj.select_set(True)
+        objects.active = active
+        if mode != "OBJECT":
+            bpy.ops.object.mode_set(mode=mode)
+        raise

@@ -1,0 +1,259 @@
+"""The sidebar's actions. Each is one undo step, and takes what it is not told from the panel."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from ...errors import Report, UserError, counted
+from ..cached import cached_objects, triangle_count
+from . import handlers
+
+if TYPE_CHECKING:
+    from ..detail import Cached
+
+
+class DetailOperator(bpy.types.Operator):
+    bl_options = {"REGISTER", "UNDO"}
+    selection_only = False
+    panel_defaults: dict[str, str] = {}  # an operator's property -> the scene setting behind it
+
+    overwrite_edits: BoolProperty(
+        name="Discard My Edits",
+        description="Replace meshes that were edited by hand. Otherwise they stay as they are",
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        cls.poll_message_set("Only in Object Mode")
+        return bool(context.mode == "OBJECT")
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        raise NotImplementedError
+
+    def objects(self, context: Any) -> list[Any]:
+        among = context.view_layer.objects.selected if self.selection_only else context.scene.objects
+        if not (objects := cached_objects(among)):
+            where = "selected" if self.selection_only else "in the scene"
+            raise UserError(f"No object with a paged-geometry cache is {where}.")
+        return objects
+
+    def run(self, context: Any, objects: list[Any], report: Report) -> None:
+        from .. import detail
+
+        self.act(context, detail.find(objects, report), report)
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        from .. import links
+
+        self._take_defaults(context)
+        among = context.view_layer.objects.selected if self.selection_only else context.scene.objects
+        if edited := [obj for obj in cached_objects(among) if links.is_edited(obj)]:
+            title = f"{edited[0].name} was" if len(edited) == 1 else f"{len(edited)} meshes were"
+            return context.window_manager.invoke_props_dialog(self, title=f"{title} edited by hand")
+        return self.execute(context)
+
+    def execute(self, context: Any) -> Any:
+        self._take_defaults(context)
+        report = Report()
+        try:
+            objects = self.objects(context)
+            self.run(context, objects, report)
+        except UserError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        loaded = counted(sum(triangle_count(obj.data) for obj in objects), "triangle")
+        self.report({"INFO"}, f"{loaded} loaded in {counted(len(objects), 'mesh')}")
+        for line in report.lines():
+            self.report({"WARNING"}, line)
+        return {"FINISHED"}
+
+    def _take_defaults(self, context: Any) -> None:
+        for name, setting in self.panel_defaults.items():
+            if not self.properties.is_property_set(name):
+                setattr(self, name, getattr(context.scene.paged_geometry, setting))
+
+
+class SetBudget(DetailOperator):
+    """Spend the triangle budget where it removes most error in the scene, and make that the proxy"""
+
+    bl_idname = "object.paged_geometry_budget"
+    bl_label = "Set Budget"
+    panel_defaults = {"triangle_budget": "triangle_budget"}
+
+    triangle_budget: IntProperty(name="Budget", description="0 is full detail", min=0)
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from .. import detail
+
+        depsgraph, overwrite = context.evaluated_depsgraph_get(), self.overwrite_edits
+        plan = detail.for_budget(meshes, depsgraph, self.triangle_budget, overwrite, report)
+        detail.make_proxies(plan, report, overwrite)
+        context.scene.paged_geometry.triangle_budget = self.triangle_budget
+
+
+class Refine(DetailOperator):
+    """Add detail to the proxies until the error on the screen is small enough"""
+
+    bl_idname = "object.paged_geometry_refine"
+    bl_label = "Refine"
+    panel_defaults = {"pixel_error": "pixel_error", "triangle_limit": "triangle_limit"}
+
+    target: EnumProperty(
+        name="For",
+        items=(("CAMERA", "Camera", "The scene's camera"), ("VIEW", "View", "The 3D viewport")),
+    )
+    pixel_error: FloatProperty(name="Error", min=0, subtype="PIXEL")
+    triangle_limit: IntProperty(name="Limit", description="0 is no limit", min=0)
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from .. import detail
+
+        depsgraph = context.evaluated_depsgraph_get()
+        view = detail.camera_view(depsgraph) if self.target == "CAMERA" else detail.viewport_view(context)
+        plan = detail.refined(meshes, depsgraph, view.pixels, self.pixel_error, self.triangle_limit, report)
+        detail.apply(plan, report, self.overwrite_edits)
+
+
+class RefineAtCursor(DetailOperator):
+    """Load full detail round the 3D cursor"""
+
+    bl_idname = "object.paged_geometry_refine_cursor"
+    bl_label = "Refine at 3D Cursor"
+    panel_defaults = {"radius": "cursor_radius", "triangle_limit": "triangle_limit"}
+
+    radius: FloatProperty(name="Radius", min=0, subtype="DISTANCE")
+    triangle_limit: IntProperty(name="Limit", description="0 is no limit", min=0)
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from ...cache import cut
+        from .. import detail
+
+        near = cut.within(context.scene.cursor.location[:], self.radius)
+        depsgraph = context.evaluated_depsgraph_get()
+        plan = detail.refined(meshes, depsgraph, near, 0, self.triangle_limit, report)
+        detail.apply(plan, report, self.overwrite_edits)
+
+
+class FullDetail(DetailOperator):
+    """Load every triangle of the selected objects"""
+
+    bl_idname = "object.paged_geometry_full_detail"
+    bl_label = "Full Detail"
+    selection_only = True
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from .. import detail
+
+        detail.apply({mesh: mesh.graph.everything() for mesh in meshes}, report, self.overwrite_edits)
+
+
+class BackToProxy(DetailOperator):
+    """Drop the detail that was added since the budget was set"""
+
+    bl_idname = "object.paged_geometry_proxy"
+    bl_label = "Back to Proxy"
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from .. import detail
+
+        detail.apply({mesh: mesh.proxy() for mesh in meshes}, report, self.overwrite_edits)
+
+
+class ShowLevels(DetailOperator):
+    """Colour cached meshes by level of detail, from red for the source's own triangles to violet"""
+
+    bl_idname = "object.paged_geometry_levels"
+    bl_label = "Level Colors"
+
+    show: BoolProperty(name="Show", default=True)
+
+    def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
+        from .. import detail
+
+        for mesh in meshes:
+            mesh.link.show_levels = self.show
+        detail.apply({mesh: mesh.shown() for mesh in meshes}, report, self.overwrite_edits, True)
+        if context.space_data and context.space_data.type == "VIEW_3D":
+            context.space_data.shading.color_type = "VERTEX" if self.show else "MATERIAL"
+
+
+class Relink(DetailOperator):
+    """Find a cache that has moved, or take up one that was built again"""
+
+    bl_idname = "object.paged_geometry_relink"
+    bl_label = "Relink Cache"
+
+    filepath: StringProperty(subtype="FILE_PATH")
+    filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def run(self, context: Any, objects: list[Any], report: Report) -> None:
+        """Relinks all that share a cache with a selected object, or all if none is selected."""
+        from .. import detail
+
+        chosen = cached_objects(context.view_layer.objects.selected) or objects
+        paths = {obj.data.paged_geometry.path for obj in chosen}
+        moved = [obj for obj in objects if obj.data.paged_geometry.path in paths]
+        detail.relink(moved, Path(bpy.path.abspath(self.filepath)), report, self.overwrite_edits)
+
+
+class MakeLocal(DetailOperator):
+    """Cut the selected objects loose from their cache, to be edited and saved like any mesh"""
+
+    bl_idname = "object.paged_geometry_make_local"
+    bl_label = "Make Local"
+    selection_only = True
+
+    full_detail: BoolProperty(
+        name="Full Detail", description="Load every triangle first. Otherwise keep what is shown"
+    )
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        return self.execute(context)  # no edit is at risk
+
+    def run(self, context: Any, objects: list[Any], report: Report) -> None:
+        from .. import detail, links
+
+        if self.full_detail:
+            plan = {mesh: mesh.graph.everything() for mesh in detail.find(objects, report)}
+            detail.apply(plan, report, self.overwrite_edits)
+        for obj in objects:
+            links.detach(obj.data)
+
+
+class Render(bpy.types.Operator):
+    """Render with the interface locked, so that cached meshes can take their render detail"""
+
+    bl_idname = "render.paged_geometry"
+    bl_label = "Render from Cache"
+
+    animation: BoolProperty(name="Animation", options={"SKIP_SAVE"})
+    write_still: BoolProperty(name="Write Image", options={"SKIP_SAVE"})
+
+    def execute(self, context: Any) -> Any:
+        from .. import detail
+
+        try:  # here the user can be told; a render handler can only print
+            detail.find(context.scene.objects, Report())
+        except UserError as error:
+            self.report({"ERROR"}, str(error))
+            return {"CANCELLED"}
+        handlers.lock_interface(context.scene)
+        how: Any = "INVOKE_DEFAULT" if self.options.is_invoke else "EXEC_DEFAULT"
+        try:
+            bpy.ops.render.render(how, animation=self.animation, write_still=self.write_still)
+        except RuntimeError as error:
+            self.report({"ERROR"}, str(error).removeprefix("Error: ").strip())
+            return {"CANCELLED"}
+        finally:
+            handlers.finish_render()  # which waits if the render is still under way
+        return {"FINISHED"}
+
+
+CLASSES = (SetBudget, Refine, RefineAtCursor, FullDetail, BackToProxy, ShowLevels, Relink, MakeLocal, Render)

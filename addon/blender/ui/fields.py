@@ -1,0 +1,150 @@
+"""Properties that the operators and the preferences share."""
+
+from typing import Any
+
+from bpy.props import BoolProperty, EnumProperty, IntProperty
+
+from ...errors import UserError
+from ...options import (
+    DEFAULT_LZ4_LEVEL,
+    MOST_EDITABLE_TRIANGLES,
+    MOST_INSTANCE_OBJECTS,
+    BuildOptions,
+    ReadOptions,
+    check_lz4_level,
+)
+
+_NAMED_LEVELS = (1, 9, 12)
+_CUSTOM_LEVEL = 6
+
+
+class BuildFields:
+    normals: EnumProperty(
+        name="Normals",
+        description="How the file's normals are stored",
+        items=(
+            (
+                "AUTOMATIC",
+                "Automatic",
+                f"Fast for rigid meshes of over {MOST_EDITABLE_TRIANGLES:,} triangles, "
+                "otherwise Editable",
+                0,
+            ),
+            ("EDITABLE", "Editable", "Custom normals that follow every edit and deformation", 1),
+            (
+                "FAST",
+                "Fast",
+                "Imports many times faster, but the normals do not follow armatures, shape keys or "
+                "rotation in Edit Mode. Needs Blender 4.5; before that it is the same as Editable",
+                2,
+            ),
+            ("IGNORE", "Ignore", "Let Blender compute the normals", 3),
+        ),
+    )
+    instancing: EnumProperty(
+        name="Instances",
+        description="What instances become",
+        items=(
+            (
+                "AUTOMATIC",
+                "Automatic",
+                f"Objects for up to {MOST_INSTANCE_OBJECTS:,} in a file, otherwise Geometry Nodes",
+                0,
+            ),
+            ("OBJECTS", "Objects", "An object for each, all sharing the mesh", 1),
+            ("GEOMETRY_NODES", "Geometry Nodes", "A point for each, and one modifier", 2),
+        ),
+    )
+
+    def build_options(self) -> BuildOptions:
+        return BuildOptions(self.normals, self.instancing)
+
+    def draw_build_fields(self, layout: Any) -> None:
+        layout.prop(self, "normals")
+        layout.prop(self, "instancing")
+
+
+class ReadFields:
+    unpack: BoolProperty(
+        name="Undo Packing",
+        description="Restore real units and UVs, and fold the packer's helper nodes away",
+        default=True,
+    )
+    weld: BoolProperty(
+        name="Weld Vertices",
+        description="Join vertices that only normals or UVs keep apart, and keep both at the corners",
+    )
+    lenient: BoolProperty(
+        name="Lenient",
+        description="Accept, with a warning, streams that only KHR_meshopt_compression allows in a "
+        "file that declares EXT_meshopt_compression",
+    )
+
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.unpack, self.weld, self.lenient)
+
+    def draw_read_fields(self, layout: Any) -> None:
+        for name in ("unpack", "weld", "lenient"):
+            layout.prop(self, name)
+
+
+def _get_preset(self: Any) -> int:
+    return int(self.lz4_level) if self.lz4_level in _NAMED_LEVELS else 0
+
+
+def _set_preset(self: Any, level: int) -> None:
+    if level or self.lz4_level in _NAMED_LEVELS:
+        self.lz4_level = level or _CUSTOM_LEVEL
+
+
+class CompressionFields:
+    # No hard limits: Blender would clamp a wrong level in silence, and it must be refused.
+    lz4_level: IntProperty(
+        name="LZ4 Level",
+        description="1 is the fast encoder, and 3 to 12 search ever harder",
+        default=DEFAULT_LZ4_LEVEL,
+        soft_min=1,
+        soft_max=12,
+    )
+    lz4_preset: EnumProperty(
+        name="Compression",
+        items=(
+            ("FAST", "Fast (1)", "The quickest to write", 1),
+            ("DEFAULT", "Default (9)", "Nearly the smallest", 9),
+            ("SMALLEST", "Smallest (12)", "The slowest to write", 12),
+            ("CUSTOM", "Custom", "Any level from 3 to 12", 0),
+        ),
+        get=_get_preset,
+        set=_set_preset,
+        options={"SKIP_SAVE"},
+    )
+    threads: IntProperty(
+        name="Threads",
+        description="Worker threads for building a cache. 0 is one for each processor",
+        min=0,
+        soft_max=64,
+    )
+
+    def draw_compression_fields(self, layout: Any) -> None:
+        layout.prop(self, "lz4_preset")
+        layout.prop(self, "lz4_level")
+        note = layout.column(align=True)
+        try:
+            check_lz4_level(self.lz4_level)
+        except UserError:
+            note.alert = True
+            note.label(text="Use level 1, or 3 to 12", icon="ERROR")
+        else:
+            note.active = False
+            note.label(text="Higher: a little smaller, slower to")
+            note.label(text="write. All levels read equally fast.")
+        layout.prop(self, "threads")
+
+
+def budget_field() -> Any:
+    return IntProperty(
+        name="Triangle Budget",
+        description="Open from the paged-geometry cache with at most this many triangles, every "
+        "instance counted. 0 is full detail",
+        min=0,
+    )

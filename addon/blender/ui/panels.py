@@ -1,0 +1,116 @@
+"""The Paged Geometry tab of the 3D viewport's sidebar."""
+
+from typing import Any
+
+import bpy
+
+from ...errors import UserError
+from ..cached import any_cached, cached_objects, is_cached, triangle_count
+from . import detail_operators as operators
+
+_FRESHNESS = {
+    "fresh": ("Fresh", "CHECKMARK"),
+    "changed": ("Its companion has changed", "ERROR"),
+    "missing": ("Its companion is missing", "QUESTION"),
+    "none": ("It has no companion", "INFO"),
+}
+
+
+class Sidebar(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = "Paged Geometry"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return any_cached()
+
+
+class CachePanel(Sidebar):
+    bl_idname = "VIEW3D_PT_paged_geometry_cache"
+    bl_label = "Cache"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        meshes: Any = bpy.data.meshes
+        _draw_counts(layout, "All Meshes", [m for m in meshes if m.users and is_cached(m)])
+        active = [obj.data for obj in cached_objects(filter(None, [context.object]))]
+        if not active:
+            layout.label(text="The active object has no cache", icon="INFO")
+            return
+        _draw_counts(layout, context.object.name, active)
+        name, (state, icon) = _cache_state(active[0])
+        column = layout.column(align=True)
+        column.label(text=name, icon="FILE_CACHE")
+        column.label(text=state, icon=icon)
+        row = layout.row(align=True)
+        row.operator(operators.Relink.bl_idname, text="Relink...")
+        row.operator(operators.MakeLocal.bl_idname)
+
+
+def _draw_counts(layout: Any, title: str, meshes: list[Any]) -> None:
+    column = layout.box().column(align=True)
+    column.label(text=title, translate=False)
+    source = sum(mesh.paged_geometry.source_triangles for mesh in meshes)
+    for label, count in (("Loaded", sum(map(triangle_count, meshes))), ("Source", source)):
+        row = column.split(factor=0.35)
+        row.label(text=label)
+        row.label(text=f"{count:,} tris")
+
+
+def _cache_state(mesh: Any) -> tuple[str, tuple[str, str]]:
+    from .. import links
+
+    path = links.locate(mesh)
+    try:
+        cache = links.open_cache(path)
+    except UserError:
+        return path.name, ("Damaged" if path.exists() else "Not found: relink it", "CANCEL")
+    if not links.matches(mesh, cache):
+        return path.name, ("Built again: relink it", "ERROR")
+    return path.name, _FRESHNESS[cache.companion.freshness()]
+
+
+class DetailPanel(Sidebar):
+    bl_idname = "VIEW3D_PT_paged_geometry_detail"
+    bl_label = "Detail"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        settings = context.scene.paged_geometry
+        column = layout.column(align=True)
+        column.prop(settings, "triangle_budget")
+        column.operator(operators.SetBudget.bl_idname)
+        column = layout.column(align=True)
+        column.prop(settings, "pixel_error")
+        column.operator(operators.Refine.bl_idname, text="Refine for View").target = "VIEW"
+        column.operator(operators.Refine.bl_idname, text="Refine for Camera").target = "CAMERA"
+        column = layout.column(align=True)
+        column.prop(settings, "cursor_radius")
+        column.operator(operators.RefineAtCursor.bl_idname)
+        layout.prop(settings, "triangle_limit")
+        column = layout.column(align=True)
+        column.operator(operators.FullDetail.bl_idname, text="Full Detail for Selection")
+        column.operator(operators.BackToProxy.bl_idname)
+        meshes: Any = bpy.data.meshes
+        shown = any(mesh.paged_geometry.show_levels for mesh in meshes if is_cached(mesh))
+        layout.operator(operators.ShowLevels.bl_idname, icon="COLOR", depress=shown).show = not shown
+
+
+class RenderPanel(Sidebar):
+    bl_idname = "VIEW3D_PT_paged_geometry_render"
+    bl_label = "Render"
+
+    def draw(self, context: Any) -> None:
+        layout: Any = self.layout
+        settings = context.scene.paged_geometry
+        layout.prop(settings, "render_detail")
+        if settings.render_detail == "PIXELS":
+            layout.prop(settings, "render_pixels")
+        row = layout.row(align=True)
+        row.operator(operators.Render.bl_idname, text="Image", icon="RENDER_STILL")
+        row.operator(operators.Render.bl_idname, text="Animation", icon="RENDER_ANIMATION").animation = True
+        layout.prop(context.scene.render, "use_lock_interface", text="Lock Interface (for F12)")
+
+
+CLASSES = (CachePanel, DetailPanel, RenderPanel)

@@ -1,0 +1,32 @@
+"""Output for a person at a terminal."""
+
+import sys
+from collections.abc import Callable
+
+_WIDTH = 30
+
+
+def printable(text: str) -> str:
+    """Text from a file must not break the line or steer the terminal."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+class ProgressBar:
+    """Draws on standard error, and only if that is a terminal."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._line = printable(label)[:40], ""
+
+    def __enter__(self) -> Callable[[float], None]:
+        return self._show
+
+    def __exit__(self, *_: object) -> None:
+        self._draw(" " * len(self._line))
+
+    def _show(self, fraction: float) -> None:
+        self._draw(f"{self._label} [{'#' * round(fraction * _WIDTH):<{_WIDTH}}] {fraction:4.0%}")
+
+    def _draw(self, line: str) -> None:
+        if line != self._line and sys.stderr.isatty():
+            print(line, end="\r", file=sys.stderr, flush=True)
+            self._line = line
