@@ -1,0 +1,83 @@
+"""Build the extension's zip for each platform, and have Blender's own tool validate it."""
+
+import argparse
+import importlib.util
+import json
+import shutil
+import subprocess
+import sys
+import tomllib
+import zipfile
+from pathlib import Path
+
+import native_library
+
+ROOT = native_library.ROOT
+PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and 5.1 on
+WHEEL_PLATFORMS = {
+    "linux-x64": ("manylinux_2_28_x86_64", "manylinux2014_x86_64"),
+    "windows-x64": ("win_amd64",),
+    "windows-arm64": ("win_arm64",),
+    "macos-arm64": ("macosx_11_0_arm64",),
+    "macos-x64": ("macosx_11_0_x86_64",),
+}
+_NO_WHEEL = {("opengl-basisu", "windows-arm64")}  # KTX2 textures give a warning there
+
+
+def wheels(platform: str) -> list[Path]:
+    """The dependencies that Blender does not bring itself, at the versions in pyproject.toml."""
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = [line.partition(";")[0] for line in listed if "==" in line.partition(";")[0]]
+    found: list[Path] = []
+    for pin in (pin for pin in pins if (pin.partition("==")[0], platform) not in _NO_WHEEL):
+        folder = ROOT / "build" / "wheels" / platform / pin
+        for python in PYTHONS:
+            if not list(folder.glob(f"*-cp{python.replace('.', '')}-*.whl")):
+                options = ["-q", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+                options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
+                download = [sys.executable, "-m", "pip", "download", *options, "-d", str(folder), pin]
+                subprocess.run(download, check=True)
+        found += sorted(folder.glob("*.whl"))
+    return found
+
+
+def blender_tool(*arguments: object) -> None:
+    """Blender's extension tool is a plain script inside the bpy package."""
+    bpy = importlib.util.find_spec("bpy")
+    assert bpy and bpy.origin, "bpy is not installed"
+    script = next(Path(bpy.origin).parent.glob("*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
+    subprocess.run([sys.executable, script, *map(str, arguments)], check=True)
+
+
+def build(platform: str, folder: Path) -> Path:
+    stage = ROOT / "build" / "extension" / platform
+    shutil.rmtree(stage, ignore_errors=True)
+    shutil.copytree(ROOT / "addon", stage / "addon", ignore=shutil.ignore_patterns("lib", "__pycache__"))
+    for name in ("__init__.py", "LICENSE", "THIRD_PARTY.md"):
+        shutil.copy(ROOT / name, stage)
+    native_library.build(platform, library := ROOT / "build" / "native" / platform)
+    shutil.copytree(library, stage / "addon" / "native" / "lib")
+
+    (stage / "wheels").mkdir()
+    for wheel in (bundled := wheels(platform)):
+        shutil.copy(wheel, stage / "wheels")
+        with zipfile.ZipFile(wheel) as archive:
+            licences = [name for name in archive.namelist() if "LICENSE" in name or "NOTICE" in name]
+            archive.extractall(stage / "licenses", licences)
+    manifest = (ROOT / "blender_manifest.toml").read_text()
+    added = {"platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in bundled]}
+    lines = [f"{key} = {json.dumps(value)}\n" for key, value in added.items()]
+    (stage / "blender_manifest.toml").write_text("".join(lines) + manifest)
+
+    folder.mkdir(parents=True, exist_ok=True)
+    target = folder / f"meshopt_gltf-{tomllib.loads(manifest)['version']}-{platform}.zip"
+    blender_tool("build", "--source-dir", stage, "--output-filepath", target)
+    blender_tool("validate", target)
+    return target
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=", ".join(WHEEL_PLATFORMS))
+    for chosen in parser.parse_args().platforms or WHEEL_PLATFORMS:
+        build(chosen, ROOT / "dist")

@@ -1,0 +1,16 @@
+"""Run the reference tools in tools/node. `make assets` and `make bench` install them."""
+
+import subprocess
+from pathlib import Path
+
+FOLDER = Path(__file__).parent / "node"
+
+
+def run(script: str, *arguments: object) -> str:
+    command = ["node", FOLDER / script, *map(str, arguments)]
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def gltfpack(source: Path, target: Path, *flags: str) -> Path:
+    run("node_modules/gltfpack/cli.js", "-i", source, "-o", target, *flags)
+    return target

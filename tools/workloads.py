@@ -1,0 +1,162 @@
+"""The benchmark scenes. `scale` multiplies triangles, nodes, instances and points."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from glb import Array, Glb
+from shapes import Random, colors, noise, rotations, torus, unit
+
+
+def _scaled(count: int, scale: float) -> int:
+    return max(1, round(count * scale))
+
+
+def scan(glb: Glb, rng: Random, scale: float) -> None:
+    """One surface of 2M triangles with normals, UVs and colours."""
+    arrays, faces = torus(rng, _scaled(2_000_000, scale), 7)
+    arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
+    glb.node("scan", mesh=glb.mesh("scan", arrays, faces, material=glb.material("scan")))
+
+
+def city(glb: Glb, rng: Random, scale: float) -> None:
+    """3,000 small meshes on 10,000 named nodes, in blocks of 100, with 50 materials."""
+    meshes = _scaled(3_000, scale)
+    for i in range(min(50, meshes)):
+        glb.material(f"paint_{i}", rng.rand(3))
+    for i in range(meshes):
+        glb.mesh(f"shape_{i}", *torus(rng, rng.randint(32, 400), 2, rng.uniform(0.5, 3, 3)), material=i % 50)
+    block = None
+    for i in range(_scaled(10_000, scale)):
+        if i % 100 == 0:
+            block = glb.node(f"block_{i // 100}", translation=[i // 1000 * 100, 0, i % 1000])
+        turn = rotations((0, 1, 0), rng.uniform(0, 6, 1))[0].tolist()
+        place = [i % 10 * 9, 0, i // 10 % 10 * 9]
+        glb.node(f"building_{i}", block, mesh=i % meshes, translation=place, rotation=turn)
+
+
+def character(glb: Glb, rng: Random, scale: float) -> None:
+    """200k triangles, 100 joints, 30 morph targets, 5 clips of 300 TRS keys for every joint."""
+    joints, keys = 100, 300
+    arrays, faces = torus(rng, _scaled(200_000, scale), 5)
+    position = arrays["POSITION"]
+
+    # Cubic B-spline weights round the ring, perturbed so that few vertices share a weight.
+    along = arrays["TEXCOORD_0"][:, 0] * joints + noise(rng, position, 3)
+    t = along % 1
+    spline = [(1 - t) ** 3, 3 * t**3 - 6 * t**2 + 4, 3 * (t + t**2 - t**3) + 1, t**3]
+    weights = np.column_stack(spline) + 0.03
+    arrays["WEIGHTS_0"] = weights / weights.sum(1, keepdims=True)
+    arrays["JOINTS_0"] = ((np.floor(along)[:, None] + (-1, 0, 1, 2)) % joints).astype(np.uint8)
+
+    targets = []
+    for centre in position[rng.randint(len(position), size=30)]:
+        falloff = np.clip(1 - np.linalg.norm(position - centre, axis=1) / 0.7, 0, 1) ** 2
+        targets.append(glb.attributes({"POSITION": arrays["NORMAL"] * 0.1 * falloff[:, None]}))
+    mesh = glb.mesh("body", arrays, faces, material=glb.material("skin", rng.rand(3)), targets=targets)
+    glb.doc["meshes"][mesh]["extras"] = {"targetNames": [f"morph_{i}" for i in range(30)]}
+
+    # Ten chains of ten joints, all under joint 0.
+    angles = np.arange(joints) * (2 * np.pi / joints)
+    heads = np.column_stack([np.cos(angles), np.sin(angles), np.zeros(joints)])
+    parents = [None] + [j - 1 if j % 10 else 0 for j in range(1, joints)]
+    rest = [heads[j] - (0 if p is None else heads[p]) for j, p in enumerate(parents)]
+    for j, parent in enumerate(parents):
+        glb.node(f"joint_{j}", parent, translation=rest[j].tolist())
+    inverse_binds = np.tile(np.eye(4), (joints, 1, 1))
+    inverse_binds[:, :3, 3] = -heads
+    glb.node("body", mesh=mesh, skin=glb.skin(list(range(joints)), inverse_binds))
+
+    seconds = np.arange(keys) / 30
+    for clip in range(5):
+        tracks: dict[tuple[int, str], Array] = {}
+        for j in range(joints):
+            wave = np.sin(np.outer(seconds, rng.uniform(1, 4, 7)) + rng.uniform(0, 7, 7))
+            tracks[j, "translation"] = rest[j] + 0.01 * wave[:, :3]
+            tracks[j, "rotation"] = rotations(unit(rng.normal(size=3)), 0.15 * wave[:, 3])
+            tracks[j, "scale"] = 1 + 0.03 * wave[:, 4:]
+        glb.clip(f"clip_{clip}", seconds, tracks)
+
+
+def forest(glb: Glb, rng: Random, scale: float) -> None:
+    """50,000 GPU instances of 5 small meshes."""
+    count = _scaled(10_000, scale)
+    for i in range(5):
+        shape = torus(rng, 200, 2, (1, 3, 1))
+        mesh = glb.mesh(f"tree_{i}", *shape, material=glb.material(f"leaf_{i}", rng.rand(3)))
+        instances = {
+            "TRANSLATION": rng.uniform(-500, 500, (count, 3)) * (1, 0.01, 1),
+            "ROTATION": rotations((0, 1, 0), rng.uniform(0, 6, count)),
+            "SCALE": rng.uniform(0.7, 1.4, (count, 3)),
+        }
+        glb.instanced(f"grove_{i}", mesh, instances)
+
+
+def points(glb: Glb, rng: Random, scale: float) -> None:
+    """2M coloured points scattered over a terrain."""
+    position = rng.uniform(-1, 1, (_scaled(2_000_000, scale), 3)) * (1, 0, 1)
+    position[:, 1] = 0.3 * noise(rng, position, 5)
+    arrays = {"POSITION": position * 50, "COLOR_0": colors(rng, position)}
+    glb.node("points", mesh=glb.mesh("points", arrays, mode=0))
+
+
+# Each with its flags for gltfpack, after -cc -kv.
+WORKLOADS: dict[str, tuple[Callable[[Glb, Random, float], None], tuple[str, ...]]] = {
+    "scan": (scan, ()),
+    "city": (city, ("-kn", "-km")),
+    "character": (character, ()),
+    "forest": (forest, ("-mi",)),
+    "points": (points, ()),
+}
+
+
+def write_film_set(path: Path, meshes: int, triangles: int) -> None:
+    """Different scans on a square grid. gltfpack cannot hold this much, so the library packs them."""
+    from meshopt_gltf.native import building
+
+    glb, rng, decoded = Glb(), Random(0), 0
+    name = "KHR_meshopt_compression"
+    glb.use(name, "KHR_mesh_quantization")
+
+    def compressed(rows: Array, stream: bytes, mode: str, **accessor: Any) -> int:
+        nonlocal decoded
+        view = glb.doc["bufferViews"][glb.view(stream)]
+        layout = {"byteStride": rows[0].nbytes, "count": len(rows), "mode": mode}
+        view["extensions"] = {name: dict(view) | layout}
+        view |= {"buffer": 1, "byteOffset": decoded, "byteLength": rows.nbytes}
+        view |= {"byteStride": rows[0].nbytes} if mode == "ATTRIBUTES" else {}
+        decoded += rows.nbytes
+        where = {"bufferView": len(glb.doc["bufferViews"]) - 1, "count": len(rows)}
+        return glb.add("accessors", where | accessor)
+
+    def attribute(values: Array, dtype: str, component: int, **accessor: Any) -> int:
+        rows = np.zeros((len(values), 2 if values.shape[1] == 2 else 4), dtype)
+        rows[:, : values.shape[1]] = values.round()
+        stream = building.encode_attributes(rows.view(np.uint8))
+        kind = f"VEC{values.shape[1]}"
+        return compressed(rows, stream, "ATTRIBUTES", componentType=component, type=kind, **accessor)
+
+    material, side = glb.material("stone"), int(np.ceil(meshes**0.5))
+    for i in range(meshes):
+        arrays, faces = torus(rng, triangles, 7)
+        arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
+        order, faces = building.compact(building.strip_order(faces.astype(np.int32), faces.max() + 1))
+        position, normal, uv, color = (rows[order] for rows in arrays.values())
+        position = (position * 5000).round()
+        bounds = {"min": position.min(0).tolist(), "max": position.max(0).tolist()}
+        attributes = {
+            "POSITION": attribute(position, "i2", 5122, **bounds),
+            "NORMAL": attribute(normal * 127, "i1", 5120, normalized=True),
+            "TEXCOORD_0": attribute(uv * 65535, "u2", 5123, normalized=True),
+            "COLOR_0": attribute(color * 255, "u1", 5121, normalized=True),
+        }
+        stream = building.encode_triangles(faces, len(order))
+        indices = compressed(faces.reshape(-1, 1), stream, "TRIANGLES", componentType=5125, type="SCALAR")
+        primitive = {"attributes": attributes, "indices": indices, "material": material}
+        mesh = glb.add("meshes", {"name": f"scan_{i}", "primitives": [primitive]})
+        node = glb.node(f"scan_{i}", translation=[i % side * 4, 1.5, -(i // side) * 4])
+        glb.node("", node, mesh=mesh, scale=[1 / 5000] * 3)
+    glb.doc["buffers"] = [{}, {"byteLength": decoded, "extensions": {name: {"fallback": True}}}]
+    glb.doc["extensionsRequired"] = glb.doc["extensionsUsed"]
+    glb.write(path)
