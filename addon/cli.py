@@ -59,7 +59,11 @@ def _parser(program: str) -> argparse.ArgumentParser:
     importing.add_argument("input", type=Path, help="a .glb, .gltf or .pgeo file")
     importing.add_argument("-o", "--output", type=Path, required=True, help="the .blend to write")
     importing.add_argument(
-        "--triangle-budget", type=_count, default=0, metavar="N", help="open from the cache, at most N"
+        "--triangle-budget",
+        type=_count,
+        default=0,
+        metavar="N",
+        help="open from the cache, at most N",
     )
     for flag, choices in (("--normals", Normals), ("--instancing", Instancing)):
         names = [choice.lower().replace("_", "-") for choice in get_args(choices)]
@@ -73,16 +77,26 @@ def _parser(program: str) -> argparse.ArgumentParser:
         ("--lz4-level", DEFAULT_LZ4_LEVEL, "1 (fast), or 3 to 12 (smallest); default %(default)s"),
         ("--jobs", 0, "worker threads (default: one for each processor)"),
         ("--max-triangles", 0, "skip meshes of more than N triangles"),
-        ("--quantize-bits", 0, "round float positions to N bits, 8 to 16, and other floats to match"),
+        (
+            "--quantize-bits",
+            0,
+            "round float positions to N bits, 8 to 16, and other floats to match",
+        ),
     ):
         caching.add_argument(flag, type=int, default=default, metavar="N", help=text)
 
     for own in (importing, caching):
-        own.add_argument("--no-unpack", action="store_true", help="keep the packer's units and nodes")
-        own.add_argument("--weld", action="store_true", help="join vertices split by normals or UVs")
+        own.add_argument(
+            "--no-unpack", action="store_true", help="keep the packer's units and nodes"
+        )
+        own.add_argument(
+            "--weld", action="store_true", help="join vertices split by normals or UVs"
+        )
     info, auditing = add("info", _info), add("audit", _audit)
     for own in (importing, caching, info):
-        own.add_argument("--lenient", action="store_true", help="accept KHR streams under the EXT name")
+        own.add_argument(
+            "--lenient", action="store_true", help="accept KHR streams under the EXT name"
+        )
     for own in (info, auditing):
         own.add_argument("input", type=Path, metavar="FILE")
         own.add_argument("--json", action="store_true", help="print JSON")
@@ -112,7 +126,13 @@ def _import(arguments: Arguments) -> int:
     choices = (name.upper().replace("-", "_") for name in (arguments.normals, arguments.instancing))
     with ProgressBar(source.name) as show:
         objects, triangles = import_to_blend(
-            source, target, arguments.triangle_budget, _reading(arguments), BuildOptions(*choices), report, show
+            source,
+            target,
+            arguments.triangle_budget,
+            _reading(arguments),
+            BuildOptions(*choices),
+            report,
+            show,
         )
     _warn(source, report)
     print(f"{target}: {counted(len(objects), 'object')}, {counted(triangles, 'triangle')}")
@@ -134,7 +154,9 @@ def _cache(arguments: Arguments) -> int:
             status = _fail(error)
             continue
         _warn(source, report)
-        print(f"{target}: {describe.one_line(summarize(cache))}, {time.perf_counter() - start:.2f} s")
+        print(
+            f"{target}: {describe.one_line(summarize(cache))}, {time.perf_counter() - start:.2f} s"
+        )
     return status
 
 
@@ -145,7 +167,9 @@ def _targets(sources: list[Path], output: Path | None) -> dict[Path, Path]:
         return {sources[0]: output}
     targets = {source: (output or source.parent) / f"{source.stem}.pgeo" for source in sources}
     if len(set(targets.values())) < len(targets):
-        raise UserError("two inputs have the same name, so their caches would too. Use -o for each.")
+        raise UserError(
+            "two inputs have the same name, so their caches would too. Use -o for each."
+        )
     return targets
 
 

@@ -28,7 +28,10 @@ def gltf_facts(path: Path, options: ReadOptions) -> Json:
         "compressed_views": len(streams),
         "compressed_bytes": sum(stream.integer("byteLength") for stream in streams),
         "decoded_bytes": sum(s.integer("count") * s.integer("byteStride") for s in streams),
-        **{kind: len(root.children(kind, kind)) for kind in ("nodes", "materials", "images", "skins")},
+        **{
+            kind: len(root.children(kind, kind))
+            for kind in ("nodes", "materials", "images", "skins")
+        },
         "meshes": len(meshes),
         "instances": sum(len(node.instances or ()) for node in scene.nodes),
         "vertices": sum(vertices for vertices, _ in sizes),
@@ -43,7 +46,9 @@ def as_text(facts: Json) -> str:
     for key, value in facts.items():
         if key != "levels" and value not in (None, "", []):
             text = ", ".join(value) if isinstance(value, list) else value
-            lines.append(f"{key.replace('_', ' '):<18}{f'{text:,}' if isinstance(text, int) else text}")
+            lines.append(
+                f"{key.replace('_', ' '):<18}{f'{text:,}' if isinstance(text, int) else text}"
+            )
     if "levels" in facts:
         lines += ["", f"{'level':>5} {'groups':>8} {'triangles':>14} {'error':>10}"]
         row = "{level:>5} {groups:>8,} {triangles:>14,} {error:>10.3g}"

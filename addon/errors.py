@@ -43,7 +43,9 @@ class Report:
         self.note("Not imported", feature)
 
     def lines(self) -> list[str]:
-        listed = [f"{heading}: {_listing(list(names))}." for heading, names in self._subjects.items()]
+        listed = [
+            f"{heading}: {_listing(list(names))}." for heading, names in self._subjects.items()
+        ]
         return self.warnings + listed
 
 

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from support import reported
+
 
 def pytest_addoption(parser):
     parser.addoption("--fuzz", type=int, default=1, help="multiply the seeded tests' rounds")
@@ -18,6 +20,36 @@ def rounds(request):
 def decoder(request, monkeypatch):
     monkeypatch.setenv("MESHOPT_GLTF_PORTABLE", "1" if request.param == "numpy" else "0")
     return request.param
+
+
+@pytest.fixture(scope="session")
+def registered():
+    import meshopt_gltf
+
+    meshopt_gltf.register()
+
+
+@pytest.fixture
+def blender(registered):
+    """An empty scene, with the add-on registered."""
+    import bpy
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+
+
+@pytest.fixture
+def load(blender, tmp_path, capfd):
+    """Import a path or a Glb, and return what the operator reported."""
+    import bpy
+
+    def load(source, **options):
+        path = source.write(tmp_path / "model.glb") if hasattr(source, "doc") else source
+        capfd.readouterr()
+        assert bpy.ops.import_scene.meshopt_gltf(filepath=str(path), **options) == {"FINISHED"}
+        bpy.context.view_layer.update()
+        return reported(capfd)
+
+    return load
 
 
 def pytest_sessionfinish(session, exitstatus):

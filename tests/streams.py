@@ -1,10 +1,9 @@
 """The reference encoder's streams, each with the reference decoder's output."""
 
 import json
-from pathlib import Path
 from typing import NamedTuple
 
-ASSETS = Path(__file__).parent.parent / "assets"
+from support import ASSETS
 
 
 class Stream(NamedTuple):

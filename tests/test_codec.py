@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
-from streams import STREAMS
 
 from meshopt_gltf import native
 from meshopt_gltf.codec import DecodeError, attributes, decode, rules
+from streams import STREAMS
 
 each_stream = pytest.mark.parametrize("stream", STREAMS, ids=lambda stream: stream.name)
 CODE_TABLE = bytes.fromhex("007687566778a9866589689801690000")

@@ -55,7 +55,9 @@ def workload(name: str, scale: float = 1) -> Path:
     return packed
 
 
-def ours(path: Path, crowd: int = 0, python: str = sys.executable, portable: bool = False) -> Callable[[], Json]:
+def ours(
+    path: Path, crowd: int = 0, python: str = sys.executable, portable: bool = False
+) -> Callable[[], Json]:
     arguments = ("import_file", "ours", path, path.with_suffix(".json"), crowd)
     return lambda: measure(*arguments, python=python, portable=portable)
 
@@ -81,22 +83,53 @@ def growth(result: Json) -> float:
 
 def imports(arguments: argparse.Namespace) -> None:
     older = ["ours on 4.5, CPU s"] if arguments.older else []
-    heading("workload", "stock CPU s", "ours", "ratio", "stock wall s", "ours", "stock MB", "ours", *older)
+    heading(
+        "workload",
+        "stock CPU s",
+        "ours",
+        "ratio",
+        "stock wall s",
+        "ours",
+        "stock MB",
+        "ours",
+        *older,
+    )
     seconds = {}
     for name in arguments.workloads:
         path = workload(name)
         extra = {"older": ours(path, python=arguments.older)} if older else {}
-        theirs, own, *rest = alternating(arguments.runs, stock=stock(path), ours=ours(path), **extra).values()
+        theirs, own, *rest = alternating(
+            arguments.runs, stock=stock(path), ours=ours(path), **extra
+        ).values()
         seconds[name] = (theirs["cpu"], own["cpu"])
         ratio = f"{theirs['cpu'] / own['cpu']:.1f}x"
-        row(name, *seconds[name], ratio, theirs["wall"], own["wall"], growth(theirs), growth(own), *(r["cpu"] for r in rest))
+        row(
+            name,
+            *seconds[name],
+            ratio,
+            theirs["wall"],
+            own["wall"],
+            growth(theirs),
+            growth(own),
+            *(r["cpu"] for r in rest),
+        )
     write_chart(FOLDER / "import-speed.svg", seconds)
 
 
 def scaling(arguments: argparse.Namespace) -> None:
-    heading("workload", "CPU s at a tenth", "at full size", "growth", "MB at a tenth", "at full size", "growth")
+    heading(
+        "workload",
+        "CPU s at a tenth",
+        "at full size",
+        "growth",
+        "MB at a tenth",
+        "at full size",
+        "growth",
+    )
     for name in arguments.workloads:
-        small, large = alternating(arguments.runs, small=ours(workload(name, 0.1)), large=ours(workload(name))).values()
+        small, large = alternating(
+            arguments.runs, small=ours(workload(name, 0.1)), large=ours(workload(name))
+        ).values()
         times, sizes = (small["cpu"], large["cpu"]), (growth(small), growth(large))
         row(name, *times, f"{times[1] / times[0]:.1f}x", *sizes, f"{sizes[1] / sizes[0]:.1f}x")
 
@@ -107,21 +140,45 @@ def details(arguments: argparse.Namespace) -> None:
     found = alternating(runs, ours=ours(scan, portable=True), stock=stock(scan))
     row("scan on the numpy decoder, CPU s; stock", found["ours"]["cpu"], found["stock"]["cpu"])
     decoding = alternating(runs, both=lambda: measure("decode", scan))["both"]
-    row("decoding scan, ms; bpy's libmeshoptimizer", 1e3 * decoding["ours"], 1e3 * decoding["bundled"])
+    row(
+        "decoding scan, ms; bpy's libmeshoptimizer",
+        1e3 * decoding["ours"],
+        1e3 * decoding["bundled"],
+    )
     for name, path in (("scan", scan), ("city", city)):
         found = alternating(runs, crowded=ours(path, 10_000), empty=ours(path))
-        row(f"{name} into 10,000 objects, CPU s; into none", found["crowded"]["cpu"], found["empty"]["cpu"])
-    row("enabling the add-on, ms", 1e3 * alternating(runs, it=lambda: measure("enable"))["it"]["wall"], "")
+        row(
+            f"{name} into 10,000 objects, CPU s; into none",
+            found["crowded"]["cpu"],
+            found["empty"]["cpu"],
+        )
+    row(
+        "enabling the add-on, ms",
+        1e3 * alternating(runs, it=lambda: measure("enable"))["it"]["wall"],
+        "",
+    )
 
 
 def cache(arguments: argparse.Namespace) -> None:
     def builder(level: int, threads: int) -> Callable[[], Json]:
-        return lambda: measure("build_cache", workload("scan"), FOLDER / "scan.pgeo", level, threads)
+        return lambda: measure(
+            "build_cache", workload("scan"), FOLDER / "scan.pgeo", level, threads
+        )
 
-    heading("LZ4 level", "bytes a triangle", "write, M triangles/s", "on two threads", "read, M triangles/s")
+    heading(
+        "LZ4 level",
+        "bytes a triangle",
+        "write, M triangles/s",
+        "on two threads",
+        "read, M triangles/s",
+    )
     for level in (1, 3, 9, 12):
-        one, two = alternating(arguments.runs, one=builder(level, 1), two=builder(level, 2)).values()
-        rates = [one["triangles"] / 1e6 / seconds for seconds in (one["wall"], two["wall"], one["read"])]
+        one, two = alternating(
+            arguments.runs, one=builder(level, 1), two=builder(level, 2)
+        ).values()
+        rates = [
+            one["triangles"] / 1e6 / seconds for seconds in (one["wall"], two["wall"], one["read"])
+        ]
         row(level, one["bytes"] / one["triangles"], *rates)
 
 
@@ -131,22 +188,48 @@ def huge(arguments: argparse.Namespace) -> None:
         if not (path := FOLDER / f"{name}.glb").exists():
             write_film_set(path, meshes, triangles)
         built = measure("build_cache", path, path.with_suffix(".pgeo"), 9, 0)
-        row(name, built["wall"], built["peak"], built["peak"] * 2**20 / built["triangles"], built["bytes"] / 2**20)
+        row(
+            name,
+            built["wall"],
+            built["peak"],
+            built["peak"] * 2**20 / built["triangles"],
+            built["bytes"] / 2**20,
+        )
     found = alternating(arguments.runs, it=lambda: measure("open_at_budget", path, 1_000_000))["it"]
-    heading("open at 1M, s", "triangles", "peak MB", "% of the cache read", "refine for the camera, s", "triangles")
-    row(found["wall"], found["triangles"], found["peak"], 100 * found["read"] / built["bytes"], found["refine"], found["refined"])
+    heading(
+        "open at 1M, s",
+        "triangles",
+        "peak MB",
+        "% of the cache read",
+        "refine for the camera, s",
+        "triangles",
+    )
+    row(
+        found["wall"],
+        found["triangles"],
+        found["peak"],
+        100 * found["read"] / built["bytes"],
+        found["refine"],
+        found["refined"],
+    )
 
 
 def main() -> None:
     suites = {suite.__name__: suite for suite in (imports, scaling, details, cache, huge)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", choices=list(suites), metavar="SUITE", help=", ".join(suites))
+    parser.add_argument(
+        "suites", nargs="*", choices=list(suites), metavar="SUITE", help=", ".join(suites)
+    )
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--older", metavar="PYTHON", help="an interpreter with bpy 4.5, to time beside")
+    parser.add_argument(
+        "--older", metavar="PYTHON", help="an interpreter with bpy 4.5, to time beside"
+    )
     arguments = parser.parse_args()
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for python in filter(None, (sys.executable, arguments.older)):  # as the stock importer is, by pip
+    for python in filter(
+        None, (sys.executable, arguments.older)
+    ):  # as the stock importer is, by pip
         subprocess.run([python, "-m", "compileall", "-q", ROOT / "addon"], check=True)
     for name in arguments.suites or ["imports"]:
         suites[name](arguments)

@@ -23,6 +23,8 @@ def write_chart(path: Path, seconds: dict[str, tuple[float, float]]) -> None:
         )
         for y, value, color, label in bars:
             width = _BAR * value / stock
-            parts.append(f'<rect x="{_LEFT}" y="{y}" width="{width:.1f}" height="16" fill="{color}"/>')
+            parts.append(
+                f'<rect x="{_LEFT}" y="{y}" width="{width:.1f}" height="16" fill="{color}"/>'
+            )
             parts.append(f'<text x="{_LEFT + width + 6:.1f}" y="{y + 13}">{label}</text>')
     path.write_text("\n".join([*parts, "</svg>\n"]))

@@ -43,7 +43,9 @@ def in_blender(bpy: Any, operator: Any, **properties: Any) -> Json:
 def bundled_meshoptimizer() -> ctypes.CDLL:
     import bpy
 
-    return ctypes.CDLL(str(Path(bpy.utils.resource_path("LOCAL")).parent / "lib/libmeshoptimizer.so"))
+    return ctypes.CDLL(
+        str(Path(bpy.utils.resource_path("LOCAL")).parent / "lib/libmeshoptimizer.so")
+    )
 
 
 def enable_stock_meshopt() -> None:
@@ -51,12 +53,21 @@ def enable_stock_meshopt() -> None:
     from io_scene_gltf2.io.imp.gltf2_io_binary_meshopt import MeshoptDecoder
 
     library, bridge = bundled_meshoptimizer(), types.SimpleNamespace()
-    for name in ("VertexBuffer", "IndexBuffer", "IndexSequence", "FilterOct", "FilterQuat", "FilterExp"):
+    for name in (
+        "VertexBuffer",
+        "IndexBuffer",
+        "IndexSequence",
+        "FilterOct",
+        "FilterQuat",
+        "FilterExp",
+    ):
         call = getattr(library, f"meshopt_decode{name}")
         source = [] if name.startswith("Filter") else [ctypes.c_void_p, ctypes.c_size_t]
         call.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t, *source]
         setattr(bridge, f"decode{name}", call)
-    MeshoptDecoder.load_library = staticmethod(lambda gltf: setattr(gltf, "meshopt_decoder", bridge))
+    MeshoptDecoder.load_library = staticmethod(
+        lambda gltf: setattr(gltf, "meshopt_decoder", bridge)
+    )
 
 
 def import_file(importer: str, path: str, verify: str = "", crowd: str = "0") -> Json:
@@ -67,7 +78,11 @@ def import_file(importer: str, path: str, verify: str = "", crowd: str = "0") ->
     bpy.context.view_layer.update()
     if importer == "stock":
         enable_stock_meshopt()
-    result = in_blender(bpy, getattr(bpy.ops.import_scene, {"stock": "gltf", "ours": "meshopt_gltf"}[importer]), filepath=path)
+    result = in_blender(
+        bpy,
+        getattr(bpy.ops.import_scene, {"stock": "gltf", "ours": "meshopt_gltf"}[importer]),
+        filepath=path,
+    )
     if verify:
         from scene_sums import differences
 
@@ -84,8 +99,8 @@ def enable() -> Json:
 def decode(path: str) -> Json:
     """Seconds to decode all of a file's streams, the best of 20, with each library."""
     import numpy as np
-    from glb import Glb
 
+    from glb import Glb
     from meshopt_gltf import native
 
     glb = Glb.read(Path(path))
@@ -98,9 +113,14 @@ def decode(path: str) -> Json:
     def run(library: ctypes.CDLL) -> float:
         start = time.perf_counter()
         for s in streams:
-            target = (ctypes.c_void_p(out.ctypes.data), *map(ctypes.c_size_t, (s["count"], s["byteStride"])))
+            target = (
+                ctypes.c_void_p(out.ctypes.data),
+                *map(ctypes.c_size_t, (s["count"], s["byteStride"])),
+            )
             data = ctypes.c_void_p(source[s.get("byteOffset", 0) :].ctypes.data)
-            assert not getattr(library, f"meshopt_decode{calls[s['mode']]}")(*target, data, ctypes.c_size_t(s["byteLength"]))
+            assert not getattr(library, f"meshopt_decode{calls[s['mode']]}")(
+                *target, data, ctypes.c_size_t(s["byteLength"])
+            )
             if name := filters.get(s.get("filter")):
                 getattr(library, f"meshopt_decode{name}")(*target)
         return time.perf_counter() - start
@@ -117,7 +137,9 @@ def build_cache(source: str, target: str, level: str, threads: str) -> Json:
     from meshopt_gltf.options import CacheOptions, ReadOptions
 
     options = CacheOptions(int(level), int(threads))
-    result = timed(lambda: finish(cache.convert(Path(source), Path(target), ReadOptions(), options, Report())))
+    result = timed(
+        lambda: finish(cache.convert(Path(source), Path(target), ReadOptions(), options, Report()))
+    )
     opened = cache.Cache(Path(target))
     result |= {"triangles": sum(mesh.triangles for mesh in opened.meshes), "bytes": opened.size}
     return result | {"read": timed(lambda: opened.load(0))["wall"]}
@@ -131,11 +153,18 @@ def open_at_budget(source: str, budget: str) -> Json:
         return int(Path("/proc/self/io").read_text().split()[1])
 
     bpy, before = empty_blender(), bytes_read()
-    result = in_blender(bpy, bpy.ops.import_scene.meshopt_gltf, filepath=source, triangle_budget=int(budget))
-    result |= {"read": bytes_read() - before, "triangles": sum(map(triangle_count, bpy.data.meshes))}
+    result = in_blender(
+        bpy, bpy.ops.import_scene.meshopt_gltf, filepath=source, triangle_budget=int(budget)
+    )
+    result |= {
+        "read": bytes_read() - before,
+        "triangles": sum(map(triangle_count, bpy.data.meshes)),
+    }
     bpy.ops.object.camera_add(location=(-3, -4, 3), rotation=(1.4, 0, -0.75))
     bpy.context.scene.camera = bpy.context.object
-    result["refine"] = in_blender(bpy, bpy.ops.object.paged_geometry_refine, target="CAMERA")["wall"]
+    result["refine"] = in_blender(bpy, bpy.ops.object.paged_geometry_refine, target="CAMERA")[
+        "wall"
+    ]
     return result | {"refined": sum(map(triangle_count, bpy.data.meshes))}
 
 

@@ -35,7 +35,16 @@ def wheels(platform: str) -> list[Path]:
             if not list(folder.glob(f"*-cp{python.replace('.', '')}-*.whl")):
                 options = ["-q", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
                 options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
-                download = [sys.executable, "-m", "pip", "download", *options, "-d", str(folder), pin]
+                download = [
+                    sys.executable,
+                    "-m",
+                    "pip",
+                    "download",
+                    *options,
+                    "-d",
+                    str(folder),
+                    pin,
+                ]
                 subprocess.run(download, check=True)
         found += sorted(folder.glob("*.whl"))
     return found
@@ -52,7 +61,9 @@ def blender_tool(*arguments: object) -> None:
 def build(platform: str, folder: Path) -> Path:
     stage = ROOT / "build" / "extension" / platform
     shutil.rmtree(stage, ignore_errors=True)
-    shutil.copytree(ROOT / "addon", stage / "addon", ignore=shutil.ignore_patterns("lib", "__pycache__"))
+    shutil.copytree(
+        ROOT / "addon", stage / "addon", ignore=shutil.ignore_patterns("lib", "__pycache__")
+    )
     for name in ("__init__.py", "LICENSE", "THIRD_PARTY.md"):
         shutil.copy(ROOT / name, stage)
     native_library.build(platform, library := ROOT / "build" / "native" / platform)
@@ -62,7 +73,9 @@ def build(platform: str, folder: Path) -> Path:
     for wheel in (bundled := wheels(platform)):
         shutil.copy(wheel, stage / "wheels")
         with zipfile.ZipFile(wheel) as archive:
-            licences = [name for name in archive.namelist() if "LICENSE" in name or "NOTICE" in name]
+            licences = [
+                name for name in archive.namelist() if "LICENSE" in name or "NOTICE" in name
+            ]
             archive.extractall(stage / "licenses", licences)
     manifest = (ROOT / "blender_manifest.toml").read_text()
     added = {"platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in bundled]}

@@ -20,7 +20,11 @@ class Glb:
 
     def __init__(self) -> None:
         self.roots: list[int] = []
-        self.doc: Json = {"asset": {"version": "2.0"}, "scene": 0, "scenes": [{"nodes": self.roots}]}
+        self.doc: Json = {
+            "asset": {"version": "2.0"},
+            "scene": 0,
+            "scenes": [{"nodes": self.roots}],
+        }
         self.blob = bytearray()
 
     def add(self, kind: str, item: Json) -> int:
@@ -66,9 +70,13 @@ class Glb:
 
     def mesh(self, name: str, arrays: dict[str, Any], indices: Any = None, **fields: Any) -> int:
         """A mesh of one primitive."""
-        return self.add("meshes", {"name": name, "primitives": [self.primitive(arrays, indices, **fields)]})
+        return self.add(
+            "meshes", {"name": name, "primitives": [self.primitive(arrays, indices, **fields)]}
+        )
 
-    def material(self, name: str, color: ArrayLike = (1, 1, 1), base: Json | None = None, **fields: Any) -> int:
+    def material(
+        self, name: str, color: ArrayLike = (1, 1, 1), base: Json | None = None, **fields: Any
+    ) -> int:
         """`base` is the base colour texture's reference."""
         factors: Json = {"baseColorFactor": [*np.round(color, 3).tolist(), 1], "metallicFactor": 0}
         factors |= {"baseColorTexture": base} if base else {}
@@ -76,12 +84,16 @@ class Glb:
         return self.add("materials", {"name": name, "pbrMetallicRoughness": factors, **fields})
 
     def texture(self, name: str, image: bytes, mime_type: str = "image/png") -> int:
-        source = self.add("images", {"name": name, "mimeType": mime_type, "bufferView": self.view(image)})
+        source = self.add(
+            "images", {"name": name, "mimeType": mime_type, "bufferView": self.view(image)}
+        )
         return self.add("textures", {"source": source})
 
     def node(self, name: str, parent: int | None = None, **fields: Any) -> int:
         index = self.add("nodes", {"name": name, **fields})
-        (self.roots if parent is None else self.doc["nodes"][parent].setdefault("children", [])).append(index)
+        (
+            self.roots if parent is None else self.doc["nodes"][parent].setdefault("children", [])
+        ).append(index)
         self.use(*fields.get("extensions", ()))
         return index
 
@@ -94,7 +106,11 @@ class Glb:
         return self.add("skins", {"joints": joints, "inverseBindMatrices": self.accessor(columns)})
 
     def clip(
-        self, name: str, times: ArrayLike, tracks: dict[tuple[int, str], Any], interpolation: str = "LINEAR"
+        self,
+        name: str,
+        times: ArrayLike,
+        tracks: dict[tuple[int, str], Any],
+        interpolation: str = "LINEAR",
     ) -> None:
         """`tracks` is by node and path."""
         source = self.accessor(times, bounds=True)
@@ -111,8 +127,8 @@ class Glb:
     def write(self, path: Path) -> Path:
         """A .gltf gets a .bin beside it; any other name is a GLB."""
         doc = {key: value for key, value in self.doc.items() if value != []}
-        buffer: Json = {"byteLength": len(self.blob)}
-        doc["buffers"] = [buffer, *doc.get("buffers", ())[1:]]
+        first, *others = doc.get("buffers", [{}])
+        doc["buffers"] = [buffer := first | {"byteLength": len(self.blob)}, *others]
         if path.suffix == ".gltf":
             buffer["uri"] = path.with_suffix(".bin").name
             path.with_suffix(".bin").write_bytes(self.blob)
@@ -121,7 +137,11 @@ class Glb:
         text = json.dumps(doc, separators=(",", ":")).encode()
         text += b" " * (-len(text) % 4)
         with path.open("wb") as file:
-            file.write(struct.pack("<4sIII4s", b"glTF", 2, 28 + len(text) + len(self.blob), len(text), b"JSON"))
+            file.write(
+                struct.pack(
+                    "<4sIII4s", b"glTF", 2, 28 + len(text) + len(self.blob), len(text), b"JSON"
+                )
+            )
             file.write(text + struct.pack("<I4s", len(self.blob), b"BIN\0"))
             file.write(self.blob)
         return path

@@ -5,10 +5,11 @@ import json
 from pathlib import Path
 
 import alktx2
-import node_tools
 import numpy as np
-from glb import Array, Glb
 from PIL import Image
+
+import node_tools
+from glb import Array, Glb
 from shapes import Random, box, colors, lathe, rotations, torus
 
 ASSETS = Path(__file__).resolve().parent.parent / "assets"
@@ -25,18 +26,27 @@ def still_life() -> Glb:
     glb, rng = Glb(), Random(3)
     squares = np.indices((8, 8)).sum(axis=0) % 2
     tiles = np.array([(236, 228, 210), (70, 110, 130)], np.uint8)[squares].repeat(8, 0).repeat(8, 1)
-    stripes = np.array([(226, 110, 60), (245, 225, 170)], np.uint8)[np.indices((64, 64))[0] // 6 % 2]
+    stripes = np.array([(226, 110, 60), (245, 225, 170)], np.uint8)[
+        np.indices((64, 64))[0] // 6 % 2
+    ]
     floor = glb.material("Tiles", base={"index": glb.texture("tiles", encoded(tiles))})
     glaze = glb.material("Glaze", base={"index": glb.texture("stripes", encoded(stripes))})
     volume = {"thicknessFactor": 0.4, "attenuationColor": [0.3, 0.9, 0.6], "attenuationDistance": 1}
-    extensions = {"KHR_materials_volume": volume, "KHR_materials_transmission": {"transmissionFactor": 1}}
+    extensions = {
+        "KHR_materials_volume": volume,
+        "KHR_materials_transmission": {"transmissionFactor": 1},
+    }
     glass = glb.material("Glass", extensions=extensions)
     glb.doc["materials"][glass]["pbrMetallicRoughness"]["roughnessFactor"] = 0.1
 
-    table = glb.node("Table", mesh=glb.mesh("Table", *box((5, 0.2, 4), (0, -0.1, 0)), material=floor))
+    table = glb.node(
+        "Table", mesh=glb.mesh("Table", *box((5, 0.2, 4), (0, -0.1, 0)), material=floor)
+    )
     glb.doc["nodes"][table]["extras"] = {"wood": "oak", "legs": 4}
     heights = np.linspace(0, 1.6, 17)
-    vase = glb.mesh("Vase", *lathe(0.36 + 0.17 * np.sin(heights * 4.2), heights, 24), material=glaze)
+    vase = glb.mesh(
+        "Vase", *lathe(0.36 + 0.17 * np.sin(heights * 4.2), heights, 24), material=glaze
+    )
     glb.node("Vase", table, mesh=vase, translation=[-1.3, 0, -0.4])
     glb.node("Small Vase", table, mesh=vase, translation=[-0.5, 0, 1], scale=[0.5, 0.5, 0.5])
     turn = rotations((0, 1, 0), 0.6)[0].tolist()
@@ -49,7 +59,12 @@ def still_life() -> Glb:
     glb.node("Ring", table, mesh=painted, translation=[0.6, 0.85, -0.6])
 
     camera = glb.add("cameras", {"type": "perspective", "perspective": {"yfov": 0.5, "znear": 0.1}})
-    glb.node("Camera", camera=camera, translation=[0, 3, 6.4], rotation=rotations((1, 0, 0), -0.37)[0].tolist())
+    glb.node(
+        "Camera",
+        camera=camera,
+        translation=[0, 3, 6.4],
+        rotation=rotations((1, 0, 0), -0.37)[0].tolist(),
+    )
     lights = [{"type": "directional", "intensity": 2049}, {"type": "point", "intensity": 8000}]
     glb.doc["extensions"] = {"KHR_lights_punctual": {"lights": lights}}
     slant = rotations((0.8, 0.6, 0), -1.1)[0].tolist()
@@ -68,7 +83,10 @@ def worm() -> Glb:
     inverse_binds = np.tile(np.eye(4), (3, 1, 1))
     inverse_binds[:, 1, 3] = (0, -1, -2)
     skin, color = glb.skin(joints, inverse_binds), glb.material("Skin", (0.9, 0.4, 0.4))
-    for name, heights, radius in (("Body", np.linspace(0, 3, 13), 0.3), ("Scarf", [1.6, 1.8, 2], 0.45)):
+    for name, heights, radius in (
+        ("Body", np.linspace(0, 3, 13), 0.3),
+        ("Scarf", [1.6, 1.8, 2], 0.45),
+    ):
         arrays, faces = lathe(np.full(len(heights), radius), heights, 8)
         del arrays["TEXCOORD_0"]
         along = arrays["POSITION"][:, 1:2].clip(0.5, 2.5) - 0.5
@@ -77,14 +95,24 @@ def worm() -> Glb:
         mesh = glb.mesh(name, arrays, faces, material=color)
         node = glb.node(name, rig, mesh=mesh, skin=skin)
         if name == "Body":
-            body, offsets = node, (arrays["NORMAL"] * 0.3 * (along < 1), arrays["POSITION"] * (0, 0.1, 0))
+            body, offsets = (
+                node,
+                (arrays["NORMAL"] * 0.3 * (along < 1), arrays["POSITION"] * (0, 0.1, 0)),
+            )
             targets = [glb.attributes({"POSITION": offset}) for offset in offsets]
             glb.doc["meshes"][mesh]["primitives"][0]["targets"] = targets
-            glb.doc["meshes"][mesh] |= {"weights": [0.25, 0], "extras": {"targetNames": ["Fat", "Tall"]}}
+            glb.doc["meshes"][mesh] |= {
+                "weights": [0.25, 0],
+                "extras": {"targetNames": ["Fat", "Tall"]},
+            }
     hat = glb.mesh("Hat", *box((0.9, 0.2, 0.7)), material=glb.material("Felt", (0.1, 0.1, 0.3)))
     glb.node("Hat", joints[2], mesh=hat, translation=[0, 1.1, 0])
     bend = rotations((0, 0, 1), np.array([0, 0.7, -0.4]))
-    sway = {(joints[1], "rotation"): bend, (joints[2], "rotation"): bend, (body, "weights"): [0, 0, 1, 0.5, 0, 1]}
+    sway = {
+        (joints[1], "rotation"): bend,
+        (joints[2], "rotation"): bend,
+        (body, "weights"): [0, 0, 1, 0.5, 0, 1],
+    }
     glb.clip("Sway", [0, 0.6, 1], sway)
     glb.clip("Hop", [0, 0.5, 1], {(joints[0], "translation"): [(0, 0, 0), (0, 1, 0), (0, 0, 0)]})
     return glb
@@ -93,7 +121,11 @@ def worm() -> Glb:
 def grove() -> Glb:
     """Instances, and a mesh that ordinary nodes share."""
     glb, rng = Glb(), Random(5)
-    tree = glb.mesh("Tree", *lathe([0.1, 0.6, 0.02], [0, 0.4, 2], 6), material=glb.material("Leaf", (0.1, 0.5, 0.2)))
+    tree = glb.mesh(
+        "Tree",
+        *lathe([0.1, 0.6, 0.02], [0, 0.4, 2], 6),
+        material=glb.material("Leaf", (0.1, 0.5, 0.2)),
+    )
     instances = {
         "TRANSLATION": rng.uniform(-6, 6, (12, 3)) * (1, 0, 1),
         "ROTATION": rotations((0, 1, 0), rng.uniform(0, 6, 12)),
@@ -113,7 +145,11 @@ def modes() -> Glb:
     orders = [[0, 1, 5, 2, 4, 3] if mode == 5 else list(range(6)) for mode in range(7)]
     for mode, order in enumerate(orders):
         arrays = {"POSITION": ring, "COLOR_0": ring / 2 + 0.5}
-        glb.node(f"Mode {mode}", mesh=glb.mesh("", arrays, order, mode=mode), translation=[3 * mode, 0, 0])
+        glb.node(
+            f"Mode {mode}",
+            mesh=glb.mesh("", arrays, order, mode=mode),
+            translation=[3 * mode, 0, 0],
+        )
     return glb
 
 
@@ -127,7 +163,18 @@ def cube() -> Glb:
 
 _KEEP = "-cc -kn -km -ke -kv"
 PACKINGS = {
-    still_life: ["-cc", "-cz", "-c -noq", "-cf", "-cc -vi", "-cc -vpn", "-cc -vpf", "-cc -mm", "-cc -ce khr", _KEEP],
+    still_life: [
+        "-cc",
+        "-cz",
+        "-c -noq",
+        "-cf",
+        "-cc -vi",
+        "-cc -vpn",
+        "-cc -vpf",
+        "-cc -mm",
+        "-cc -ce khr",
+        _KEEP,
+    ],
     worm: ["-cc", "-cz", "-c -noq", "-cc -vi", "-cc -vpn", "-cc -vpf", _KEEP],
     grove: ["-cc", "-cc -mi", "-cc -mm", "-cz -mi -vpn"],
     modes: ["-cc"],
@@ -145,11 +192,18 @@ def main() -> None:
         for flags in packings:
             tag = "-kept" if flags == _KEEP else flags.replace(" -", "-").replace(" ", "-")
             suffix = ".gltf" if (model, flags) == (cube, "-cf") else ".glb"
-            files.append(node_tools.gltfpack(plain, ASSETS / "packed" / f"{name}{tag}{suffix}", *flags.split()))
+            files.append(
+                node_tools.gltfpack(
+                    plain, ASSETS / "packed" / f"{name}{tag}{suffix}", *flags.split()
+                )
+            )
         files.append(ASSETS / "packed" / f"{name}-transform.glb")
         node_tools.run("transform.js", plain, files[-1])
     sums = node_tools.run("truth.js", *files).splitlines()
-    rows = [f"{json.dumps(f.relative_to(ASSETS).as_posix())}: {s}" for f, s in zip(files, sums, strict=True)]
+    rows = [
+        f"{json.dumps(f.relative_to(ASSETS).as_posix())}: {s}"
+        for f, s in zip(files, sums, strict=True)
+    ]
     (ASSETS / "truth.json").write_text("{\n" + ",\n".join(rows) + "\n}\n")
 
     pixels = QUADRANTS.repeat(16, 0).repeat(16, 1)

@@ -68,13 +68,17 @@ def build(target: str, folder: Path) -> None:
     if library.exists() and library.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
         return
     source = meshoptimizer_source()
-    export = "__declspec(dllexport)" if suffix == ".dll" else '__attribute__((visibility("default")))'
+    export = (
+        "__declspec(dllexport)" if suffix == ".dll" else '__attribute__((visibility("default")))'
+    )
     units = [*(source / f"{unit}.cpp" for unit in UNITS), *sorted(KERNELS.glob("*.cpp"))]
     compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *FLAGS]
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Windows builds leave a .lib too
         built = Path(scratch, library.name)
-        subprocess.run([*compiler, f"-DMESHOPTIMIZER_API={export}", *units, "-o", built], check=True)
+        subprocess.run(
+            [*compiler, f"-DMESHOPTIMIZER_API={export}", *units, "-o", built], check=True
+        )
         built.replace(library)
     header = (source / "meshoptimizer.h").read_text()
     (folder / "LICENSE.meshoptimizer.txt").write_text(header[header.rindex("/**") :])

@@ -4,6 +4,7 @@ from typing import Any
 
 import bpy
 import numpy as np
+
 from glb import Array, Json
 
 _TO_GLTF = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]], dtype=float)
@@ -29,7 +30,8 @@ def differences(truth: Json, tolerance: float = 0.002) -> list[str]:
         f"{name}: {found[name]}, expected {truth[name]}"
         for name, scale in scales.items()
         if truth[name] is not None
-        if found[name] is None or not np.allclose(found[name], truth[name], 0, tolerance * scale + 1e-9)
+        if found[name] is None
+        or not np.allclose(found[name], truth[name], 0, tolerance * scale + 1e-9)
     ]
 
 
@@ -41,7 +43,10 @@ def measure() -> Json:
         obj = instance.object
         if obj.type in {"MESH", "POINTCLOUD"} and "position" in obj.data.attributes:
             world = _TO_GLTF @ np.array(instance.matrix_world)[:3]
-            places = read(obj.data.attributes["position"].data, "vector", 3) @ world[:, :3].T + world[:, 3]
+            places = (
+                read(obj.data.attributes["position"].data, "vector", 3) @ world[:, :3].T
+                + world[:, 3]
+            )
             if obj.type == "POINTCLOUD":
                 samples["points"].append((places, np.ones(len(places))))
             else:

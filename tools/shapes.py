@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+
 from glb import Array
 
 # RandomState, unlike Generator, keeps its stream across numpy versions.

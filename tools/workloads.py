@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+
 from glb import Array, Glb
 from shapes import Random, colors, noise, rotations, torus, unit
 
@@ -26,7 +27,11 @@ def city(glb: Glb, rng: Random, scale: float) -> None:
     for i in range(min(50, meshes)):
         glb.material(f"paint_{i}", rng.rand(3))
     for i in range(meshes):
-        glb.mesh(f"shape_{i}", *torus(rng, rng.randint(32, 400), 2, rng.uniform(0.5, 3, 3)), material=i % 50)
+        glb.mesh(
+            f"shape_{i}",
+            *torus(rng, rng.randint(32, 400), 2, rng.uniform(0.5, 3, 3)),
+            material=i % 50,
+        )
     block = None
     for i in range(_scaled(10_000, scale)):
         if i % 100 == 0:
@@ -54,7 +59,9 @@ def character(glb: Glb, rng: Random, scale: float) -> None:
     for centre in position[rng.randint(len(position), size=30)]:
         falloff = np.clip(1 - np.linalg.norm(position - centre, axis=1) / 0.7, 0, 1) ** 2
         targets.append(glb.attributes({"POSITION": arrays["NORMAL"] * 0.1 * falloff[:, None]}))
-    mesh = glb.mesh("body", arrays, faces, material=glb.material("skin", rng.rand(3)), targets=targets)
+    mesh = glb.mesh(
+        "body", arrays, faces, material=glb.material("skin", rng.rand(3)), targets=targets
+    )
     glb.doc["meshes"][mesh]["extras"] = {"targetNames": [f"morph_{i}" for i in range(30)]}
 
     # Ten chains of ten joints, all under joint 0.
@@ -121,27 +128,31 @@ def write_film_set(path: Path, meshes: int, triangles: int) -> None:
 
     def compressed(rows: Array, stream: bytes, mode: str, **accessor: Any) -> int:
         nonlocal decoded
-        view = glb.doc["bufferViews"][glb.view(stream)]
+        index = glb.view(stream)
+        view = glb.doc["bufferViews"][index]
         layout = {"byteStride": rows[0].nbytes, "count": len(rows), "mode": mode}
         view["extensions"] = {name: dict(view) | layout}
         view |= {"buffer": 1, "byteOffset": decoded, "byteLength": rows.nbytes}
         view |= {"byteStride": rows[0].nbytes} if mode == "ATTRIBUTES" else {}
         decoded += rows.nbytes
-        where = {"bufferView": len(glb.doc["bufferViews"]) - 1, "count": len(rows)}
-        return glb.add("accessors", where | accessor)
+        return glb.add("accessors", {"bufferView": index, "count": len(rows), **accessor})
 
     def attribute(values: Array, dtype: str, component: int, **accessor: Any) -> int:
         rows = np.zeros((len(values), 2 if values.shape[1] == 2 else 4), dtype)
         rows[:, : values.shape[1]] = values.round()
         stream = building.encode_attributes(rows.view(np.uint8))
         kind = f"VEC{values.shape[1]}"
-        return compressed(rows, stream, "ATTRIBUTES", componentType=component, type=kind, **accessor)
+        return compressed(
+            rows, stream, "ATTRIBUTES", componentType=component, type=kind, **accessor
+        )
 
     material, side = glb.material("stone"), int(np.ceil(meshes**0.5))
     for i in range(meshes):
         arrays, faces = torus(rng, triangles, 7)
         arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
-        order, faces = building.compact(building.strip_order(faces.astype(np.int32), faces.max() + 1))
+        order, faces = building.compact(
+            building.strip_order(faces.astype(np.int32), faces.max() + 1)
+        )
         position, normal, uv, color = (rows[order] for rows in arrays.values())
         position = (position * 5000).round()
         bounds = {"min": position.min(0).tolist(), "max": position.max(0).tolist()}
@@ -152,7 +163,9 @@ def write_film_set(path: Path, meshes: int, triangles: int) -> None:
             "COLOR_0": attribute(color * 255, "u1", 5121, normalized=True),
         }
         stream = building.encode_triangles(faces, len(order))
-        indices = compressed(faces.reshape(-1, 1), stream, "TRIANGLES", componentType=5125, type="SCALAR")
+        indices = compressed(
+            faces.reshape(-1, 1), stream, "TRIANGLES", componentType=5125, type="SCALAR"
+        )
         primitive = {"attributes": attributes, "indices": indices, "material": material}
         mesh = glb.add("meshes", {"name": f"scan_{i}", "primitives": [primitive]})
         node = glb.node(f"scan_{i}", translation=[i % side * 4, 1.5, -(i // side) * 4])

@@ -18,7 +18,9 @@ _INTERPOLATIONS = {"STEP": 0, "LINEAR": 1, "CUBICSPLINE": 2}  # Blender's consta
 _FREE_HANDLE = 0
 
 
-def add_actions(clips: list[Clip], objects: dict[Node, Any], meshes: dict[Mesh, Any], fps: float) -> None:
+def add_actions(
+    clips: list[Clip], objects: dict[Node, Any], meshes: dict[Mesh, Any], fps: float
+) -> None:
     """Each clip is stashed in a muted NLA track of its name, and the first is also active.
 
     Before Blender 4.4 an action can animate only one thing, so a clip takes one for each.
@@ -39,7 +41,9 @@ def add_actions(clips: list[Clip], objects: dict[Node, Any], meshes: dict[Mesh, 
                 set_extras(action, clip.extras)
             new_curve, slot = compat.curve_maker(action, owner)
             for node, path, track in tracks:
-                _add_keys([new_curve(*at) for at in _channels(owner, node, path, track)], track, fps)
+                _add_keys(
+                    [new_curve(*at) for at in _channels(owner, node, path, track)], track, fps
+                )
             start = min(track.times[0] for _, _, track in tracks) * fps
             _stash(owner, clip.name, action, slot, int(np.clip(start, -1e6, 1e6)))
             if clip is clips[0]:
@@ -65,7 +69,9 @@ def _add_keys(curves: list[Any], track: Track, fps: float) -> None:
     fields = {"co": _points(frames, track.values)}
     if track.tangents is not None:  # a Hermite spline is a Bézier with its handles at thirds
         thirds = np.diff(frames, prepend=frames[0] - 3, append=frames[-1] + 3) / 3
-        for side, (field, reach) in enumerate({"handle_left": -thirds[:-1], "handle_right": thirds[1:]}.items()):
+        for side, (field, reach) in enumerate(
+            {"handle_left": -thirds[:-1], "handle_right": thirds[1:]}.items()
+        ):
             rise = track.tangents[:, side] * (reach / fps)[:, None]
             fields[field] = _points(frames + reach, track.values + rise)
     modes = np.full(len(frames), _INTERPOLATIONS[track.interpolation], np.uint8)

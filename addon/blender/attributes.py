@@ -10,6 +10,7 @@ import numpy as np
 from ..arrays import Array
 from ..model.geometry import KINDS
 
+SEAM = "uv_seam"
 _FIELDS = {
     "FLOAT2": "vector",
     "FLOAT_VECTOR": "vector",
@@ -24,7 +25,15 @@ def _flat(values: Array) -> Array:
     return flat.view(np.intc) if flat.dtype == np.int32 else flat
 
 
+def name_of(attribute: Any) -> str:
+    """Older Blenders hide the seams' attribute behind a dot."""
+    return SEAM if attribute.name == f".{SEAM}" else str(attribute.name)
+
+
 def write(mesh: Any, name: str, data_type: str, domain: str, values: Array) -> None:
+    if name == SEAM:
+        mesh.edges.foreach_set("use_seam", values.reshape(-1))
+        return
     attribute = mesh.attributes.get(name) or mesh.attributes.new(name, data_type, domain)
     if values.size:
         attribute.data.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))

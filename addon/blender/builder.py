@@ -166,7 +166,10 @@ def _link(context: Any, scene: Scene, objects: dict[Node, Any]) -> None:
     collections = [context.collection]
     for layer in scene.layers[1:]:
         other = bpy.data.scenes.new(layer.name or "Scene")
-        other.render.fps, other.render.fps_base = context.scene.render.fps, context.scene.render.fps_base
+        other.render.fps, other.render.fps_base = (
+            context.scene.render.fps,
+            context.scene.render.fps_base,
+        )
         set_extras(other, layer.extras)
         collections.append(other.collection)
     links = [collection.objects.link for collection in collections]

@@ -45,12 +45,16 @@ def capture(context: Any, options: ExportOptions, report: Report) -> Scene:
         _place(obj, node, nodes)
         if obj.type == "MESH":
             evaluate = options.apply_modifiers and obj.modifiers and POINTS not in obj.modifiers
-            node.mesh = reader.mesh(obj, obj.evaluated_get(depsgraph).data if evaluate else obj.data)
+            node.mesh = reader.mesh(
+                obj, obj.evaluated_get(depsgraph).data if evaluate else obj.data
+            )
     instances = _instances(depsgraph, nodes, reader, options)
     # Cameras, lights and the like stay only where they are others' parents.
     scene = Scene([*nodes.values(), *instances])
     scene.sort()
-    scene.keep_only({n for o, n in nodes.items() if n.mesh or o.type in ("EMPTY", "MESH")} | {*instances})
+    scene.keep_only(
+        {n for o, n in nodes.items() if n.mesh or o.type in ("EMPTY", "MESH")} | {*instances}
+    )
     if not scene.users():
         raise UserError("there is no mesh among the objects to export.")
     if bpy.data.filepath and Path(bpy.data.filepath).is_file():
@@ -129,7 +133,9 @@ def _instances(
         if owner.type == "MESH" and owner.instance_type == "NONE" and not options.apply_modifiers:
             continue
         if obj.type == "MESH":
-            plain = obj.original.type == "MESH" and obj.original != owner and not obj.original.modifiers
+            plain = (
+                obj.original.type == "MESH" and obj.original != owner and not obj.original.modifiers
+            )
             mesh = reader.mesh(obj, obj.original.data if plain else obj.data)
             if mesh:
                 matrices[owner, mesh].append(instance.matrix_world.copy())
@@ -185,7 +191,7 @@ def _geometry(mesh: Any, report: Report) -> Geometry:
 
     found = {POSITION: Attribute("FLOAT_VECTOR", "POINT", np.empty((0, 3), np.float32))}
     for attribute in mesh.attributes:
-        name = attribute.name.replace(".uv_seam", "uv_seam")  # its name before Blender 4.5
+        name = attributes.name_of(attribute)
         if attribute.data_type not in KINDS:
             note_omission("text attributes", report)
         elif not name.startswith(".") and name != links.LEVEL_COLORS:
@@ -198,11 +204,15 @@ def _geometry(mesh: Any, report: Report) -> Geometry:
     edges = Edges(integers(".edge_verts", 2), integers(".corner_edge", 1).ravel())
     loose = np.ones(len(edges.vertices), bool)
     loose[edges.of_corners] = False
-    geometry = Geometry(found, integers(".corner_vert", 1).ravel(), edges.vertices[loose], edges=edges)
+    geometry = Geometry(
+        found, integers(".corner_vert", 1).ravel(), edges.vertices[loose], edges=edges
+    )
     if len(mesh.loops) != 3 * len(mesh.polygons):
         starts = attributes.read_field(mesh.polygons, "loop_start", "I", 1)
         geometry.face_starts = starts.view(np.int32).ravel()
-        geometry.triangulation = attributes.read_field(mesh.loop_triangles, "loops", "I", 3).view(np.int32)
+        geometry.triangulation = attributes.read_field(mesh.loop_triangles, "loops", "I", 3).view(
+            np.int32
+        )
     uv_maps, colors = mesh.uv_layers, mesh.color_attributes
     roles = {
         "uv": uv_maps.active and uv_maps.active.name,
@@ -221,4 +231,6 @@ def _normals(mesh: Any, found: dict[str, Attribute]) -> dict[str, Attribute]:
     if not (len(mesh.loops) and (mesh.has_custom_normals or creased)):
         return {}
     vectors = attributes.read_field(mesh.corner_normals, "vector", "f4", 3)
-    return {NORMAL if mesh.has_custom_normals else PROXY_NORMAL: Attribute("NORMAL", "CORNER", vectors)}
+    return {
+        NORMAL if mesh.has_custom_normals else PROXY_NORMAL: Attribute("NORMAL", "CORNER", vectors)
+    }

@@ -13,7 +13,9 @@ def add_shape_keys(obj: Any, mesh: Mesh, geometry: Geometry) -> None:
     basis = geometry.attributes[POSITION].values()
     obj.shape_key_add(name="Basis", from_mix=False)
     obj.data.shape_keys.name = obj.data.name
-    for name, weight, morph in zip(mesh.morph_names, mesh.morph_weights, geometry.morphs, strict=True):
+    for name, weight, morph in zip(
+        mesh.morph_names, mesh.morph_weights, geometry.morphs, strict=True
+    ):
         key = obj.shape_key_add(name=name, from_mix=False)
         with np.errstate(over="ignore"):
             key.points.foreach_set("co", (morph.values() + basis).reshape(-1))
@@ -41,5 +43,7 @@ def add_vertex_groups(obj: Any, names: tuple[str, ...], influences: Influences |
     adders = [groups[name].add for name in names]
     runs = itertools.pairwise([*starts.tolist(), len(keys)])
     shares = weights[order[starts]].tolist()
-    for joint, weight, (start, end) in zip((keys[starts] >> 32).tolist(), shares, runs, strict=True):
+    for joint, weight, (start, end) in zip(
+        (keys[starts] >> 32).tolist(), shares, runs, strict=True
+    ):
         adders[joint](vertices[start:end], weight, "ADD")

@@ -52,7 +52,9 @@ def find(objects: Iterable[Any], report: Report) -> list[Cached]:
                 caches[key] = links.open_cache(links.locate(obj.data))
             if not links.matches(obj.data, caches[key]):
                 name = caches[key].path.name
-                raise UserError(f"{name}: the cache now holds other geometry. Use Relink to take it.")
+                raise UserError(
+                    f"{name}: the cache now holds other geometry. Use Relink to take it."
+                )
             found.append(Cached(obj, caches[key]))
         except UserError as error:
             problems[str(error)] = error
@@ -98,7 +100,12 @@ def for_budget(
 
 
 def refined(
-    meshes: list[Cached], depsgraph: Any, urgency: cut.Urgency, threshold: float, limit: int, report: Report
+    meshes: list[Cached],
+    depsgraph: Any,
+    urgency: cut.Urgency,
+    threshold: float,
+    limit: int,
+    report: Report,
 ) -> Plan:
     """The proxies, with detail added where it is urgent, up to `limit` triangles if that is set."""
     places, floor = placed(meshes, depsgraph), [mesh.proxy() for mesh in meshes]
@@ -123,25 +130,35 @@ def camera_view(depsgraph: Any) -> cut.View:
         scale_y=render.pixel_aspect_y,
     )
     matrix = camera.matrix_world.normalized().inverted_safe()
-    return cut.View(np.array(matrix, float), np.array(projection, float), height, camera.data.type == "PANO")
+    return cut.View(
+        np.array(matrix, float), np.array(projection, float), height, camera.data.type == "PANO"
+    )
 
 
 def viewport_view(context: Any) -> cut.View:
     """The view of the 3D viewport in use, or else of the largest."""
-    areas = [area for area in (context.screen.areas if context.screen else ()) if area.type == "VIEW_3D"]
+    areas = [
+        area for area in (context.screen.areas if context.screen else ()) if area.type == "VIEW_3D"
+    ]
     if not areas:
         raise UserError("There is no 3D viewport. Refine for the camera instead.")
     area = context.area if context.area in areas else max(areas, key=lambda a: a.width * a.height)
     view = area.spaces.active.region_3d
-    return cut.View(np.array(view.view_matrix, float), np.array(view.window_matrix, float), area.height)
+    return cut.View(
+        np.array(view.view_matrix, float), np.array(view.window_matrix, float), area.height
+    )
 
 
-def apply(plan: Plan, report: Report, overwrite: bool = False, reload: bool = False) -> list[Cached]:
+def apply(
+    plan: Plan, report: Report, overwrite: bool = False, reload: bool = False
+) -> list[Cached]:
     """Give each mesh its cut, and return those that now have it. Edited ones are left alone."""
     changing = [
         mesh
         for mesh, chosen in plan.items()
-        if reload or links.pack(chosen) != mesh.link.shown or (overwrite and links.is_edited(mesh.obj))
+        if reload
+        or links.pack(chosen) != mesh.link.shown
+        or (overwrite and links.is_edited(mesh.obj))
     ]
     kept = {mesh for mesh in changing if not overwrite and links.is_edited(mesh.obj)}
     _note_kept([mesh for mesh in changing if mesh in kept], report)

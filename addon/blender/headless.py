@@ -32,9 +32,13 @@ def import_to_blend(
     if source.suffix.lower() == ".pgeo":
         imported = opening.open_cache(context, source, budget, building, report, progress)
     elif budget:
-        job = opening.companion_cache(source, reading, CacheOptions(), preferences.cache_folder(), True)
+        job = opening.companion_cache(
+            source, reading, CacheOptions(), preferences.cache_folder(), True
+        )
         cache = finish(job, progress)
-        imported = opening.open_gltf(context, source, cache, budget, reading, building, report, progress)
+        imported = opening.open_gltf(
+            context, source, cache, budget, reading, building, report, progress
+        )
     else:
         imported = import_gltf(context, source, reading, building, report, progress)
     select_only(context, imported.objects)

@@ -1,8 +1,9 @@
 """Import a glTF file: read and check everything, then create Blender's data in one transaction."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from contextlib import suppress
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from .. import gltf
 from ..errors import Report, blaming
@@ -41,7 +42,9 @@ def create(
     options: BuildOptions,
     report: Report,
     progress: Progress,
-    find_materials: Callable[[list[Material], Scene, Report], dict[Material, Any]] = build_materials,
+    find_materials: Callable[
+        [list[Material], Scene, Report], dict[Material, Any]
+    ] = build_materials,
     finish: Callable[[Built], None] = lambda _: None,
 ) -> Imported:
     """Load the scene's meshes and make its objects; all of them, or none."""
@@ -67,9 +70,9 @@ def _hand_over(context: Any, path: Path, report: Report) -> Imported:
 def select_only(context: Any, objects: list[Any]) -> None:
     """Select what was imported, with the first of it active."""
     layer = context.view_layer
-    for obj in list(layer.objects.selected):
+    for obj in context.selected_objects:
         obj.select_set(False)
-    if objects and objects[0].name in layer.objects:  # the active collection may be excluded
+    with suppress(RuntimeError):  # the active collection may be excluded from the view layer
         for obj in objects:
             obj.select_set(True, view_layer=layer)
-        layer.objects.active = objects[0]
+        layer.objects.active = next(iter(objects), None)

@@ -20,7 +20,7 @@ from ..options import Normals
 from . import attributes, meshes
 
 LEVEL_COLORS = "Cache Level"
-_DROPPED_WHEN_ZERO = ("material_index", "sharp_face", "sharp_edge", "uv_seam")
+_DROPPED_WHEN_ZERO = ("material_index", "sharp_face", "sharp_edge", attributes.SEAM)
 # From the source's own triangles to the coarsest; the cycle repeats after eight levels.
 _PALETTE = np.array(
     [
@@ -90,7 +90,9 @@ def _opened(path: Path, size: int, modified: int) -> Cache:
 
 def matches(mesh: Any, cache: Cache) -> bool:
     link = mesh.paged_geometry
-    return link.number < len(cache.meshes) and link.digest == f"{cache.meshes[link.number].digest:08x}"
+    return (
+        link.number < len(cache.meshes) and link.digest == f"{cache.meshes[link.number].digest:08x}"
+    )
 
 
 def pack(cut: Array) -> str:
@@ -140,7 +142,7 @@ def _stamp(mesh: Any) -> str:
     """Checksums that selecting, hiding, saving and a visit to Edit Mode leave as they are."""
     geometry, normals = len(mesh.vertices) + len(mesh.edges), ""
     for attribute in mesh.attributes:
-        name = attribute.name.replace(".uv_seam", "uv_seam")  # its name before Blender 4.5
+        name = attributes.name_of(attribute)
         if (name.startswith(".") and name != ".corner_vert") or attribute.data_type not in KINDS:
             continue
         values = attributes.read(attribute)

@@ -61,7 +61,9 @@ def plain_material(material: Material) -> Any:
         color = (*factors.get("baseColorFactor", _WHITE)[:3], 1)
         shader.inputs["Base Color"].default_value = made.diffuse_color = color
         shader.inputs["Metallic"].default_value = made.metallic = factors.get("metallicFactor", 1)
-        shader.inputs["Roughness"].default_value = made.roughness = factors.get("roughnessFactor", 1)
+        shader.inputs["Roughness"].default_value = made.roughness = factors.get(
+            "roughnessFactor", 1
+        )
         made.use_backface_culling = not material.definition["doubleSided"]
     if material.colored:
         colors = tree.nodes.new("ShaderNodeVertexColor")

@@ -19,7 +19,7 @@ _BUILT_IN = {
     "material_index": ("INT", "FACE"),
     "sharp_face": ("BOOLEAN", "FACE"),
     "sharp_edge": ("BOOLEAN", "EDGE"),
-    "uv_seam": ("BOOLEAN", "EDGE"),
+    attributes.SEAM: ("BOOLEAN", "EDGE"),
 }
 _SHARP_ANGLE = np.radians(30)
 

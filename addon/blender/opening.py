@@ -52,13 +52,20 @@ def open_gltf(
 
 
 def open_cache(
-    context: Any, path: Path, budget: int, building: BuildOptions, report: Report, progress: Progress
+    context: Any,
+    path: Path,
+    budget: int,
+    building: BuildOptions,
+    report: Report,
+    progress: Progress,
 ) -> Imported:
     with blaming(path):
         cache = Cache(path)
         if (freshness := cache.companion.freshness()) in ("changed", "missing"):
             name = Path(cache.companion.fingerprints[0].path).name
-            state = "has changed since the cache was built" if freshness == "changed" else "is missing"
+            state = (
+                "has changed since the cache was built" if freshness == "changed" else "is missing"
+            )
             report.warn(f"The companion {name} {state}.")
         scene, meshes = cache.scene()
         finish = _cut_down(scene, meshes, cache, budget, building, report)
@@ -67,12 +74,19 @@ def open_cache(
 
 
 def _cut_down(
-    scene: Scene, meshes: list[Mesh], cache: Cache, budget: int, building: BuildOptions, report: Report
+    scene: Scene,
+    meshes: list[Mesh],
+    cache: Cache,
+    budget: int,
+    building: BuildOptions,
+    report: Report,
 ) -> functools.partial[None]:
     """Make the meshes load from the cache, within the budget. Returns what links them to it."""
     placements = hierarchy.placements(scene)
     numbers = {mesh: number for number, mesh in enumerate(meshes) if mesh in placements}
-    placed = [cut.Placed(cache.graphs[number], placements[mesh]) for mesh, number in numbers.items()]
+    placed = [
+        cut.Placed(cache.graphs[number], placements[mesh]) for mesh, number in numbers.items()
+    ]
     cuts = cut.for_budget(placed, budget) if budget else [p.graph.everything() for p in placed]
     if 0 < budget < (drawn := cut.drawn_triangles(placed, cuts)):
         report.warn(links.over_budget(drawn, budget))

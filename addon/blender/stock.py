@@ -30,7 +30,9 @@ def import_file(path: Path) -> None:
     try:
         operators.gltf(filepath=str(path))
     except RuntimeError as error:
-        reason = [line for line in str(error).splitlines() if line and not line.startswith("Location")]
+        reason = [
+            line for line in str(error).splitlines() if line and not line.startswith("Location")
+        ]
         raise UserError(f"Blender's own glTF importer failed: {reason[-1]}") from None
 
 

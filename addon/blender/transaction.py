@@ -19,8 +19,8 @@ def _datablocks() -> set[Any]:
 @contextmanager
 def transaction(context: Any) -> Iterator[None]:
     """Switches to Object Mode. On failure, removes what was made and restores mode and selection."""
-    objects = context.view_layer.objects
-    active, selected = objects.active, list(objects.selected)
+    selected, objects = context.selected_objects, context.view_layer.objects
+    active = objects.active
     mode = active.mode if active else "OBJECT"
     before = _datablocks()
     if mode != "OBJECT":

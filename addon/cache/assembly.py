@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, all_finite, in_range, proper, starts_of
 from ..errors import UserError
-from ..model.geometry import POSITION, PROXY_NORMAL, NORMAL, Attribute, Edges, Geometry
+from ..model.geometry import NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
 from ..native import kernels
 from .chunks import Patch, vertex_ids
 from .columns import offsets
@@ -78,7 +78,11 @@ def assemble(
     for column in info.columns:
         if column in starts and not (exact and column.name == PROXY_NORMAL):
             _require(column.domain != "EDGE", f"{column.name} cannot be on edges.")
-            picked = corner_rows[geometry.starts()] if column.domain == "FACE" else rows_of[column.domain]
+            picked = (
+                corner_rows[geometry.starts()]
+                if column.domain == "FACE"
+                else rows_of[column.domain]
+            )
             name = NORMAL if column.name == PROXY_NORMAL else column.name
             geometry.attributes[name] = column.read(rows, starts[column]).take(picked)
         elif exact and column not in starts:
@@ -111,7 +115,9 @@ def _drawn_triangles(graph: Graph, drawn: Array, patches: dict[int, Patch]) -> A
     return np.concatenate(parts)
 
 
-def _source_faces(triangles: Array, patches: dict[int, Patch], table: Tables) -> tuple[Array, Array | None]:
+def _source_faces(
+    triangles: Array, patches: dict[int, Patch], table: Tables
+) -> tuple[Array, Array | None]:
     """The row at each of the source's corners, and where its faces start if some are not triangles."""
     numbers = np.concatenate([np.empty(0, np.int32), *(p.numbers for p in patches.values())])
     order = np.full(len(triangles), -1, np.int32)

@@ -21,7 +21,9 @@ def audit(cache: Cache, threads: int = 0) -> Job[None]:
             covered = np.zeros(info.triangles, bool)
             groups = range(len(graph.groups))
             mapper = pool.map if len(groups) > 16 else map
-            for numbers in mapper(_check_group, [cache] * len(groups), [mesh] * len(groups), groups):
+            for numbers in mapper(
+                _check_group, [cache] * len(groups), [mesh] * len(groups), groups
+            ):
                 covered[numbers] = True
                 done += 1
                 yield done / total
@@ -39,7 +41,10 @@ def _check_group(cache: Cache, mesh: int, group: int) -> Array:
     positions = cache.meshes[mesh].carried[0].read(patch.rows, ID_BYTES).values()
     if all_finite(positions):
         offsets = positions.T - record["centre"].astype(float)[:, None]
-        if np.einsum("ij,ij->j", offsets, offsets).max() ** 0.5 <= record["radius"] * 1.0001 + 1e-18:
+        if (
+            np.einsum("ij,ij->j", offsets, offsets).max() ** 0.5
+            <= record["radius"] * 1.0001 + 1e-18
+        ):
             return patch.numbers
     page = cache.tables.chunks["page"][record["chunk"]]
     raise UserError(f"page {page} is damaged: a vertex lies outside its group's sphere.")

@@ -32,7 +32,9 @@ def _check_directory(tables: Tables, meshes: list[MeshInfo]) -> None:
     """Chunks tile the pages and each is used once, so the file's size bounds what it can ask for."""
     pages, chunks = tables.pages, tables.chunks
     stored, size = pages["stored"].astype(np.int64), pages["size"]
-    plausible = (stored <= size) & (size <= np.minimum(stored * lz4.MOST_EXPANSION, MOST_PAGE_BYTES))
+    plausible = (stored <= size) & (
+        size <= np.minimum(stored * lz4.MOST_EXPANSION, MOST_PAGE_BYTES)
+    )
     _require(plausible, "its sizes are impossible", "page {}".format)
     _require(chunks["page"] < len(pages), "its page does not exist", "chunk {}".format)
     filled = np.bincount(chunks["page"], chunks["size"], len(pages))
@@ -44,7 +46,8 @@ def _check_directory(tables: Tables, meshes: list[MeshInfo]) -> None:
     loose = [table for mesh in meshes for table in mesh.tables.values()]
     claimed = len(tables.groups) + sum(-(-table.rows // CHUNK_ROWS) for table in loose)
     if claimed != len(chunks) or sorted(
-        tables.groups["chunk"].tolist() + [number for table in loose for number, _ in table.pieces()]
+        tables.groups["chunk"].tolist()
+        + [number for table in loose for number, _ in table.pieces()]
     ) != list(range(claimed)):
         raise UserError("the meshes do not use each chunk exactly once.")
 
@@ -53,7 +56,9 @@ def _check_objects(tables: Tables, layers: int) -> None:
     objects, name = tables.objects, "object {}".format
     parent, mesh, layer = objects["parent"], objects["mesh"], objects["layer"]
     in_order = (parent >= -1) & (parent < np.arange(len(objects)))
-    _require(in_order, "its parent does not come before it, so the hierarchy may have a cycle", name)
+    _require(
+        in_order, "its parent does not come before it, so the hierarchy may have a cycle", name
+    )
     _require((mesh >= -1) & (mesh < len(tables.meshes)), "its mesh does not exist", name)
     _require((layer >= 0) & (layer < layers), "its layer does not exist", name)
     instances = objects["instances"]
@@ -81,7 +86,11 @@ def _check_graph(tables: Tables, meshes: list[MeshInfo]) -> None:
 
     graph = renumbered(groups, runs, group_counts, run_counts)
     owners, sources = graph.runs["group"], graph.runs["source"]
-    _require(source < own, "it is simplified from itself or a later group: a cycle", lambda n: group(owners[n]))
+    _require(
+        source < own,
+        "it is simplified from itself or a later group: a cycle",
+        lambda n: group(owners[n]),
+    )
     key = owners.astype(np.int64) << 32 | sources + 1
     _require(key[1:] >= key[:-1], "its runs are out of order", lambda n: group(owners[n]))
     triangles = np.bincount(owners, runs["triangles"], len(groups))
@@ -99,7 +108,9 @@ def _check_graph(tables: Tables, meshes: list[MeshInfo]) -> None:
 def _check_nesting(graph: Graph, group: Callable[[int], str]) -> None:
     groups = graph.groups
     finite = np.isfinite(groups["centre"]).all(axis=1) & np.isfinite(groups["radius"])
-    sane = finite & (groups["error"] >= 0) & (groups["radius"] >= 0) & (groups["level"] < _MOST_LEVELS)
+    sane = (
+        finite & (groups["error"] >= 0) & (groups["radius"] >= 0) & (groups["level"] < _MOST_LEVELS)
+    )
     _require(sane, "its bounds are impossible", group)
     made = graph.runs[graph.runs["source"] != SOURCE]
     simplified = np.bincount(made["source"], minlength=len(groups)) > 0

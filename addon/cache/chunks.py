@@ -58,7 +58,9 @@ def encode_patch(patch: Patch) -> bytes:
     original = patch.triangles[:count]
     turns = np.zeros(count, np.int32)
     for turn in (2, 1, 0):
-        turns[(decoded[:, turn] == original[:, 0]) & (decoded[:, turn - 2] == original[:, 1])] = turn
+        turns[(decoded[:, turn] == original[:, 0]) & (decoded[:, turn - 2] == original[:, 1])] = (
+            turn
+        )
     codes = (patch.numbers - np.arange(count, dtype=np.int32)) << 2 | turns
     return chunk + encode_rows(codes.view(np.uint8).reshape(-1, 4))
 

@@ -34,7 +34,9 @@ class Column(NamedTuple):
         if "mapping" in record:
             given = record.child("mapping")
             columns = tuple(given.indices("columns", components))
-            mapping = Mapping(columns, given.numbers("scale", width), given.numbers("offset", width))
+            mapping = Mapping(
+                columns, given.numbers("scale", width), given.numbers("offset", width)
+            )
         fits = dtype == "f4" and len(mapping.columns) == width if mapping else components == width
         if not fits or (stored == "f4" and dtype != "f4"):
             record.fail(f"its components do not make a {kind}.")

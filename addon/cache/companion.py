@@ -35,7 +35,9 @@ class Companion:
         for path in paths:
             status = path.stat()
             modified = max(0, status.st_mtime_ns)
-            prints.append(Fingerprint(relative(path, folder), status.st_size, modified, _checksum(path)))
+            prints.append(
+                Fingerprint(relative(path, folder), status.st_size, modified, _checksum(path))
+            )
         return cls(folder, tuple(prints), reading)
 
     @classmethod

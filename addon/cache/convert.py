@@ -50,6 +50,8 @@ def choose_path(source: Path, fallback: Path) -> Path:
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path.parent).close()
+            if not path.parent.stat().st_mode & 0o222:
+                continue  # root could write here, but the folder is marked read-only
             if not path.exists() or _belongs(Cache(path), source):
                 return path
         except (OSError, NewerFormat):

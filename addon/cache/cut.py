@@ -39,7 +39,7 @@ class View(NamedTuple):
             angles: Array = errors / np.maximum(distances - radii, 1e-9)
             return angles * self.height / np.pi
         clip = self.projection @ self.matrix
-        sides = clip[3] + np.array([clip[0], -clip[0], clip[1], -clip[1]])
+        sides = clip[3] + np.array([clip[0], -clip[0], clip[1], -clip[1], clip[2]])
         sides /= np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
         seen = (centres @ sides[:, :3].T + sides[:, 3] >= -radii[..., None]).all(axis=-1)
         size = errors * abs(self.projection[1, 1]) * self.height / 2

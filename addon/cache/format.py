@@ -101,9 +101,13 @@ def read_front(file: BinaryIO, file_size: int) -> tuple[Record, Tables, Array]:
     if _COUNTS.size + sum(sizes) + text_size != size:
         raise UserError("the tables' lengths do not add up to their block's.")
     offsets = _COUNTS.size + starts_of(np.array(sizes))
-    tables = Tables(*(np.frombuffer(block, *at) for at in zip(_DTYPES, counts, offsets, strict=True)))
+    tables = Tables(
+        *(np.frombuffer(block, *at) for at in zip(_DTYPES, counts, offsets, strict=True))
+    )
     first_page = len(start) + stored_size
     if (end := first_page + int(tables.pages["stored"].sum(dtype=np.int64))) > file_size:
-        raise UserError(f"the file ends {end - file_size:,} bytes early. The copy may be incomplete.")
+        raise UserError(
+            f"the file ends {end - file_size:,} bytes early. The copy may be incomplete."
+        )
     description = Record.parse(block[size - text_size :], "the description")
     return description, tables, first_page + starts_of(tables.pages["stored"])

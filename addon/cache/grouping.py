@@ -13,7 +13,9 @@ from ..arrays import Array
 LARGEST_GROUP = 10_240
 
 
-def regroup(places: list[Array], sizes: list[int], centres: Array, place_count: int) -> list[list[int]]:
+def regroup(
+    places: list[Array], sizes: list[int], centres: Array, place_count: int
+) -> list[list[int]]:
     """Run numbers, group by group. `places` numbers the distinct positions that each run touches."""
     if sum(sizes) <= LARGEST_GROUP:
         return [list(range(len(sizes)))]

@@ -51,7 +51,9 @@ def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, 
             instances.append(table)
         inverse = np.eye(4) if node.parent_inverse is None else node.parent_inverse
         parent = nodes[node.parent] if node.parent else -1
-        records.append((parent, mesh, len(copies or ()), node.scenes[0], *node.transform, inverse[:3]))
+        records.append(
+            (parent, mesh, len(copies or ()), node.scenes[0], *node.transform, inverse[:3])
+        )
     return [node.name for node in nodes], np.array(records, OBJECT), np.concatenate(instances)
 
 
@@ -62,7 +64,12 @@ def from_tables(names: list[str], tables: Tables, meshes: list[Mesh]) -> list[No
     links = objects[["parent", "mesh", "instances", "layer"]].tolist()
     nodes: list[Node] = []
     for name, (parent, mesh, count, layer), *transform in zip(names, links, *parts, strict=True):
-        node = Node(name, nodes[parent] if parent >= 0 else None, Transform(*map(tuple, transform)), (layer,))
+        node = Node(
+            name,
+            nodes[parent] if parent >= 0 else None,
+            Transform(*map(tuple, transform)),
+            (layer,),
+        )
         node.mesh = meshes[mesh] if mesh >= 0 else None
         if not plain[len(nodes)]:
             node.parent_inverse = np.vstack([objects["parent_inverse"][len(nodes)], (0, 0, 0, 1)])

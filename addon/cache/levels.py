@@ -60,7 +60,9 @@ class Group(NamedTuple):
     rank: int  # lower for the coarser levels
 
 
-def build(surface: Surface, lz4_level: int, fine: bool, simplify: bool, mapper: Mapper) -> Iterator[Group]:
+def build(
+    surface: Surface, lz4_level: int, fine: bool, simplify: bool, mapper: Mapper
+) -> Iterator[Group]:
     """The groups, each after those that its runs came from. `mapper` does not affect the result."""
     if not len(surface.triangles):
         return
@@ -76,7 +78,9 @@ def build(surface: Surface, lz4_level: int, fine: bool, simplify: bool, mapper: 
         if len(groups) > 1:
             locked = grouping.borders([[r.places for r in g] for g in groups], builder.place_count)
         step = _FINE_STEP if fine and len(groups) <= 2 else _STEP
-        reduce = functools.partial(builder.reduce, locked=locked, step=step, rank=total.bit_length())
+        reduce = functools.partial(
+            builder.reduce, locked=locked, step=step, rank=total.bit_length()
+        )
         runs: list[Run] = []
         for given, outcome in zip(groups, mapper(reduce, groups), strict=True):
             if outcome is None:  # it may do better among other neighbours
@@ -130,7 +134,9 @@ class _Builder:
     def root(self, runs: list[Run], rank: int) -> Group:
         wedges, triangles = _merged(runs)
         bounds = _bounds(runs, kernels.gather(self._positions, wedges), np.inf)
-        return self._group(runs, kernels.gather(self._surface.wedges, wedges), triangles, bounds, rank)
+        return self._group(
+            runs, kernels.gather(self._surface.wedges, wedges), triangles, bounds, rank
+        )
 
     def reduce(
         self, runs: list[Run], locked: Array | None, step: float, rank: int
@@ -142,7 +148,7 @@ class _Builder:
             for table in (self._surface.wedges, self._positions, self._places)
         )
         fixed = np.zeros(len(wedges), bool) if locked is None else kernels.gather(locked, places)
-        target = int(len(triangles) * step)
+        target = math.ceil(len(triangles) * step)
         fewer, estimate = building.simplify(triangles, positions, fixed, target)
         if len(fewer) > 1.1 * target:
             # Hard edges and colour borders lock the simplifier. Give them up, but no UV seam.
@@ -163,7 +169,9 @@ class _Builder:
             run.below = bounds
         return self._group(runs, rows, triangles, bounds, rank), made
 
-    def _group(self, runs: list[Run], rows: Array, triangles: Array, bounds: Bounds, rank: int) -> Group:
+    def _group(
+        self, runs: list[Run], rows: Array, triangles: Array, bounds: Bounds, rank: int
+    ) -> Group:
         numbers = [run.numbers for run in runs if run.numbers is not None]
         patch = chunks.Patch(rows, triangles, np.concatenate([np.empty(0, np.int32), *numbers]))
         block = Block.of(chunks.encode_patch(patch), self._lz4_level)
@@ -176,12 +184,16 @@ def _merged(runs: list[Run]) -> tuple[Array, Array]:
     return building.compact(np.vstack([kernels.gather(run.wedges, run.triangles) for run in runs]))
 
 
-def _simplify_used(triangles: Array, positions: Array, fixed: Array, target: int) -> tuple[Array, float]:
+def _simplify_used(
+    triangles: Array, positions: Array, fixed: Array, target: int
+) -> tuple[Array, float]:
     """The simplifier takes an unused vertex for a seam, so show it only the used ones."""
     if not len(triangles):
         return triangles, 0.0
     used, local = building.compact(triangles)
-    fewer, estimate = building.simplify(local, positions[used], fixed[used], min(target, len(local)))
+    fewer, estimate = building.simplify(
+        local, positions[used], fixed[used], min(target, len(local))
+    )
     return used[fewer], estimate
 
 

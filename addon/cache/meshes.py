@@ -20,7 +20,13 @@ from .pages import FULL_DETAIL_RANK, Block, PageStore
 from .surface import is_carried, quantized, surface_of, topology_of
 
 CHUNK_ROWS = 1 << 14
-TOPOLOGY_WIDTHS = {"loose_edges": 2, "face_starts": 1, "triangulation": 3, "edges": 2, "corner_edges": 1}
+TOPOLOGY_WIDTHS = {
+    "loose_edges": 2,
+    "face_starts": 1,
+    "triangulation": 3,
+    "edges": 2,
+    "corner_edges": 1,
+}
 _NEEDED_AT_EVERY_LEVEL = ("loose_vertices", "loose_edges")
 
 
@@ -95,7 +101,11 @@ class MeshInfo:
         return (
             {"loose_vertices": self.row_size}
             | {name: 4 * width for name, width in TOPOLOGY_WIDTHS.items()}
-            | {f"@{c.name}": c.padded_size for c in self.columns if not is_carried(c.name, c.domain)}
+            | {
+                f"@{c.name}": c.padded_size
+                for c in self.columns
+                if not is_carried(c.name, c.domain)
+            }
         )
 
 
@@ -157,7 +167,9 @@ class MeshRecorder:
             self.info.tables[item.table] = Table(rows + item.rows, first_chunk)
             return 0
         self._runs += [(len(self._groups), *run) for run in item.runs]
-        self._groups.append((self._store.add(item.block, item.rank), item.vertex_count, *item.bounds))
+        self._groups.append(
+            (self._store.add(item.block, item.rank), item.vertex_count, *item.bounds)
+        )
         return sum(triangles for _, triangles in item.runs)
 
     def records(self) -> tuple[Array, Array]:

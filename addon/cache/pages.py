@@ -80,7 +80,9 @@ class PageStore:
         data, entries = self._open.pop(rank)
         self._spool_page(rank, lz4.compress(bytes(data), self._lz4_level), len(data), entries)
 
-    def _spool_page(self, rank: int, stored: bytes, size: int, chunks: list[tuple[int, int]]) -> None:
+    def _spool_page(
+        self, rank: int, stored: bytes, size: int, chunks: list[tuple[int, int]]
+    ) -> None:
         record = (len(stored), size, zlib.crc32(stored))
         self._pages.append(_Page(rank, self._spool.tell(), record, chunks))
         self._spool.write(stored)

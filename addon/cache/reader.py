@@ -45,7 +45,9 @@ class Cache:
         check_tables(self.tables, self.meshes, len(self._names), len(self._layers))
 
         counts = self.tables.meshes
-        spans = zip(*map(starts_of, (counts["groups"], counts["runs"])), counts.tolist(), strict=True)
+        spans = zip(
+            *map(starts_of, (counts["groups"], counts["runs"])), counts.tolist(), strict=True
+        )
         self.graphs = [
             Graph(self.tables.groups[group:][:groups], self.tables.runs[run:][:runs])
             for group, run, (groups, runs) in spans
@@ -73,7 +75,9 @@ class Cache:
         cut = graph.everything() if cut is None else cut
         drawn = graph.drawn(cut)
         with blaming(self.path):
-            patches = {g: self.patch(mesh, g) for g in np.unique(graph.runs["group"][drawn]).tolist()}
+            patches = {
+                g: self.patch(mesh, g) for g in np.unique(graph.runs["group"][drawn]).tolist()
+            }
             table = functools.partial(self.table, mesh)
             try:
                 return assembly.assemble(info, graph, drawn, patches, table, with_levels)

@@ -67,7 +67,10 @@ def surface_of(geometry: Geometry) -> Surface:
     if per_corner:
         first, wedge_at = kernels.distinct_rows(side_by_side([corners, *per_corner.values()]))
         vertices = np.concatenate([corners[first], loose])
-        own = {name: np.pad(rows[first], ((0, len(loose)), (0, 0))) for name, rows in per_corner.items()}
+        own = {
+            name: np.pad(rows[first], ((0, len(loose)), (0, 0)))
+            for name, rows in per_corner.items()
+        }
     wedges = side_by_side(
         [vertices]
         + [

@@ -103,7 +103,9 @@ def _encoded(
     scene: Scene, infos: dict[Mesh, MeshInfo], options: CacheOptions, pool: ThreadPoolExecutor
 ) -> Iterator[tuple[Mesh, Chunks]]:
     """Each mesh's chunks, in order. Meshes load on the calling thread, as Blender's must."""
-    drawn = {m: m.triangle_count * sum(n.copies for n in nodes) for m, nodes in scene.users().items()}
+    drawn = {
+        m: m.triangle_count * sum(n.copies for n in nodes) for m, nodes in scene.users().items()
+    }
     dominant = _DOMINANT_SHARE * sum(drawn[mesh] for mesh in infos)
     waiting: deque[tuple[Mesh, Future[Chunks]]] = deque()
 

@@ -16,7 +16,9 @@ class DecodeError(UserError):
 
 
 ENDS_EARLY = "the stream ends before all its elements are read. The file may be incomplete."
-ENDS_LATE = "the stream has bytes left over after its last element."
+ENDS_LATE = (
+    "the stream has bytes left over after its last element. It may be incomplete or damaged."
+)
 
 HEADERS = {"ATTRIBUTES": 0xA0, "TRIANGLES": 0xE0, "INDICES": 0xD0}
 FILTERS = ("NONE", "OCTAHEDRAL", "QUATERNION", "EXPONENTIAL", "COLOR")
@@ -33,7 +35,10 @@ class Layout(NamedTuple):
 
 _RULES: tuple[tuple[Callable[[Layout], bool], str], ...] = (
     (lambda s: s.mode in HEADERS, "mode must be ATTRIBUTES, TRIANGLES or INDICES, not {mode!r}"),
-    (lambda s: s.filter in FILTERS, f"filter must be one of {', '.join(FILTERS)}, not {{filter!r}}"),
+    (
+        lambda s: s.filter in FILTERS,
+        f"filter must be one of {', '.join(FILTERS)}, not {{filter!r}}",
+    ),
     (lambda s: s.count >= 0, "count must not be negative, and is {count}"),
     (
         lambda s: s.mode != "ATTRIBUTES" or s.stride in range(4, 257, 4),
@@ -99,7 +104,9 @@ def check(data: Array, layout: Layout) -> int:
     if layout.mode == "TRIANGLES":
         table = data[-TRIANGLES_TAIL:].tobytes().hex()
         if "f" in table or not table.endswith("0000"):
-            raise DecodeError("the stream does not end in a valid code table. It may be incomplete.")
+            raise DecodeError(
+                "the stream does not end in a valid code table. It may be incomplete."
+            )
     return version
 
 

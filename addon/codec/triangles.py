@@ -52,7 +52,12 @@ def _has_one_varint(codes: Array) -> Array:
 
 def _sources_by_code(table: Array, version: int) -> Array:
     """The three corners' sources for each code; 0xfe and 0xff get their last two from the data."""
-    third = [_NEXT, *range(1, 13), *((_BEFORE_LAST, _AFTER_LAST) if version else (13, 14)), _EXPLICIT]
+    third = [
+        _NEXT,
+        *range(1, 13),
+        *((_BEFORE_LAST, _AFTER_LAST) if version else (13, 14)),
+        _EXPLICIT,
+    ]
     sources = np.full((256, 3), _EDGE, np.uint8)
     sources[:, 2] = third * 16
     sources[0xF0:, 0] = [_NEXT] * 15 + [_EXPLICIT]
@@ -92,7 +97,9 @@ def _number_new_vertices(values: Array, sources: Array, restarts: Array) -> None
     """`next` counts up from 0, and starts again at each corner in `restarts`."""
     corners = np.flatnonzero(sources == _NEXT)
     firsts = np.concatenate([[0], np.searchsorted(corners, restarts)])
-    values[corners] = np.arange(len(corners)) - np.repeat(firsts, np.diff(firsts, append=len(corners)))
+    values[corners] = np.arange(len(corners)) - np.repeat(
+        firsts, np.diff(firsts, append=len(corners))
+    )
 
 
 def _follow_last(values: Array, sources: Array, varints: Array) -> None:

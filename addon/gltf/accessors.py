@@ -12,7 +12,14 @@ from .views import Views
 
 _COMPONENTS = {
     code: np.dtype(name)
-    for code, name in {5120: "i1", 5121: "u1", 5122: "i2", 5123: "u2", 5125: "u4", 5126: "f4"}.items()
+    for code, name in {
+        5120: "i1",
+        5121: "u1",
+        5122: "i2",
+        5123: "u2",
+        5125: "u4",
+        5126: "f4",
+    }.items()
 }
 _LARGEST = {"b": 127, "B": 255, "h": 32767, "H": 65535, "I": 2**32 - 1}
 # Columns, and components in each.

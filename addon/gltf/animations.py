@@ -30,7 +30,9 @@ def read_clips(root: Record, nodes: list[Node], accessors: Accessors, report: Re
                 continue
             sampler = samplers[channel.index("sampler", len(samplers))]
             if (source := sampler.integer("input")) not in times:
-                times[source] = accessors.floats(accessors.at(sampler, "input", ("SCALAR",))).ravel()
+                times[source] = accessors.floats(
+                    accessors.at(sampler, "input", ("SCALAR",))
+                ).ravel()
             values = accessors.floats(accessors.at(sampler, "output", (_TYPES[path],)))
             width = morphs if path == "weights" else values.shape[1]
             if track := _track(sampler, path, times[source], values, width, report):
@@ -47,7 +49,9 @@ def _track(
     cubic = interpolation == "CUBICSPLINE"
     shape = (len(times), 3 if cubic else 1, width)
     if values.size != (needed := shape[0] * shape[1] * shape[2]):
-        sampler.fail(f"its {len(times):,} keys need {needed:,} numbers, and it has {values.size:,}.")
+        sampler.fail(
+            f"its {len(times):,} keys need {needed:,} numbers, and it has {values.size:,}."
+        )
     values = values.reshape(shape)
     if not (all_finite(times) and all_finite(values) and (times[1:] >= times[:-1]).all()):
         times, values = _in_order(times, values)

@@ -45,7 +45,9 @@ def _name(record: Record) -> str:
     return clean(uris.file_name(uri)) if external else record.where.replace("image ", "Image_")
 
 
-def _load(record: Record, name: str, views: Views, folder: Path, report: Report) -> bytes | Path | None:
+def _load(
+    record: Record, name: str, views: Views, folder: Path, report: Report
+) -> bytes | Path | None:
     source: bytes | Path | None = None
     if "bufferView" in record:  # a fault in a view is the file's, not the image's
         source = views[record.index("bufferView", len(views.sizes))].tobytes()

@@ -36,7 +36,9 @@ def _check_sizes(data: bytes) -> None:
         raise UserError("the KTX2 header is cut short.")
     width, height, depth, layers, faces, levels, _, *blocks = _HEADER.unpack_from(data)
     if not (0 < width <= limits.IMAGE_SIDE and 0 < height <= limits.IMAGE_SIDE):
-        raise UserError(f"it is {width:,} by {height:,} pixels, and the limit is {limits.IMAGE_SIDE:,}.")
+        raise UserError(
+            f"it is {width:,} by {height:,} pixels, and the limit is {limits.IMAGE_SIDE:,}."
+        )
     if depth or layers > 1 or faces != 1 or levels > _MOST_LEVELS:
         raise UserError("it is not a plain two-dimensional KTX2 image.")
     index = data[_HEADER.size :][: _LEVEL.size * max(levels, 1)]

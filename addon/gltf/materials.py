@@ -54,7 +54,9 @@ class Materials:
             for name, _ in textures_of(self._definitions[index])
         )
         found = {n: [t for by_set in used for t in by_set.get(n, ())] for n in uv_sets}
-        return tuple((n, choose_bake(transforms, mapped)) for n, transforms in found.items() if transforms)
+        return tuple(
+            (n, choose_bake(transforms, mapped)) for n, transforms in found.items() if transforms
+        )
 
     def get(self, index: int | None, colored: bool, bakes: Bakes) -> Material:
         """The material as one primitive needs it. None is the default material."""

@@ -81,7 +81,9 @@ class MeshReader:
             elif name != "POSITION":
                 self._skip(name, f"attribute {clean(name)}")
         for target in record.children("targets", f"{record.where}, target"):
-            primitive.morphs.append(at(target, "POSITION", ("VEC3",)) if "POSITION" in target else None)
+            primitive.morphs.append(
+                at(target, "POSITION", ("VEC3",)) if "POSITION" in target else None
+            )
             for name in target.data.keys() - {"POSITION"}:
                 self._skip(name, f"morph targets of {clean(name)}")
         _check(primitive)
@@ -100,7 +102,9 @@ class MeshReader:
         extension = record.extension(VARIANTS)
         variants = [
             (m.index("material", len(materials)), tuple(m.indices("variants", self.variant_count)))
-            for m in (extension.children("mappings", f"{extension.where}, mapping") if extension else ())
+            for m in (
+                extension.children("mappings", f"{extension.where}, mapping") if extension else ()
+            )
         ]
         uv_sets = primitive.sets.get("TEXCOORD", {}) if self.unpack else {}
         quantized = sorted(number for number, accessor in uv_sets.items() if accessor.is_integer)

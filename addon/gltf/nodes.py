@@ -142,7 +142,9 @@ def _instances(record: Record, accessors: Accessors, report: Report) -> Instance
     columns = {}
     for name in record.data:
         if name in types or name.startswith("_"):
-            columns[clean(name)] = accessors.floats(accessors.at(record, name, types.get(name, custom)))
+            columns[clean(name)] = accessors.floats(
+                accessors.at(record, name, types.get(name, custom))
+            )
         else:
             report.skip(f"instance attribute {clean(name)}")
     if not columns:

@@ -45,7 +45,11 @@ class Primitive:
 
     def vertex_accessors(self) -> list[Accessor]:
         numbered = (accessor for group in self.sets.values() for accessor in group.values())
-        return list(filter(None, [self.position, self.normal, *numbered, *self.custom.values(), *self.morphs]))
+        return list(
+            filter(
+                None, [self.position, self.normal, *numbered, *self.custom.values(), *self.morphs]
+            )
+        )
 
 
 def read_primitive(primitive: Primitive, accessors: Accessors, report: Report) -> Geometry:
@@ -80,7 +84,9 @@ class _Reader:
             geometry.loose_edges = elements
         if primitive.morphs:
             still = Attribute("FLOAT_VECTOR", "POINT", np.zeros((geometry.vertex_count, 3), "f4"))
-            geometry.morphs = [self._vectors(still.kind, m) if m else still for m in primitive.morphs]
+            geometry.morphs = [
+                self._vectors(still.kind, m) if m else still for m in primitive.morphs
+            ]
         return geometry
 
     def _elements(self, positions: Array) -> Array:

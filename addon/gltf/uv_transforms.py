@@ -33,13 +33,13 @@ class UvTransform(NamedTuple):
 
 
 def choose_bake(transforms: list[UvTransform], has_normal_map: bool) -> UvTransform:
-    """The transform to bake for textures that share a UV set: the commonest, else the first.
+    """The transform to bake for textures that share a UV set: the commonest, else the first upright.
 
     A rotation is baked only if all agree, since others could not then undo it. Under a normal map
     neither rotations nor mirrors are, since they would turn the tangents.
     """
     counts = Counter(transforms)
-    chosen = counts.most_common(1)[0][0]
+    chosen = max(counts, key=lambda transform: (counts[transform], not transform.rotation))
     scale = tuple(s if abs(s) > 1e-12 else 1.0 for s in chosen.scale)
     if len(counts) == 1 and not has_normal_map and scale == chosen.scale:
         return chosen

@@ -76,7 +76,9 @@ class Views:
 
     def __getitem__(self, index: int) -> Array:
         if index in self._spilled:
-            return np.asarray(np.memmap(self._spilled[index], np.uint8, "r", shape=self.sizes[index]))
+            return np.asarray(
+                np.memmap(self._spilled[index], np.uint8, "r", shape=self.sizes[index])
+            )
         if index not in self._held:
             self._hold(index, self._read(index))
             return self[index]
@@ -86,7 +88,9 @@ class Views:
         """Get ready to read these views: drop others if much is held, and decode in parallel."""
         wanted = set(indices)
         if self._held_bytes - sum(self.sizes[i] for i in wanted & self._held.keys()) > _MOST_HELD:
-            self._held = {i: self._held[i] for i in wanted if i in self._held and i in self._encoded}
+            self._held = {
+                i: self._held[i] for i in wanted if i in self._held and i in self._encoded
+            }
             self._held_bytes = sum(map(len, self._held.values()))
             self._buffers.unmap()
         large = [

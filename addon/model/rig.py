@@ -60,7 +60,9 @@ def rig(scene: Scene) -> None:
             spaces[skin] = _bind(skin, posed, binds, hints)
         for bone in bones:
             if bone not in binds:
-                binds[bone] = binds.get(bone.parent or armature, np.eye(4)) @ bone.transform.matrix()
+                binds[bone] = (
+                    binds.get(bone.parent or armature, np.eye(4)) @ bone.transform.matrix()
+                )
             _check_size([binds[bone]])
         shape_bones(armature, {bone: binds[bone] for bone in bones}, stretched)
 
@@ -94,10 +96,14 @@ def _stretched_nodes(scene: Scene) -> set[Node]:
     return {node for node, s in scales if np.abs(s - s[:, :1]).max() > _SAME * np.abs(s).max()}
 
 
-def _bind(skin: Skin, posed: dict[Node, Array], binds: dict[Node, Array], hints: list[Array]) -> Array:
+def _bind(
+    skin: Skin, posed: dict[Node, Array], binds: dict[Node, Array], hints: list[Array]
+) -> Array:
     """Choose the skin's X, and add the rest matrices that follow from it to `binds`."""
     given = dict(zip(skin.joints, skin.inverse_binds, strict=True))
-    usable = {joint: given[joint] for joint in posed if joint in given and is_invertible(given[joint])}
+    usable = {
+        joint: given[joint] for joint in posed if joint in given and is_invertible(given[joint])
+    }
     # An earlier skin has settled the joints that it shares with this one.
     anchors = [binds[j] @ inverse for j, inverse in usable.items() if j in binds]
     fits = anchors or [posed[joint] @ inverse for joint, inverse in usable.items()]

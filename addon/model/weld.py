@@ -24,7 +24,9 @@ def weld(geometry: Geometry) -> Geometry:
             attributes[name] = attribute.take(corners, "CORNER")
         elif attribute.domain == "FACE":
             attributes[name] = attribute.take(faces)
-    return replace(geometry, attributes=attributes, corners=corners).with_vertices(kept, renumbering)
+    return replace(geometry, attributes=attributes, corners=corners).with_vertices(
+        kept, renumbering
+    )
 
 
 def _identities(geometry: Geometry) -> Array:

@@ -27,7 +27,9 @@ def encode_triangles(triangles: Array, vertex_count: int) -> bytes:
     """A version 1 TRIANGLES stream. It keeps the triangles' order, but may rotate each."""
     library = require()
     out = np.empty(library.meshopt_encodeIndexBufferBound(triangles.size, vertex_count), np.uint8)
-    size = library.meshopt_encodeIndexBuffer(address(out), len(out), address(triangles), triangles.size)
+    size = library.meshopt_encodeIndexBuffer(
+        address(out), len(out), address(triangles), triangles.size
+    )
     return out[:size].tobytes()
 
 

@@ -24,7 +24,12 @@ def dequantize(
     out = np.empty((len(rows), len(columns)), np.float32)
     steps = list(zip(columns, scale, offset, strict=True))
     library = available()
-    if library and 2 <= len(steps) <= 4 and rows.dtype.char in "bBhHf" and _rows_are_contiguous(rows):
+    if (
+        library
+        and 2 <= len(steps) <= 4
+        and rows.dtype.char in "bBhHf"
+        and _rows_are_contiguous(rows)
+    ):
         packed = b"".join([struct.pack("3d", *step) for step in steps])
         library.kernel_dequantize(
             address(out),

@@ -8,7 +8,16 @@ from typing import Any
 
 import bpy
 
-from . import cache_files, clips, detail_operators, gltf_import, handlers, panels, preferences, state
+from . import (
+    cache_files,
+    clips,
+    detail_operators,
+    gltf_import,
+    handlers,
+    panels,
+    preferences,
+    state,
+)
 
 _CLASSES: tuple[Any, ...] = (
     preferences.Preferences,

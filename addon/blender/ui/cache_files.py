@@ -33,7 +33,9 @@ class ImportCache(ImportOperator, BuildFields):
 
         yield 0
         with progress_cursor(context) as show:
-            return open_cache(context, path, self.triangle_budget, self.build_options(), report, show)
+            return open_cache(
+                context, path, self.triangle_budget, self.build_options(), report, show
+            )
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout
@@ -85,12 +87,16 @@ class ExportCache(JobOperator, ExportHelper, CompressionFields):
 
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
         options = CacheOptions(self.lz4_level, self.threads, self.quantize * self.quantize_bits)
-        chosen = ExportOptions(self.use_selection, self.use_visible, self.collection, self.apply_modifiers)
+        chosen = ExportOptions(
+            self.use_selection, self.use_visible, self.collection, self.apply_modifiers
+        )
         with blaming(path):
             cache = yield from write(capture(context, chosen, report), path, options, report)
         triangles = counted(sum(mesh.triangles for mesh in cache.meshes), "triangle")
         seconds = time.perf_counter() - start
-        self.report({"INFO"}, f"Wrote {path.name}: {triangles}, {cache.size:,} bytes, {seconds:.2f} s")
+        self.report(
+            {"INFO"}, f"Wrote {path.name}: {triangles}, {cache.size:,} bytes, {seconds:.2f} s"
+        )
         self.warn(report, path)
         return {"FINISHED"}
 

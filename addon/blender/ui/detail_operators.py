@@ -34,8 +34,7 @@ class DetailOperator(bpy.types.Operator):
         raise NotImplementedError
 
     def objects(self, context: Any) -> list[Any]:
-        among = context.view_layer.objects.selected if self.selection_only else context.scene.objects
-        if not (objects := cached_objects(among)):
+        if not (objects := self._in_scope(context)):
             where = "selected" if self.selection_only else "in the scene"
             raise UserError(f"No object with a paged-geometry cache is {where}.")
         return objects
@@ -49,8 +48,7 @@ class DetailOperator(bpy.types.Operator):
         from .. import links
 
         self._take_defaults(context)
-        among = context.view_layer.objects.selected if self.selection_only else context.scene.objects
-        if edited := [obj for obj in cached_objects(among) if links.is_edited(obj)]:
+        if edited := [obj for obj in self._in_scope(context) if links.is_edited(obj)]:
             title = f"{edited[0].name} was" if len(edited) == 1 else f"{len(edited)} meshes were"
             return context.window_manager.invoke_props_dialog(self, title=f"{title} edited by hand")
         return self.execute(context)
@@ -69,6 +67,11 @@ class DetailOperator(bpy.types.Operator):
         for line in report.lines():
             self.report({"WARNING"}, line)
         return {"FINISHED"}
+
+    def _in_scope(self, context: Any) -> list[Any]:
+        return cached_objects(
+            context.selected_objects if self.selection_only else context.scene.objects
+        )
 
     def _take_defaults(self, context: Any) -> None:
         for name, setting in self.panel_defaults.items():
@@ -112,8 +115,14 @@ class Refine(DetailOperator):
         from .. import detail
 
         depsgraph = context.evaluated_depsgraph_get()
-        view = detail.camera_view(depsgraph) if self.target == "CAMERA" else detail.viewport_view(context)
-        plan = detail.refined(meshes, depsgraph, view.pixels, self.pixel_error, self.triangle_limit, report)
+        view = (
+            detail.camera_view(depsgraph)
+            if self.target == "CAMERA"
+            else detail.viewport_view(context)
+        )
+        plan = detail.refined(
+            meshes, depsgraph, view.pixels, self.pixel_error, self.triangle_limit, report
+        )
         detail.apply(plan, report, self.overwrite_edits)
 
 
@@ -147,7 +156,9 @@ class FullDetail(DetailOperator):
     def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
         from .. import detail
 
-        detail.apply({mesh: mesh.graph.everything() for mesh in meshes}, report, self.overwrite_edits)
+        detail.apply(
+            {mesh: mesh.graph.everything() for mesh in meshes}, report, self.overwrite_edits
+        )
 
 
 class BackToProxy(DetailOperator):
@@ -197,7 +208,7 @@ class Relink(DetailOperator):
         """Relinks all that share a cache with a selected object, or all if none is selected."""
         from .. import detail
 
-        chosen = cached_objects(context.view_layer.objects.selected) or objects
+        chosen = cached_objects(context.selected_objects) or objects
         paths = {obj.data.paged_geometry.path for obj in chosen}
         moved = [obj for obj in objects if obj.data.paged_geometry.path in paths]
         detail.relink(moved, Path(bpy.path.abspath(self.filepath)), report, self.overwrite_edits)
@@ -256,4 +267,14 @@ class Render(bpy.types.Operator):
         return {"FINISHED"}
 
 
-CLASSES = (SetBudget, Refine, RefineAtCursor, FullDetail, BackToProxy, ShowLevels, Relink, MakeLocal, Render)
+CLASSES = (
+    SetBudget,
+    Refine,
+    RefineAtCursor,
+    FullDetail,
+    BackToProxy,
+    ShowLevels,
+    Relink,
+    MakeLocal,
+    Render,
+)

@@ -42,12 +42,16 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, CompressionFields):
             from .. import opening
 
             options, folder = CacheOptions(self.lz4_level, self.threads), preferences.cache_folder()
-            cache = yield from opening.companion_cache(path, reading, options, folder, not self.write_cache)
+            cache = yield from opening.companion_cache(
+                path, reading, options, folder, not self.write_cache
+            )
             if cache.path.parent != path.parent:
                 report.warn(f"Its folder is read-only, so its cache is {cache.path}.")
         with progress_cursor(context) as show:
             if budget:
-                return opening.open_gltf(context, path, cache, budget, reading, building, report, show)
+                return opening.open_gltf(
+                    context, path, cache, budget, reading, building, report, show
+                )
             return import_gltf(context, path, reading, building, report, show)
 
     def draw(self, context: Any) -> None:

@@ -49,7 +49,9 @@ def _after_render(*_: Any) -> None:
     if bpy.app.background:
         finish_render()
     elif _Render.swapped or _Render.lock_to_release:
-        bpy.app.timers.register(finish_render)  # this is the render's thread; timers run on the main one
+        bpy.app.timers.register(
+            finish_render
+        )  # this is the render's thread; timers run on the main one
 
 
 def finish_render() -> float | None:

@@ -94,7 +94,9 @@ class DetailPanel(Sidebar):
         column.operator(operators.BackToProxy.bl_idname)
         meshes: Any = bpy.data.meshes
         shown = any(mesh.paged_geometry.show_levels for mesh in meshes if is_cached(mesh))
-        layout.operator(operators.ShowLevels.bl_idname, icon="COLOR", depress=shown).show = not shown
+        layout.operator(
+            operators.ShowLevels.bl_idname, icon="COLOR", depress=shown
+        ).show = not shown
 
 
 class RenderPanel(Sidebar):
@@ -109,7 +111,9 @@ class RenderPanel(Sidebar):
             layout.prop(settings, "render_pixels")
         row = layout.row(align=True)
         row.operator(operators.Render.bl_idname, text="Image", icon="RENDER_STILL")
-        row.operator(operators.Render.bl_idname, text="Animation", icon="RENDER_ANIMATION").animation = True
+        row.operator(
+            operators.Render.bl_idname, text="Animation", icon="RENDER_ANIMATION"
+        ).animation = True
         layout.prop(context.scene.render, "use_lock_interface", text="Lock Interface (for F12)")
 
 

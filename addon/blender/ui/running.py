@@ -111,7 +111,9 @@ class ImportOperator(JobOperator, ImportHelper):
         from ..importing import select_only
 
         start = time.perf_counter()
-        folder = Path(bpy.path.abspath(self.directory) or Path(bpy.path.abspath(self.filepath)).parent)
+        folder = Path(
+            bpy.path.abspath(self.directory) or Path(bpy.path.abspath(self.filepath)).parent
+        )
         paths = [folder / file.name for file in self.files if file.name]
         if not (paths or self.filepath):
             raise UserError("No file was chosen.")
@@ -131,7 +133,9 @@ class ImportOperator(JobOperator, ImportHelper):
             select_only(context, objects)
             what = paths[0].name if len(paths) == 1 else counted(len(results), "file")
             summary = f"{counted(len(objects), 'object')}, {counted(triangles, 'triangle')}"
-            self.report({"INFO"}, f"Imported {what}: {summary}, {time.perf_counter() - start:.2f} s")
+            self.report(
+                {"INFO"}, f"Imported {what}: {summary}, {time.perf_counter() - start:.2f} s"
+            )
         for path, report in reports.items():
             self.warn(report, path)
         if failures:

@@ -1,0 +1,299 @@
+"""Writing a cache safely, and refusing a damaged one."""
+
+import errno
+import json
+import os
+import random
+import shutil
+import struct
+import zlib
+
+import numpy as np
+import pytest
+
+from glb import Glb
+from meshopt_gltf import cache, gltf
+from meshopt_gltf.cache import Cache, audit, format
+from meshopt_gltf.codec import lz4
+from meshopt_gltf.errors import Report, UserError
+from meshopt_gltf.gltf import views
+from meshopt_gltf.jobs import finish
+from meshopt_gltf.options import CacheOptions, ReadOptions
+from shapes import Random, torus
+from support import ASSETS, ROOT, TRUTH, convert, one_mesh, ring
+
+
+@pytest.fixture
+def source(tmp_path):
+    return ring(20_000).write(tmp_path / "ring.glb")
+
+
+def contents(geometry):
+    attributes = {
+        name: (a.kind, a.domain, a.values().tobytes()) for name, a in geometry.attributes.items()
+    }
+    return geometry.corners.tobytes(), geometry.loose_edges.tobytes(), attributes
+
+
+@pytest.mark.parametrize("name", TRUTH)
+@pytest.mark.parametrize("weld", [False, True])
+def test_full_detail_is_what_the_gltf_gives(tmp_path, name, weld):
+    reading = ReadOptions(weld=weld)
+    made = finish(
+        cache.convert(ASSETS / name, tmp_path / "a.pgeo", reading, CacheOptions(), Report())
+    )
+    for number, mesh in enumerate(gltf.read(ASSETS / name, reading).users()):
+        assert contents(made.load(number)) == contents(mesh.load())
+
+
+def test_the_numpy_decoder_reads_a_cache_too(source, monkeypatch):
+    expected = contents(convert(source).load(0))
+    monkeypatch.setenv("MESHOPT_GLTF_PORTABLE", "1")
+    assert contents(Cache(source.with_suffix(".pgeo")).load(0)) == expected
+
+
+def test_the_bytes_do_not_depend_on_threads(tmp_path):
+    glb = ring(70_000)
+    for seed in range(12):
+        glb.node(f"Small {seed}", mesh=glb.mesh("Small", *torus(Random(seed), 300, 2)))
+    source = glb.write(tmp_path / "a.glb")
+    assert len({convert(source, threads=threads).path.read_bytes() for threads in (1, 2, 5)}) == 1
+
+
+def test_levels_change_the_size_and_nothing_else(source):
+    caches = [convert(source, source.with_name(f"{n}.pgeo"), lz4_level=n) for n in (1, 9)]
+    assert caches[0].size > caches[1].size
+    assert contents(caches[0].load(0)) == contents(caches[1].load(0))
+    assert caches[0].meshes[0].digest == caches[1].meshes[0].digest
+
+
+def test_integers_stay_integers_and_tiny_meshes_share_pages(tmp_path):
+    made = convert(ASSETS / "packed/still-life-kept.glb", tmp_path / "a.pgeo")
+    assert {column.type for mesh in made.meshes for column in mesh.columns} == {"u2", "i1", "u1"}
+    assert len(made.tables.pages) < len(made.tables.chunks)
+
+
+def test_quantization_is_smaller_and_within_half_a_step(source):
+    exact, rounded = convert(source), convert(source, source.with_name("q.pgeo"), quantize_bits=12)
+    before, after = (made.load(0).attributes["position"].values() for made in (exact, rounded))
+    assert rounded.size < 0.6 * exact.size
+    assert 0 < np.abs(before - after).max() <= 0.501 * np.ptp(before, axis=0).max() / 4095
+
+
+def test_a_coarse_cut_reads_only_the_start_of_the_file(source):
+    made = convert(source)
+    made.load(0, made.graphs[0].roots())
+    assert made.bytes_read < 0.05 * made.size
+    assert made.tables.chunks["page"][made.tables.groups["chunk"][-1]] == 0
+
+
+def test_shared_views_decode_into_scratch_files(tmp_path, monkeypatch):
+    source = ASSETS / "packed/still-life-kept.glb"
+    expected = convert(source, tmp_path / "a.pgeo").path.read_bytes()
+    monkeypatch.setattr(views, "_WORTH_SPILLING", 1000)
+    monkeypatch.setattr(views, "_MOST_HELD", 0)
+    assert convert(source, tmp_path / "a.pgeo").path.read_bytes() == expected
+    assert [path.name for path in tmp_path.iterdir()] == ["a.pgeo"]
+
+
+@pytest.mark.parametrize("when", [0.1, 0.91, 0.95])
+def test_a_cancel_leaves_the_previous_cache(source, when):
+    target = source.with_suffix(".pgeo")
+    target.write_bytes(b"previous")
+    job = cache.convert(source, target, ReadOptions(), CacheOptions(), Report())
+    next(fraction for fraction in job if fraction >= when)
+    job.close()
+    assert target.read_bytes() == b"previous"
+    assert set(source.parent.iterdir()) == {source, target}
+
+
+def test_a_full_disk_leaves_the_previous_cache(source, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    previous = convert(source, lz4_level=1).path.read_bytes()
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(UserError, match=r"ring\.pgeo could not be written: No space left"):
+        convert(source)
+    assert source.with_suffix(".pgeo").read_bytes() == previous
+    assert len(list(source.parent.iterdir())) == 2
+
+
+def test_the_source_is_never_overwritten(source):
+    with pytest.raises(UserError, match="would overwrite"):
+        convert(source, source)
+
+
+def test_freshness(tmp_path):
+    (tmp_path / "here").mkdir()
+    convert(one_mesh().write(tmp_path / "here/a.gltf"))
+    moved = shutil.copytree(tmp_path / "here", tmp_path / "there", copy_function=shutil.copyfile)
+    companion = Cache(moved / "a.pgeo").companion
+    assert (companion.path, companion.freshness()) == (moved / "a.gltf", "fresh")
+    (moved / "a.bin").write_bytes(bytes(36))
+    os.utime(moved / "a.bin", (1, 1))
+    assert companion.freshness() == "changed"
+    (moved / "a.gltf").unlink()
+    assert companion.freshness() == "missing"
+
+
+def test_version_1_still_opens():
+    """Written by release 1.0.0 from assets/plain/grove.glb. Never regenerate it."""
+    old = Cache(ROOT / "tests/data/version-1.pgeo")
+    finish(audit(old))
+    scene, meshes = old.scene()
+    assert [node.name for node in scene.nodes] == ["Trees", "Stone 0", "Stone 1", "Stone 2"]
+    assert len(scene.nodes[0].instances) == 12
+    for mesh, original in zip(meshes, gltf.read(ASSETS / "plain/grove.glb").users(), strict=True):
+        assert contents(mesh.load()) == contents(original.load())
+
+
+def test_a_newer_version_is_refused(source):
+    path = convert(source).path
+    path.write_bytes(path.read_bytes().replace(format.MAGIC + b"\1", format.MAGIC + b"\2"))
+    with pytest.raises(UserError, match="format version 2, and this release reads up to 1"):
+        Cache(path)
+
+
+def test_damage_anywhere_is_found_and_its_page_named(source):
+    made, rng = convert(source), random.Random(0)
+    data, ends = made.path.read_bytes(), np.cumsum(made.tables.pages["stored"], dtype=int)
+    first_page = len(data) - ends[-1]
+    for at in [
+        *range(0, 40, 3),
+        *rng.sample(range(first_page), 10),
+        *rng.sample(range(len(data)), 20),
+    ]:
+        made.path.write_bytes(data[:at] + bytes([data[at] ^ 0x10]) + data[at + 1 :])
+        page = np.searchsorted(ends, at - first_page, "right")
+        with pytest.raises(
+            UserError, match=f"page {page} is damaged" if at >= first_page else None
+        ):
+            finish(audit(Cache(made.path)))
+        made.path.write_bytes(data[:at])
+        with pytest.raises(UserError):
+            Cache(made.path)
+
+
+class Opened:
+    """A cache taken apart, to be put together again with true checksums round false content."""
+
+    def __init__(self, path):
+        with path.open("rb") as file:
+            description, tables, _ = format.read_front(file, path.stat().st_size)
+            self.pages = [
+                bytearray(lz4.decompress(file.read(n), size))
+                for n, size, _ in tables.pages.tolist()
+            ]
+        self.description, self.tables = description.data, format.Tables(*(t.copy() for t in tables))
+
+    def write(self, path):
+        self.tables.pages[:] = [(len(page), len(page), zlib.crc32(page)) for page in self.pages]
+        path.write_bytes(format.pack_front(self.description, self.tables, 1) + b"".join(self.pages))
+        return path
+
+
+@pytest.mark.parametrize(
+    ("table", "field", "row", "value", "problem"),
+    [
+        ("runs", "source", 0, 0, r"page \d+, group 0: .* a cycle"),
+        ("runs", "source", -1, 0, "root or simplified|no smaller"),
+        ("runs", "triangles", 0, 2**31, "counts are impossible"),
+        ("groups", "error", 0, 100, r"page \d+, group \d+: its error is less"),
+        ("groups", "radius", 0, 100, "does not enclose"),
+        ("groups", "radius", 0, 0.01, r"page \d+ is damaged: a vertex lies outside"),
+        ("groups", "level", -1, 0, "level is not above"),
+        ("groups", "chunk", 0, 1, "each chunk exactly once"),
+        ("chunks", "offset", 0, 5, "overlap"),
+        ("objects", "parent", 0, 0, "may have a cycle"),
+        ("objects", "instances", 0, 2**30, "do not add up"),
+        ("objects", "scale", 0, np.nan, "not finite"),
+    ],
+)
+def test_a_broken_invariant_is_named(source, table, field, row, value, problem):
+    opened = Opened(convert(source).path)
+    getattr(opened.tables, table)[field][row] = value
+    with pytest.raises(UserError, match=problem):
+        finish(audit(Cache(opened.write(source.with_suffix(".pgeo")))))
+
+
+def test_a_mutated_cache_gives_a_clear_error_or_a_valid_scene(blender, tmp_path, rounds):
+    import bpy
+
+    from test_bad_input import ODD_VALUES, assert_sound, places_in
+
+    original, outcomes = ROOT / "tests/data/version-1-blender.pgeo", set()
+    for seed in range(rounds(300)):
+        rng, opened = random.Random(seed), Opened(original)
+        if seed % 3 == 0:
+            holder, key = rng.choice(list(places_in(opened.description)))
+            words = [
+                "EDGE",
+                "FACE",
+                "POINT",
+                "CORNER",
+                "INT",
+                "UV",
+                "f4",
+                "u1",
+                "position",
+                "custom_normal",
+            ]
+            holder[key] = json.loads(json.dumps(rng.choice(ODD_VALUES + words)))
+        else:
+            data = rng.choice(
+                opened.pages
+                if seed % 3 == 1
+                else [t.view("u1") for t in opened.tables[:-1] if len(t)]
+            )
+            data[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
+        if seed % 50 == 0:
+            bpy.ops.wm.read_homefile(use_empty=True)
+        before = set(bpy.data.meshes)
+        try:
+            path = opened.write(tmp_path / "mutant.pgeo")
+            bpy.ops.import_scene.paged_geometry(
+                filepath=str(path), triangle_budget=rng.choice([0, 400])
+            )
+        except RuntimeError as error:
+            assert str(error).startswith("Error: mutant.pgeo: "), f"seed {seed}: {error}"
+            assert set(bpy.data.meshes) == before
+            outcomes.add("refused")
+            continue
+        outcomes.add("opened")
+        for mesh in set(bpy.data.meshes) - before:
+            assert_sound(mesh)
+    assert outcomes == {"refused", "opened"}
+
+
+def test_the_documented_layout_is_enough_to_find_a_triangle(tmp_path):
+    """A reader written from docs/format.md alone, with the reference-tested stream decoder."""
+    import lz4.block
+
+    from meshopt_gltf.codec import decode
+
+    def block(stored, size):
+        return (
+            stored if len(stored) == size else lz4.block.decompress(stored, uncompressed_size=size)
+        )
+
+    data = convert(one_mesh().write(tmp_path / "a.glb")).path.read_bytes()
+    _, _, _, stored, size, _ = struct.unpack_from("<8sIIQQI", data)
+    front = block(data[36 : 36 + stored], size)
+    text, *counts = struct.unpack_from("<8Q", front)
+    starts = 64 + np.cumsum([0, *np.multiply(counts, (104, 40, 8, 32, 12, 12, 12))])
+    (column, *_) = json.loads(front[-text:])["meshes"][0]["columns"]
+    _, vertices, _ = struct.unpack_from("<3I", front, starts[3])
+    page_stored, page_size, _ = struct.unpack_from("<3I", front, starts[6])
+    chunk = block(data[36 + stored :][:page_stored], page_size)
+    rows = decode(chunk[4:][: int.from_bytes(chunk[:4], "little")], vertices, 20, "ATTRIBUTES")
+    values = rows.view("<f4").reshape(vertices, 5)[:, 1:4][:, column["mapping"]["columns"]]
+    assert (values * column["mapping"]["scale"]).tolist() == [[0, 0, 0], [1, 0, 0], [0, 0, 1]]
+
+
+def test_an_empty_scene(tmp_path):
+    glb = Glb()
+    glb.node("Nothing")
+    assert [node.name for node in convert(glb.write(tmp_path / "a.glb")).scene()[0].nodes] == [
+        "Nothing"
+    ]

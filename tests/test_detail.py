@@ -1,0 +1,265 @@
+"""Opening at a budget, the sidebar's operators, rendering and saving."""
+
+import shutil
+import subprocess
+import sys
+
+import bpy
+import pytest
+
+import looking
+from meshopt_gltf.blender import links
+from meshopt_gltf.blender.ui import preferences
+from scene_sums import differences
+from shapes import Random, torus
+from support import ASSETS, TRUTH, convert, open_edges, reported, ring
+
+SOURCE_TRIANGLES = 39_762
+operators = bpy.ops.object
+
+
+@pytest.fixture
+def proxy(load, tmp_path):
+    """A ring at a budget of 2,000, in front of a camera."""
+    (tmp_path / "shot").mkdir()
+    load(ring().write(tmp_path / "shot/ring.glb"), triangle_budget=2000)
+    looking.add_camera()
+    return bpy.data.objects["Ring"]
+
+
+def count(obj):
+    return len(obj.data.polygons)
+
+
+def test_a_gltf_opens_at_a_budget_with_all_else_that_it_has(load, tmp_path):
+    source = shutil.copy(ASSETS / "packed/still-life-kept.glb", tmp_path / "still.glb")
+    load(source, triangle_budget=1500)
+    assert 1050 <= looking.drawn_triangles() <= 1500
+    assert (len(bpy.data.cameras), len(bpy.data.lights), len(bpy.data.images)) == (1, 2, 2)
+    operators.paged_geometry_budget(triangle_budget=0)
+    assert differences(TRUTH["packed/still-life-kept.glb"]) == []
+
+
+def test_skinned_meshes_stay_whole_and_an_impossible_budget_is_reported(load, tmp_path):
+    source = shutil.copy(ASSETS / "packed/worm-cc.glb", tmp_path / "worm.glb")
+    assert "Even the coarsest cut has 236 triangles" in load(source, triangle_budget=100)
+    assert differences(TRUTH["packed/worm-cc.glb"]) == []
+
+
+@pytest.mark.parametrize("instancing", ["OBJECTS", "GEOMETRY_NODES"])
+def test_instances_count_against_the_budget(load, instancing):
+    glb = ring(2000)
+    glb.instanced(
+        "Many",
+        glb.mesh("Small", *torus(Random(0), 2000, 2)),
+        {"TRANSLATION": Random(0).rand(40, 3)},
+    )
+    load(glb, triangle_budget=20_000, instancing=instancing)
+    assert 14_000 <= looking.drawn_triangles() <= 20_000
+    operators.paged_geometry_budget(triangle_budget=50_000)
+    assert 35_000 <= looking.drawn_triangles() <= 50_000
+
+
+def test_the_cache_is_built_only_when_there_is_no_fresh_one(load, tmp_path):
+    source, cache = ring(2000).write(tmp_path / "ring.glb"), tmp_path / "ring.pgeo"
+    load(source, write_cache=True, lz4_level=3)
+    assert looking.drawn_triangles() == 2048
+    built = cache.read_bytes()
+    load(source, triangle_budget=500)
+    assert cache.read_bytes() == built
+    load(ring(2000, seed=1).write(source), triangle_budget=500)
+    assert cache.read_bytes() != built
+
+
+def test_another_files_cache_is_left_alone(load, tmp_path):
+    theirs = convert(ring(200).write(tmp_path / "ring.gltf")).path.read_bytes()
+    load(ring(2000).write(tmp_path / "ring.glb"), triangle_budget=500)
+    assert (tmp_path / "ring.pgeo").read_bytes() == theirs
+    assert (tmp_path / "ring.glb.pgeo").exists()
+
+
+def test_a_read_only_folder_sends_the_cache_elsewhere(load, tmp_path, monkeypatch):
+    (folder := tmp_path / "locked").mkdir()
+    source = ring(2000).write(folder / "ring.glb")
+    monkeypatch.setattr(preferences, "cache_folder", lambda: tmp_path / "caches")
+    folder.chmod(0o555)
+    assert "read-only" in load(source, triangle_budget=500)
+    assert (len(list((tmp_path / "caches").iterdir())), list(folder.iterdir())) == (1, [source])
+    folder.chmod(0o755)
+
+
+def test_refining_and_going_back(proxy):
+    first = count(proxy)
+    assert 1400 <= first <= 2000
+    sizes = []
+    for pixels in (12, 6, 0.1):
+        operators.paged_geometry_refine(target="CAMERA", pixel_error=pixels)
+        sizes.append(count(proxy))
+        assert open_edges(looking.positions(proxy.data), looking.triangles(proxy.data)) == 0
+    assert first < sizes[0] < sizes[1] < sizes[2] == SOURCE_TRIANGLES
+    operators.paged_geometry_refine(target="CAMERA", pixel_error=0.1, triangle_limit=10_000)
+    assert 7000 <= count(proxy) <= 10_000
+    operators.paged_geometry_proxy()
+    assert count(proxy) == first
+    operators.paged_geometry_full_detail()
+    assert count(proxy) == SOURCE_TRIANGLES
+
+
+def test_refining_round_the_cursor_and_level_colours(proxy):
+    proxy.location.x = 10
+    bpy.context.scene.cursor.location = (11.4, 0, 0)
+    operators.paged_geometry_refine_cursor(radius=0.05)
+    operators.paged_geometry_levels(show=True)
+    mesh = proxy.data
+    colors = mesh.color_attributes.active_color
+    assert colors.name == links.LEVEL_COLORS
+    near, far = (
+        pick(mesh.polygons, key=lambda face: face.center.x).loop_start for pick in (max, min)
+    )
+    assert [round(255 * c) for c in colors.data[near].color_srgb[:3]] == [215, 48, 39]
+    assert colors.data[far].color[:] != colors.data[near].color[:]
+    assert count(proxy) < SOURCE_TRIANGLES
+    operators.paged_geometry_levels(show=False)
+    assert not mesh.color_attributes
+
+
+def test_swapping_keeps_the_users_work(proxy):
+    mesh, gold = proxy.data, bpy.data.materials.new("Gold")
+    mesh.materials[1], proxy.location, proxy.parent = gold, (1, 2, 3), bpy.context.scene.camera
+    proxy.modifiers.new("Mirror", "MIRROR")
+    proxy.name = mesh.name = "Renamed"
+    operators.mode_set(mode="EDIT")
+    bpy.ops.mesh.select_all(action="INVERT")
+    operators.mode_set(mode="OBJECT")
+    operators.paged_geometry_full_detail()
+    assert (proxy.data, count(proxy), mesh.materials[1]) == (mesh, SOURCE_TRIANGLES, gold)
+    assert (proxy.location[:], proxy.parent.name, len(proxy.modifiers)) == ((1, 2, 3), "Camera", 1)
+    assert {face.material_index for face in mesh.polygons} == {0, 1}
+
+
+EDITS = {
+    "vertex": lambda obj: setattr(obj.data.vertices[0], "co", (9, 9, 9)),
+    "uv": lambda obj: setattr(obj.data.uv_layers[0].uv[0], "vector", (9, 9)),
+    "material": lambda obj: setattr(
+        face := obj.data.polygons[0], "material_index", 1 - face.material_index
+    ),
+    "seam": lambda obj: setattr(obj.data.edges[0], "use_seam", True),
+    "paint": lambda obj: obj.data.color_attributes.new("Paint", "BYTE_COLOR", "POINT"),
+    "weights": lambda obj: obj.vertex_groups.new().add([0], 1, "ADD"),
+    "shape key": lambda obj: obj.shape_key_add(),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_an_edited_mesh_is_replaced_only_when_asked(proxy, capfd, edit):
+    before = count(proxy)
+    EDITS[edit](proxy)
+    for operator in (operators.paged_geometry_full_detail, operators.paged_geometry_budget):
+        operator()
+        assert count(proxy) == before
+        assert "edited by hand: Ring" in reported(capfd)
+    operators.paged_geometry_full_detail(overwrite_edits=True)
+    assert count(proxy) == SOURCE_TRIANGLES
+    operators.paged_geometry_proxy()
+    assert count(proxy) == before
+
+
+def test_relinking_and_making_local(proxy, tmp_path):
+    (tmp_path / "shot/ring.pgeo").rename(tmp_path / "moved.pgeo")
+    with pytest.raises(RuntimeError, match=r"ring\.pgeo: the cache is not in .* Relink"):
+        operators.paged_geometry_full_detail()
+    operators.paged_geometry_relink(filepath=str(tmp_path / "moved.pgeo"))
+    operators.paged_geometry_full_detail()
+    assert count(proxy) == SOURCE_TRIANGLES
+
+    convert(ring(5000).write(tmp_path / "moved.glb"))
+    with pytest.raises(RuntimeError, match="now holds other geometry"):
+        operators.paged_geometry_proxy()
+    operators.paged_geometry_relink(filepath=str(tmp_path / "moved.pgeo"))
+    assert count(proxy) == 5000
+    operators.paged_geometry_budget(triangle_budget=500)
+    operators.paged_geometry_make_local(full_detail=True)
+    assert count(proxy) == 5000
+    with pytest.raises(RuntimeError, match="No object with a paged-geometry cache"):
+        operators.paged_geometry_proxy()
+
+
+def test_a_damaged_page_changes_nothing(proxy, tmp_path):
+    before, path = count(proxy), tmp_path / "shot/ring.pgeo"
+    path.write_bytes(path.read_bytes()[:-9] + b"different")
+    with pytest.raises(RuntimeError, match=r"ring\.pgeo: page \d+ is damaged"):
+        operators.paged_geometry_full_detail()
+    assert count(proxy) == before
+
+
+@pytest.fixture
+def rendered(proxy):
+    """The ring's size as each frame is finished."""
+    sizes = []
+    handler = bpy.app.handlers.render_post
+    handler.append(record := lambda *_: sizes.append(len(bpy.data.meshes["Ring"].polygons)))
+    yield sizes
+    handler.remove(record)
+
+
+def test_a_render_shows_the_real_geometry_and_returns_to_the_proxy(proxy, tmp_path, load):
+    operators.paged_geometry_budget(triangle_budget=60)
+    before, settings = count(proxy), bpy.context.scene.paged_geometry
+    images = {}
+    for settings.render_detail in ("VIEWPORT", "PIXELS", "FULL"):
+        images[settings.render_detail] = looking.render(tmp_path / f"{settings.render_detail}.png")[
+            ..., 3
+        ]
+        assert count(proxy) == before
+    bpy.data.objects.remove(proxy)
+    load(tmp_path / "shot/ring.glb")
+    real = looking.render(tmp_path / "real.png")[..., 3]
+    errors = {name: abs(image - real).mean() for name, image in images.items()}
+    assert errors["FULL"] == 0
+    assert errors["PIXELS"] < errors["VIEWPORT"] / 5
+
+
+def fly_past(tmp_path):
+    scene = looking.prepare_render(tmp_path / "frame")
+    scene.paged_geometry.render_pixels, scene.frame_end = 0.1, 3
+    for frame, distance in ((1, 200), (2, 10), (3, 3)):
+        scene.camera.location.y = -distance
+        scene.camera.keyframe_insert("location", frame=frame)
+    return scene
+
+
+def test_an_animation_is_refined_frame_by_frame(proxy, rendered, tmp_path):
+    before = count(proxy)
+    fly_past(tmp_path).render.use_motion_blur = True
+    bpy.ops.render.paged_geometry(animation=True)
+    assert before == rendered[0] < rendered[1] < rendered[2]
+    assert count(proxy) == before
+    assert not bpy.context.scene.render.use_lock_interface
+
+
+def test_a_render_that_stops_early_returns_to_the_proxy(proxy, rendered, tmp_path):
+    before, scene = count(proxy), fly_past(tmp_path)
+    scene.paged_geometry.render_detail = "FULL"
+    (tmp_path / "frame0002.png").mkdir()  # Blender cancels when it cannot write a frame
+    with pytest.raises(RuntimeError):
+        bpy.ops.render.render(animation=True)
+    assert (rendered, count(proxy)) == ([SOURCE_TRIANGLES], before)
+
+
+def test_a_blend_holds_only_the_proxy_and_finds_its_cache_when_moved(proxy, tmp_path):
+    before = count(proxy)
+    operators.paged_geometry_full_detail()
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot/ring.blend"))
+    assert count(proxy) == SOURCE_TRIANGLES
+    farm = (tmp_path / "shot").rename(tmp_path / "farm")
+
+    script = "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]);"
+    script += "bpy.ops.wm.save_mainfile(); print(len(bpy.data.meshes['Ring'].polygons), flush=True); os._exit(0)"
+    bare = subprocess.run(
+        [sys.executable, "-c", script, farm / "ring.blend"], capture_output=True, text=True
+    )
+    assert str(before) in bare.stdout.split(), "it opens without the add-on"
+
+    bpy.ops.wm.open_mainfile(filepath=str(farm / "ring.blend"))
+    operators.paged_geometry_full_detail()
+    assert count(bpy.data.objects["Ring"]) == SOURCE_TRIANGLES
