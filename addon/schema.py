@@ -9,6 +9,7 @@ from .errors import UserError
 T = TypeVar("T")
 REQUIRED: Any = object()
 _LARGEST = 3.4e38  # Blender's numbers are float32
+_NUMERIC = (float, int)
 _EMPTY: dict[str, Any] = {}
 
 
@@ -61,12 +62,16 @@ class Record:
 
     def number(self, key: str, default: float = REQUIRED) -> float:
         value: Any = self.data.get(key)
-        return float(value if _is_number(value) else self._absent(key, default, "a finite number"))
+        if type(value) not in _NUMERIC or not -_LARGEST <= value <= _LARGEST:
+            value = self._absent(key, default, "a finite number")
+        return float(value)
 
     def numbers(self, key: str, count: int | None, default: Any = REQUIRED) -> tuple[float, ...]:
         values = self.data.get(key)
-        if type(values) is list and count in (None, len(values)) and all(map(_is_number, values)):
-            return tuple(map(float, values))
+        if type(values) is list and count in (None, len(values)):
+            found = [float(v) for v in values if type(v) in _NUMERIC and -_LARGEST <= v <= _LARGEST]
+            if len(found) == len(values):
+                return tuple(found)
         wanted = f"{count or 'a list of'} finite numbers"
         return self._absent(key, default, wanted)  # type: ignore[no-any-return]
 
@@ -95,7 +100,7 @@ class Record:
 
     def lookup(self, key: str, items: Sequence[T]) -> T | None:
         """The item that an optional index refers to."""
-        return items[self.index(key, len(items))] if key in self else None
+        return None if self.data.get(key) is None else items[self.index(key, len(items))]
 
     def child(self, key: str) -> "Record":
         """An object inside this one; an empty one if it is absent."""
@@ -122,10 +127,6 @@ class Record:
         if not 0 <= index < count:
             self.fail(f"{key} refers to number {index}, and there are {count}.")
         return index
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and -_LARGEST <= value <= _LARGEST
 
 
 def clean(text: str) -> str:

@@ -151,7 +151,7 @@ def write_film_set(path: Path, meshes: int, triangles: int) -> None:
         arrays, faces = torus(rng, triangles, 7)
         arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
         order, faces = building.compact(
-            building.strip_order(faces.astype(np.int32), faces.max() + 1)
+            building.local_order(faces.astype(np.int32), faces.max() + 1)
         )
         position, normal, uv, color = (rows[order] for rows in arrays.values())
         position = (position * 5000).round()

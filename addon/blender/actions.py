@@ -69,9 +69,8 @@ def _add_keys(curves: list[Any], track: Track, fps: float) -> None:
     fields = {"co": _points(frames, track.values)}
     if track.tangents is not None:  # a Hermite spline is a Bézier with its handles at thirds
         thirds = np.diff(frames, prepend=frames[0] - 3, append=frames[-1] + 3) / 3
-        for side, (field, reach) in enumerate(
-            {"handle_left": -thirds[:-1], "handle_right": thirds[1:]}.items()
-        ):
+        reaches = {"handle_left": -thirds[:-1], "handle_right": thirds[1:]}
+        for side, (field, reach) in enumerate(reaches.items()):
             rise = track.tangents[:, side] * (reach / fps)[:, None]
             fields[field] = _points(frames + reach, track.values + rise)
     modes = np.full(len(frames), _INTERPOLATIONS[track.interpolation], np.uint8)
@@ -81,9 +80,7 @@ def _add_keys(curves: list[Any], track: Track, fps: float) -> None:
         keys.foreach_set("interpolation", modes)
         for field, points in fields.items():
             keys.foreach_set(field, points[column])
-        if track.tangents is None:
-            keys.handles_recalc()
-        else:
+        if track.tangents is not None:  # other keys' handles wait until Blender needs them
             for field in ("handle_left_type", "handle_right_type"):
                 keys.foreach_set(field, np.full_like(modes, _FREE_HANDLE))
 

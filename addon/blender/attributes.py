@@ -3,14 +3,16 @@
 `foreach_set` and `foreach_get` are plain copies only when the array has exactly the C type.
 """
 
+import ctypes
 from typing import Any
 
 import numpy as np
 
 from ..arrays import Array
-from ..model.geometry import KINDS
+from ..model.geometry import KINDS, Attribute
 
 SEAM = "uv_seam"
+_WORTH_SKIPPING_A_COPY = 50_000  # rows
 _FIELDS = {
     "FLOAT2": "vector",
     "FLOAT_VECTOR": "vector",
@@ -37,6 +39,26 @@ def write(mesh: Any, name: str, data_type: str, domain: str, values: Array) -> N
     attribute = mesh.attributes.get(name) or mesh.attributes.new(name, data_type, domain)
     if values.size:
         attribute.data.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
+
+
+def convert_into(mesh: Any, name: str, data_type: str, source: Attribute) -> Array:
+    """Write an attribute's values, and return them; they are valid until the mesh next changes.
+
+    Large ones are dequantized straight into Blender's array, since touching the memory of a
+    temporary copy would cost more than the arithmetic.
+    """
+    dtype, width = KINDS[data_type]
+    count, memory = len(source.stored), None
+    if count >= _WORTH_SKIPPING_A_COPY and source.mapping and dtype == "f4":
+        data = (mesh.attributes.get(name) or mesh.attributes.new(name, data_type, source.domain)).data
+        start = data[0].as_pointer()
+        if len(data) == count and data[-1].as_pointer() == start + 4 * width * (count - 1):
+            floats = (ctypes.c_float * (count * width)).from_address(start)
+            memory = np.frombuffer(floats, np.float32).reshape(count, width)
+    values = source.values(memory)
+    if values is not memory:
+        write(mesh, name, data_type, source.domain, values)
+    return values
 
 
 def read(attribute: Any) -> Array:

@@ -1,7 +1,8 @@
 """Import a glTF file: read and check everything, then create Blender's data in one transaction."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,7 +29,7 @@ def import_gltf(
     report: Report,
     progress: Progress,
 ) -> Imported:
-    with blaming(path):
+    with blaming(path), _collector_paused():
         try:
             scene = gltf.read(path, reading, report)
         except gltf.NeedsDraco:
@@ -55,6 +56,18 @@ def create(
         finish(built)
     shown = [built.objects[node] for node in scene.nodes if not node.bone and 0 in node.scenes]
     return Imported(shown, built.triangles)
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A large scene is many small objects, none of them garbage, which Python would keep visiting."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _hand_over(context: Any, path: Path, report: Report) -> Imported:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import all_finite
 from ..errors import UserError
-from ..model.geometry import FLAT, NORMAL, PACKED_NORMAL, POSITION, Attribute, Geometry
+from ..model.geometry import FLAT, KINDS, MATERIAL, NORMAL, PACKED_NORMAL, POSITION, Attribute, Geometry
 from ..model.names import Namespace
 from ..model.scene import Mesh
 from ..options import MOST_EDITABLE_TRIANGLES, Normals
@@ -16,11 +16,12 @@ _TYPES = compat.attribute_types()
 # The attributes that Blender looks up by name. One of another type or domain would crash it.
 _BUILT_IN = {
     POSITION: ("FLOAT_VECTOR", "POINT"),
-    "material_index": ("INT", "FACE"),
-    "sharp_face": ("BOOLEAN", "FACE"),
+    MATERIAL: ("INT", "FACE"),
+    FLAT: ("BOOLEAN", "FACE"),
     "sharp_edge": ("BOOLEAN", "EDGE"),
     attributes.SEAM: ("BOOLEAN", "EDGE"),
 }
+_STORED_NORMALS = {("INT16_2D", "CORNER"), *(("FLOAT_VECTOR", d) for d in ("POINT", "FACE", "CORNER"))}
 _SHARP_ANGLE = np.radians(30)
 
 
@@ -33,12 +34,10 @@ def choose_normals(mesh: Mesh, wanted: Normals) -> Normals:
 
 def fill(mesh: Any, geometry: Geometry, normals: Normals) -> None:
     """`mesh` must be empty."""
-    positions = geometry.attributes[POSITION].values()
-    if not all_finite(positions):
+    mesh.vertices.add(geometry.vertex_count)
+    positions = geometry.attributes[POSITION]
+    if not all_finite(attributes.convert_into(mesh, POSITION, "FLOAT_VECTOR", positions)):
         raise UserError(f"mesh {mesh.name!r} has positions too large for Blender.")
-    mesh.vertices.add(len(positions))
-    attributes.write(mesh, POSITION, "FLOAT_VECTOR", "POINT", positions)
-    del positions
     _connect(mesh, geometry)
 
     names = Namespace(*_BUILT_IN, PACKED_NORMAL)
@@ -56,10 +55,11 @@ def fill(mesh: Any, geometry: Geometry, normals: Normals) -> None:
 
 def _connect(mesh: Any, geometry: Geometry) -> None:
     """Blender takes finished edges in a millisecond, and takes most of an import to find them."""
+    if not (geometry.face_count or len(geometry.loose_edges) or geometry.edges):
+        return
     edges = geometry.all_edges()
-    if len(edges.vertices):
-        mesh.edges.add(len(edges.vertices))
-        attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges.vertices)
+    mesh.edges.add(len(edges.vertices))
+    attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges.vertices)
     if geometry.face_count:
         mesh.loops.add(len(geometry.corners))
         attributes.write(mesh, ".corner_edge", "INT", "CORNER", edges.of_corners)
@@ -70,15 +70,16 @@ def _connect(mesh: Any, geometry: Geometry) -> None:
 
 
 def _write(mesh: Any, name: str, attribute: Attribute, geometry: Geometry) -> None:
-    kind, domain, values = attribute.kind, attribute.domain, attribute.values()
-    if kind == "UV" and domain == "POINT" and geometry.face_count:
-        domain, values = "CORNER", Attribute(kind, domain, values).take(geometry.corners).stored
-    if name == "material_index":
-        values = values.clip(0, 32767)
-    kind = {"UV": "FLOAT2", "NORMAL": "FLOAT_VECTOR"}.get(kind, kind)
-    if kind not in _TYPES:  # from a cache that a later Blender wrote
+    if attribute.kind == "UV" and attribute.domain == "POINT" and geometry.face_count:
+        attribute = attribute.take(geometry.corners, "CORNER")
+    if name == MATERIAL:
+        attribute = Attribute("INT", "FACE", attribute.values().clip(0, 32767))
+    kind = {"UV": "FLOAT2", "NORMAL": "FLOAT_VECTOR"}.get(attribute.kind, attribute.kind)
+    if kind in _TYPES:
+        attributes.convert_into(mesh, name, kind, attribute)
+    else:  # from a cache that a later Blender wrote
         kind = {"FLOAT4": "FLOAT_COLOR", "INT16_2D": "INT32_2D"}[kind]
-    attributes.write(mesh, name, kind, domain, values)
+        attributes.write(mesh, name, kind, attribute.domain, attribute.values().astype(KINDS[kind][0]))
 
 
 def _activate(mesh: Any, geometry: Geometry) -> None:
@@ -100,10 +101,10 @@ def _set_normals(mesh: Any, geometry: Geometry, how: Normals) -> None:
     if how == "IGNORE":
         if normals.domain == "CORNER" and not packed:  # welding has hidden the hard edges
             mesh.set_sharp_from_angle(angle=_SHARP_ANGLE)
-    elif packed and packed.kind in ("INT16_2D", "FLOAT_VECTOR") and compat.NORMALS_AS_ATTRIBUTE:
+    elif packed and (packed.kind, packed.domain) in _STORED_NORMALS and compat.NORMALS_AS_ATTRIBUTE:
         attributes.write(mesh, PACKED_NORMAL, packed.kind, packed.domain, packed.values())
     elif how == "FAST" and FLAT not in geometry.attributes:  # the fast kind has no "automatic"
-        attributes.write(mesh, PACKED_NORMAL, "FLOAT_VECTOR", normals.domain, normals.values())
+        attributes.convert_into(mesh, PACKED_NORMAL, "FLOAT_VECTOR", normals)
     elif normals.domain == "POINT":
         mesh.normals_split_custom_set_from_vertices(compat.normals_argument(normals.values()))
     else:

@@ -140,10 +140,13 @@ def _source_faces(
 
 def _finish_source(geometry: Geometry, table: Tables) -> None:
     """Add the source's own edges, if it had them, and check what only the source has."""
-    corners, following = geometry.corners, geometry.following_corners()
-    _require((corners != following).all(), "a face names a vertex twice in a row.")
+    corners = geometry.corners
     vertices, of_corners = _integers(table, "edges"), _integers(table, "corner_edges")
-    if len(vertices):
+    if not len(vertices):
+        sound = geometry.face_starts is None and proper(corners.reshape(-1, 3)).all()
+        _require(sound, "a face is neither a proper triangle nor a loop of edges.")
+    else:
+        following = geometry.following_corners()
         sound = in_range(vertices, geometry.vertex_count) and proper(vertices).all()
         fits = len(of_corners) == len(corners) and in_range(of_corners, len(vertices))
         _require(sound and fits, "an edge is out of range.")

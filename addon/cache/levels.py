@@ -162,7 +162,7 @@ class _Builder:
 
         parts = []
         for numbers in building.split(fewer, positions, _RUN_TRIANGLES):
-            parts.append(building.strip_order(kernels.gather(fewer, numbers), len(wedges)))
+            parts.append(building.local_order(kernels.gather(fewer, numbers), len(wedges)))
         bounds = _bounds(runs, positions, building.deviation(np.vstack(parts), positions, estimate))
         made = [self._run(*building.compact(kernels.gather(wedges, part))) for part in parts]
         for run in made:

@@ -15,8 +15,11 @@ _PARTS = {
 
 def part(path: str, values: Vector) -> Vector:
     """One translation, rotation or scale."""
-    columns, signs, _ = _PARTS[path]
-    return tuple([values[c] * sign + 0.0 for c, sign in zip(columns, signs, strict=True)])
+    if path == "rotation":
+        x, y, z, w = values
+        return (w, x, 0.0 - z, y)
+    x, y, z = values
+    return (x, z if path == "scale" else 0.0 - z, y)
 
 
 def parts(path: str, rows: Array) -> Array:

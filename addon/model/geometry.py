@@ -70,10 +70,11 @@ class Attribute:
     stored: Array
     mapping: Mapping | None = None
 
-    def values(self) -> Array:
+    def values(self, out: Array | None = None) -> Array:
+        """`out` is memory that the result may use: contiguous, and of the result's type and shape."""
         if self.mapping is None:
             return np.ascontiguousarray(self.stored, KINDS[self.kind][0])
-        values = kernels.dequantize(self.stored, *self.mapping)
+        values = kernels.dequantize(self.stored, *self.mapping, out)
         return kernels.normalize(values) if self.kind == "NORMAL" else values
 
     def take(self, indices: Array, domain: str | None = None) -> "Attribute":

@@ -7,7 +7,6 @@ mesh's own node. Here they move into the mesh. Skins are the business of `rig`.
 
 import functools
 from dataclasses import replace
-from statistics import median_low
 
 import numpy as np
 
@@ -124,7 +123,7 @@ def _guess(mesh: Mesh, users: list[Node]) -> tuple[float, Vector]:
         else sorted(map(abs, user.transform.scale))[1]
         for user in users
     ]
-    unit = median_low(scales)
+    unit = sorted(scales)[(len(scales) - 1) // 2]
     low, high = np.array(mesh.grid)
     origin = (low + high) / 2
     translation, rotation, scale = map(np.array, users[0].transform)

@@ -18,31 +18,23 @@ def _rows_are_contiguous(rows: Array) -> bool:
 
 
 def dequantize(
-    rows: Array, columns: tuple[int, ...], scale: tuple[float, ...], offset: tuple[float, ...]
+    rows: Array,
+    columns: tuple[int, ...],
+    scale: tuple[float, ...],
+    offset: tuple[float, ...],
+    out: Array | None = None,
 ) -> Array:
     """`rows[:, columns] * scale + offset`, computed in doubles and rounded once to float32."""
-    out = np.empty((len(rows), len(columns)), np.float32)
-    steps = list(zip(columns, scale, offset, strict=True))
-    library = available()
-    if (
-        library
-        and 2 <= len(steps) <= 4
-        and rows.dtype.char in "bBhHf"
-        and _rows_are_contiguous(rows)
-    ):
-        packed = b"".join([struct.pack("3d", *step) for step in steps])
+    width, kind, library = len(columns), rows.dtype.char, available()
+    out = np.empty((len(rows), width), np.float32) if out is None else out
+    if library and 2 <= width <= 4 and kind in "bBhHf" and _rows_are_contiguous(rows):
+        mapping = struct.pack(f"{3 * width}d", *columns, *scale, *offset)
         library.kernel_dequantize(
-            address(out),
-            address(rows),
-            len(rows),
-            rows.strides[0],
-            ord(rows.dtype.char),
-            packed,
-            len(steps),
+            address(out), address(rows), len(rows), rows.strides[0], ord(kind), mapping, width
         )
         return out
     with np.errstate(over="ignore", invalid="ignore"):
-        for target, (source, factor, shift) in enumerate(steps):
+        for target, (source, factor, shift) in enumerate(zip(columns, scale, offset, strict=True)):
             out[:, target] = np.multiply(rows[:, source], factor, dtype=np.float64) + shift
     return out
 

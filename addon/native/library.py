@@ -32,7 +32,7 @@ _SIGNATURES = {
     "meshopt_encodeIndexBufferBound": "n nn",
     "meshopt_encodeIndexBuffer": "n pnpn",
     "meshopt_generateVertexRemap": "n ppnpnn",
-    "meshopt_optimizeVertexCacheStrip": "- ppnn",
+    "meshopt_optimizeVertexCacheFifo": "- ppnni",
     "meshopt_simplifyWithAttributes": "n ppnpnnpnpnpnfip",
     "kernel_dequantize": "- ppnnipn",
     "kernel_normalize": "- pn",

@@ -3,18 +3,14 @@
 
 namespace {
 
-struct Column {
-    double source, scale, offset;
-};
-
 template <typename T, int Width>
-void convert(float* out, const char* rows, size_t count, size_t stride, const Column* columns) {
+void convert(float* out, const char* rows, size_t count, size_t stride, const double* mapping) {
     size_t at[Width];
     double scale[Width], offset[Width];
     for (int c = 0; c < Width; ++c) {
-        at[c] = size_t(columns[c].source) * sizeof(T);
-        scale[c] = columns[c].scale;
-        offset[c] = columns[c].offset;
+        at[c] = size_t(mapping[c]) * sizeof(T);
+        scale[c] = mapping[Width + c];
+        offset[c] = mapping[2 * Width + c];
     }
     for (size_t i = 0; i < count; ++i, rows += stride)
 #pragma unroll
@@ -26,14 +22,14 @@ void convert(float* out, const char* rows, size_t count, size_t stride, const Co
 }
 
 template <typename T>
-void convert(float* out, const char* rows, size_t count, size_t stride, const Column* columns,
+void convert(float* out, const char* rows, size_t count, size_t stride, const double* mapping,
              size_t width) {
     if (width == 2)
-        convert<T, 2>(out, rows, count, stride, columns);
+        convert<T, 2>(out, rows, count, stride, mapping);
     else if (width == 3)
-        convert<T, 3>(out, rows, count, stride, columns);
+        convert<T, 3>(out, rows, count, stride, mapping);
     else
-        convert<T, 4>(out, rows, count, stride, columns);
+        convert<T, 4>(out, rows, count, stride, mapping);
 }
 
 template <size_t Size>
@@ -44,16 +40,16 @@ void gather(char* out, const char* rows, size_t stride, const uint32_t* indices,
 
 } // namespace
 
-// out[i][c] = rows[i][columns[c].source] * scale + offset, for 2 to 4 columns.
-// `type` is the numpy character of the stored type.
+// out[i][c] = rows[i][column[c]] * scale[c] + offset[c], for 2 to 4 columns. `mapping` is those three
+// lists end to end, and `type` the numpy character of the stored type.
 KERNEL void kernel_dequantize(float* out, const char* rows, size_t count, size_t stride, int type,
-                              const Column* columns, size_t width) {
+                              const double* mapping, size_t width) {
     switch (type) {
-    case 'b': return convert<int8_t>(out, rows, count, stride, columns, width);
-    case 'B': return convert<uint8_t>(out, rows, count, stride, columns, width);
-    case 'h': return convert<int16_t>(out, rows, count, stride, columns, width);
-    case 'H': return convert<uint16_t>(out, rows, count, stride, columns, width);
-    case 'f': return convert<float>(out, rows, count, stride, columns, width);
+    case 'b': return convert<int8_t>(out, rows, count, stride, mapping, width);
+    case 'B': return convert<uint8_t>(out, rows, count, stride, mapping, width);
+    case 'h': return convert<int16_t>(out, rows, count, stride, mapping, width);
+    case 'H': return convert<uint16_t>(out, rows, count, stride, mapping, width);
+    case 'f': return convert<float>(out, rows, count, stride, mapping, width);
     }
 }
 
@@ -67,10 +63,16 @@ KERNEL void kernel_normalize(Vec3* vectors, size_t count) {
 
 KERNEL void kernel_gather(char* out, const char* rows, size_t size, size_t stride,
                           const uint32_t* indices, size_t count) {
-    switch (size) {
+    switch (size) { // a constant size makes each copy a move or two
+    case 1: return gather<1>(out, rows, stride, indices, count);
+    case 3: return gather<3>(out, rows, stride, indices, count);
     case 4: return gather<4>(out, rows, stride, indices, count);
+    case 6: return gather<6>(out, rows, stride, indices, count);
     case 8: return gather<8>(out, rows, stride, indices, count);
     case 12: return gather<12>(out, rows, stride, indices, count);
+    case 16: return gather<16>(out, rows, stride, indices, count);
+    case 20: return gather<20>(out, rows, stride, indices, count);
+    case 24: return gather<24>(out, rows, stride, indices, count);
     }
     for (size_t i = 0; i < count; ++i)
         memcpy(out + i * size, rows + indices[i] * stride, size);
