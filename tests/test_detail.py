@@ -184,6 +184,13 @@ def test_relinking_and_making_local(proxy, tmp_path):
         operators.paged_geometry_proxy()
 
 
+def test_a_proxy_is_never_exported_over_its_own_cache(proxy, tmp_path, capfd):
+    with pytest.raises(RuntimeError, match="would lose the rest"):
+        bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "shot/ring.pgeo"))
+    bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "other.pgeo"))
+    assert "reduced detail that they show now: Ring" in reported(capfd)
+
+
 def test_a_damaged_page_changes_nothing(proxy, tmp_path):
     before, path = count(proxy), tmp_path / "shot/ring.pgeo"
     path.write_bytes(path.read_bytes()[:-9] + b"different")

@@ -25,15 +25,16 @@ from ..model.scene import Instances, Material, Mesh, Node, Scene, Slot
 from ..model.transform import Transform, decompose, is_sheared
 from ..options import ExportOptions
 from . import attributes, links
-from .cached import is_cached, triangle_count
+from .cached import cached_objects, triangle_count
 from .geometry_nodes import POINTS
 
 _BECOME_MESHES = {"CURVE", "SURFACE", "FONT", "META"}
 
 
-def capture(context: Any, options: ExportOptions, report: Report) -> Scene:
+def capture(context: Any, target: Path, options: ExportOptions, report: Report) -> Scene:
     """Meshes are read when they are loaded, so the scene must stay as it is until then."""
     objects = _chosen(context, options)
+    _check_reduced(context.scene.objects, objects, target, report)
     for obj in objects:
         if obj.mode == "EDIT":
             obj.update_from_editmode()
@@ -87,7 +88,21 @@ def _note_omissions(obj: Any, report: Report) -> None:
     }
     for feature in (feature for feature, present in found.items() if present):
         note_omission(feature, report)
-    if mesh and is_cached(mesh) and triangle_count(mesh) < mesh.paged_geometry.source_triangles:
+
+
+def _check_reduced(in_scene: Any, chosen: list[Any], target: Path, report: Report) -> None:
+    """A mesh that shows only part of its cache is exported as shown, and never over that cache."""
+
+    def reduced(objects: Any) -> list[Any]:
+        found = cached_objects(objects)
+        return [o for o in found if triangle_count(o.data) < o.data.paged_geometry.source_triangles]
+
+    if any(links.locate(obj.data).resolve() == target.resolve() for obj in reduced(in_scene)):
+        raise UserError(
+            "this scene shows it at reduced detail, and writing over it would lose the rest. "
+            "Choose another name, or load full detail first."
+        )
+    for obj in reduced(chosen):
         report.note("Exported at the reduced detail that they show now", obj.name)
 
 

@@ -133,6 +133,8 @@ def is_edited(obj: Any) -> bool:
     mesh = obj.data
     if mesh.is_editmode or mesh.shape_keys or obj.vertex_groups or mesh.skin_vertices:
         return True
+    if any(modifier.type == "MULTIRES" for modifier in obj.modifiers):  # its sculpt is in the mesh
+        return True
     # Blender 4.2 to 4.4 do not show custom normals, so those count only where both stamps have them.
     pairs = zip(mesh.paged_geometry.stamp.split(), _stamp(mesh).split(), strict=False)
     return any(then != now for then, now in pairs)

@@ -12,7 +12,7 @@ from ...errors import Report, blaming, counted
 from ...jobs import Job
 from ...options import CacheOptions, ExportOptions
 from . import preferences
-from .fields import BuildFields, CompressionFields, budget_field
+from .fields import BuildFields, CompressionFields
 from .running import ImportOperator, JobOperator, progress_cursor
 
 if TYPE_CHECKING:
@@ -26,7 +26,6 @@ class ImportCache(ImportOperator, BuildFields):
     bl_label = "Import Paged Geometry"
 
     filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
-    triangle_budget: budget_field()
 
     def import_file(self, context: Any, path: Path, report: Report) -> "Job[Imported]":
         from ..opening import open_cache
@@ -91,7 +90,7 @@ class ExportCache(JobOperator, ExportHelper, CompressionFields):
             self.use_selection, self.use_visible, self.collection, self.apply_modifiers
         )
         with blaming(path):
-            cache = yield from write(capture(context, chosen, report), path, options, report)
+            cache = yield from write(capture(context, path, chosen, report), path, options, report)
         triangles = counted(sum(mesh.triangles for mesh in cache.meshes), "triangle")
         seconds = time.perf_counter() - start
         self.report(

@@ -201,6 +201,8 @@ class Relink(DetailOperator):
     filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
 
     def invoke(self, context: Any, event: Any) -> Any:
+        if linked := cached_objects(context.selected_objects) or self._in_scope(context):
+            self.filepath = linked[0].data.paged_geometry.path
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 

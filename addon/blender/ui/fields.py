@@ -139,12 +139,3 @@ class CompressionFields:
             note.label(text="Higher: a little smaller, slower to")
             note.label(text="write. All levels read equally fast.")
         layout.prop(self, "threads")
-
-
-def budget_field() -> Any:
-    return IntProperty(
-        name="Triangle Budget",
-        description="Open from the paged-geometry cache with at most this many triangles, every "
-        "instance counted. 0 is full detail",
-        min=0,
-    )

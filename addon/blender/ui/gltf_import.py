@@ -11,7 +11,7 @@ from ...errors import Report
 from ...jobs import Job
 from ...options import CacheOptions
 from . import preferences
-from .fields import BuildFields, CompressionFields, ReadFields, budget_field
+from .fields import BuildFields, CompressionFields, ReadFields
 from .running import ImportOperator, progress_cursor
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, CompressionFields):
         name="Write Companion Cache",
         description="Also write a .pgeo beside the file, from which it opens at any triangle budget",
     )
-    triangle_budget: budget_field()
 
     def builds_cache(self) -> bool:
         return bool(self.write_cache or self.triangle_budget)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import bpy
-from bpy.props import CollectionProperty, StringProperty
+from bpy.props import CollectionProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from ...errors import Report, UserError, counted
@@ -37,6 +37,7 @@ class JobOperator(bpy.types.Operator):
         if attended and self.builds_cache():
             self._timer = manager.event_timer_add(0.01, window=context.window)
             manager.modal_handler_add(self)
+            _show_status(context, 0)
             return {"RUNNING_MODAL"}
         with progress_cursor(context) as show:
             return finish(self._job, show)
@@ -49,8 +50,7 @@ class JobOperator(bpy.types.Operator):
         deadline = time.monotonic() + _SLICE
         try:
             while event.type == "TIMER" and time.monotonic() < deadline:
-                status = f"Building the paged-geometry cache: {next(self._job):.0%}. Esc cancels."
-                context.workspace.status_text_set(status)
+                _show_status(context, next(self._job))
         except StopIteration as end:
             self.cancel(context)
             return end.value
@@ -79,6 +79,10 @@ class JobOperator(bpy.types.Operator):
             self.report({"WARNING"}, f"{about.name}: {line}")
 
 
+def _show_status(context: Any, fraction: float) -> None:
+    context.workspace.status_text_set(f"Building the cache: {fraction:.0%}. Esc cancels.")
+
+
 @contextmanager
 def progress_cursor(context: Any) -> Iterator[Callable[[float], None]]:
     manager = context.window_manager
@@ -100,6 +104,13 @@ class ImportOperator(JobOperator, ImportHelper):
         type=bpy.types.OperatorFileListElement, options={"HIDDEN", "SKIP_SAVE"}
     )
 
+    triangle_budget: IntProperty(
+        name="Triangle Budget",
+        description="Open from the paged-geometry cache with at most this many triangles, every "
+        "instance counted. 0 is full detail",
+        min=0,
+    )
+
     def import_file(self, context: Any, path: Path, report: Report) -> "Job[Imported]":
         raise NotImplementedError
 
@@ -115,7 +126,7 @@ class ImportOperator(JobOperator, ImportHelper):
             bpy.path.abspath(self.directory) or Path(bpy.path.abspath(self.filepath)).parent
         )
         paths = [folder / file.name for file in self.files if file.name]
-        if not (paths or self.filepath):
+        if not paths and (self.files or not self.filepath):
             raise UserError("No file was chosen.")
         paths = paths or [Path(bpy.path.abspath(self.filepath))]
         results, reports, failures = {}, {}, []
@@ -131,6 +142,8 @@ class ImportOperator(JobOperator, ImportHelper):
             objects = [obj for result in results.values() for obj in result.objects]
             triangles = sum(result.triangles for result in results.values())
             select_only(context, objects)
+            if self.triangle_budget:
+                context.scene.paged_geometry.triangle_budget = self.triangle_budget
             what = paths[0].name if len(paths) == 1 else counted(len(results), "file")
             summary = f"{counted(len(objects), 'object')}, {counted(triangles, 'triangle')}"
             self.report(
