@@ -53,7 +53,7 @@ class Record:
         return default
 
     def integer(self, key: str, default: int = REQUIRED, least: int = 0) -> int:
-        value = self.data.get(key)
+        value: Any = self.data.get(key)
         if type(value) is float and value.is_integer():
             value = int(value)
         if type(value) is not int or not least <= value < 2**63:

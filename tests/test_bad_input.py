@@ -35,7 +35,7 @@ def refusal(path, **options):
     ("cause", "content"),
     {
         "is empty": b"",
-        "Git LFS pointer, not the model": b"version https://git-lfs.github.com/spec/v1\noid sha256:0",
+        "Git LFS pointer, not the model": b"version https://git-lfs.github.com/spec/v1\n",
         "web page": b"<!DOCTYPE html><html>404</html>",
         "compressed archive": b"PK\x03\x04....",
         "neither the GLB header nor JSON": b"\x00\x01\x02",

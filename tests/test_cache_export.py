@@ -98,7 +98,7 @@ def test_a_mesh_comes_back_exactly(path, segments, custom_normals):
     for name, value in expected["attributes"].items():
         assert found["attributes"].get(name) == value, name
     assert found == expected
-    # Before 4.5 Blender lets custom normals out only as vectors, and rounds them on the way back in.
+    # Before 4.5 Blender lets custom normals out only as vectors, and rounds them again.
     rounded = custom_normals and bpy.app.version < (4, 5)
     np.testing.assert_allclose(looking.normals(mesh), normals, rtol=0, atol=2e-3 if rounded else 0)
 

@@ -260,8 +260,11 @@ def test_a_blend_holds_only_the_proxy_and_finds_its_cache_when_moved(proxy, tmp_
     assert count(proxy) == SOURCE_TRIANGLES
     farm = (tmp_path / "shot").rename(tmp_path / "farm")
 
-    script = "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]);"
-    script += "bpy.ops.wm.save_mainfile(); print(len(bpy.data.meshes['Ring'].polygons), flush=True); os._exit(0)"
+    script = (
+        "import bpy, os, sys; bpy.ops.wm.open_mainfile(filepath=sys.argv[1]);"
+        "bpy.ops.wm.save_mainfile();"
+        "print(len(bpy.data.meshes['Ring'].polygons), flush=True); os._exit(0)"
+    )
     bare = subprocess.run(
         [sys.executable, "-c", script, farm / "ring.blend"], capture_output=True, text=True
     )

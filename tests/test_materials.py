@@ -1,6 +1,7 @@
 """Materials, textures and their transforms."""
 
 import base64
+import random
 import shutil
 
 import addon_utils
@@ -10,6 +11,8 @@ import pytest
 
 import looking
 from glb import Glb
+from meshopt_gltf.errors import UserError
+from meshopt_gltf.gltf import ktx2
 from scene_sums import differences, texture_coordinates
 from support import ASSETS, TRIANGLE, TRUTH, one_mesh
 
@@ -82,6 +85,20 @@ def test_a_bad_texture_is_a_warning(load, tmp_path, uri, content, warning):
         (tmp_path / uri).write_bytes(content)
     assert warning in load(textured({"uri": uri}))
     assert looking.drawn_triangles() == 1
+
+
+@pytest.mark.parametrize("codec", ["etc1s", "uastc"])
+def test_a_mutated_ktx2_gives_a_clear_error_or_an_image(rounds, codec):
+    original, outcomes = (ASSETS / f"images/quadrants-{codec}.ktx2").read_bytes(), set()
+    for seed in range(rounds(300)):
+        rng, data = random.Random(seed), bytearray(original)
+        for _ in range(rng.randint(1, 3)):
+            data[rng.randrange(12, len(data))] = rng.choice([0, 1, 0x7F, 0xFF, rng.randrange(256)])
+        try:
+            outcomes.add(ktx2.to_png(bytes(data))[1:4])
+        except UserError:
+            outcomes.add("refused")
+    assert outcomes == {b"PNG", "refused"}
 
 
 def test_without_the_stock_add_on_materials_are_plain(load):

@@ -85,7 +85,10 @@ def test_pip_installs_a_git_url_and_a_wheel(tmp_path):
 
 
 def test_enabling_loads_nothing_heavy():
-    script = "import bpy, os, sys, meshopt_gltf; meshopt_gltf.register(); print(*sys.modules, flush=True); os._exit(0)"
+    script = (
+        "import bpy, os, sys, meshopt_gltf; meshopt_gltf.register();"
+        "print(*sys.modules, flush=True); os._exit(0)"
+    )
     modules = call(sys.executable, "-c", script).split()
     assert not {"meshopt_gltf.arrays", "meshopt_gltf.native", "meshopt_gltf.gltf", "lz4"} & set(
         modules

@@ -20,7 +20,7 @@ FOLDER = ROOT / "build" / "bench"
 
 
 def measure(*arguments: object, python: str = sys.executable, portable: bool = False) -> Json:
-    command = [python, ROOT / "tools" / "bench_worker.py", *map(str, arguments)]
+    command = [python, str(ROOT / "tools" / "bench_worker.py"), *map(str, arguments)]
     environment = os.environ | {"MESHOPT_GLTF_PORTABLE": str(int(portable))}
     output = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout
     result: Json = json.loads(output.splitlines()[-1])

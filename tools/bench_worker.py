@@ -1,4 +1,4 @@
-"""One measurement in a fresh process: bench_worker.py TASK ARGUMENT... prints a line of JSON last."""
+"""One measurement in a fresh process: `bench_worker.py TASK ARGUMENT...` ends in a JSON line."""
 
 import ctypes
 import json
@@ -49,7 +49,7 @@ def bundled_meshoptimizer() -> ctypes.CDLL:
 
 
 def enable_stock_meshopt() -> None:
-    """The wheel has libmeshoptimizer, but not the bridge that a desktop Blender calls it through."""
+    """The wheel has libmeshoptimizer, but not the bridge that the stock importer calls."""
     from io_scene_gltf2.io.imp.gltf2_io_binary_meshopt import MeshoptDecoder
 
     library, bridge = bundled_meshoptimizer(), types.SimpleNamespace()

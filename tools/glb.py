@@ -75,7 +75,7 @@ class Glb:
         )
 
     def material(
-        self, name: str, color: ArrayLike = (1, 1, 1), base: Json | None = None, **fields: Any
+        self, name: str, color: Any = (1, 1, 1), base: Json | None = None, **fields: Any
     ) -> int:
         """`base` is the base colour texture's reference."""
         factors: Json = {"baseColorFactor": [*np.round(color, 3).tolist(), 1], "metallicFactor": 0}

@@ -7,7 +7,7 @@ FOLDER = Path(__file__).parent / "node"
 
 
 def run(script: str, *arguments: object) -> str:
-    command = ["node", FOLDER / script, *map(str, arguments)]
+    command = ["node", str(FOLDER / script), *map(str, arguments)]
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 

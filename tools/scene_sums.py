@@ -108,4 +108,5 @@ def texture_coordinates(mesh: Any, material: Any, label: str = "BASE COLOR") -> 
         offset, rotation, scale = (np.array(mapping.inputs[i].default_value) for i in (1, 2, 3))
         cos, sin = np.cos(rotation[2]), np.sin(rotation[2])
         uvs = (uvs * scale[:2]) @ np.array([[cos, sin], [-sin, cos]]) + offset[:2]
-    return uvs * (1, -1) + (0, 1)
+    flipped: Array = uvs * (1, -1) + (0, 1)
+    return flipped

@@ -119,7 +119,7 @@ WORKLOADS: dict[str, tuple[Callable[[Glb, Random, float], None], tuple[str, ...]
 
 
 def write_film_set(path: Path, meshes: int, triangles: int) -> None:
-    """Different scans on a square grid. gltfpack cannot hold this much, so the library packs them."""
+    """Different scans on a square grid. Our own library packs them, a mesh at a time."""
     from meshopt_gltf.native import building
 
     glb, rng, decoded = Glb(), Random(0), 0

@@ -50,7 +50,9 @@ def convert_into(mesh: Any, name: str, data_type: str, source: Attribute) -> Arr
     dtype, width = KINDS[data_type]
     count, memory = len(source.stored), None
     if count >= _WORTH_SKIPPING_A_COPY and source.mapping and dtype == "f4":
-        data = (mesh.attributes.get(name) or mesh.attributes.new(name, data_type, source.domain)).data
+        data = (
+            mesh.attributes.get(name) or mesh.attributes.new(name, data_type, source.domain)
+        ).data
         start = data[0].as_pointer()
         if len(data) == count and data[-1].as_pointer() == start + 4 * width * (count - 1):
             floats = (ctypes.c_float * (count * width)).from_address(start)

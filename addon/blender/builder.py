@@ -114,7 +114,7 @@ class _Builder:
         elif node.camera:
             obj = bpy.data.objects.new(node.name, self._camera(node.camera))
         else:
-            obj = bpy.data.objects.new(node.name, node.light and self._light(node.light))
+            obj = bpy.data.objects.new(node.name, self._light(node.light) if node.light else None)
         set_extras(obj, node.extras)
         self.built.objects[node] = obj
 

@@ -10,7 +10,8 @@ from . import compat
 
 def cached_objects(objects: Iterable[Any]) -> list[Any]:
     """One object for each cached mesh that these objects show, themselves or as instances."""
-    pending, found = list(objects), {}
+    pending = list(objects)
+    found: dict[Any, Any] = {}
     seen = set(pending)
     for obj in pending:  # the list grows as it is walked
         if obj.type == "MESH" and is_cached(obj.data) and not obj.data.library:

@@ -44,7 +44,7 @@ def set_modifier_input(modifier: Any, name: str, value: object) -> None:
 
 
 def curve_maker(action: Any, owner: Any) -> tuple[Callable[[str, int, str], Any], Any]:
-    """A function (data path, index, group) -> new F-curve for `owner`, and its slot if it has one."""
+    """A function (data path, index, group) -> new F-curve for `owner`, and the owner's slot."""
     if not SLOTTED_ACTIONS:
         action.id_root = owner.id_type
         return lambda path, i, group: action.fcurves.new(path, index=i, action_group=group), None

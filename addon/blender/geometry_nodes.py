@@ -21,7 +21,7 @@ class Cloud(NamedTuple):
 
     @classmethod
     def of(cls, geometry: Geometry) -> Self:
-        """The radius is one at which points spread over a surface touch, but a few are still dots."""
+        """At this radius, points spread over a surface touch, and a few are still only dots."""
         count = geometry.vertex_count
         picks = np.arange(0, count, count // _RADIUS_SAMPLE + 1)
         sample = geometry.attributes[POSITION].take(picks).values().astype(float)
@@ -102,7 +102,8 @@ class _Group:
     """A modifier's node group, laid out from left to right as it is written."""
 
     def __init__(self, name: str, **inputs: str) -> None:
-        self.tree: Any = bpy.data.node_groups.new(name, "GeometryNodeTree")
+        groups: Any = bpy.data.node_groups
+        self.tree = groups.new(name, "GeometryNodeTree")
         self.tree.is_modifier = True
         sockets = self.tree.interface
         sockets.new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")

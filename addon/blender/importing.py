@@ -60,7 +60,7 @@ def create(
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """A large scene is many small objects, none of them garbage, which Python would keep visiting."""
+    """A large scene is many small objects, none garbage, which Python would keep visiting."""
     was_running = gc.isenabled()
     gc.disable()
     try:

@@ -90,7 +90,7 @@ def _opened(path: Path, size: int, modified: int) -> Cache:
 
 def matches(mesh: Any, cache: Cache) -> bool:
     link = mesh.paged_geometry
-    return (
+    return bool(
         link.number < len(cache.meshes) and link.digest == f"{cache.meshes[link.number].digest:08x}"
     )
 
@@ -135,7 +135,7 @@ def is_edited(obj: Any) -> bool:
         return True
     if any(modifier.type == "MULTIRES" for modifier in obj.modifiers):  # its sculpt is in the mesh
         return True
-    # Blender 4.2 to 4.4 do not show custom normals, so those count only where both stamps have them.
+    # Before 4.5 Blender hides custom normals, so they count only where both stamps have them.
     pairs = zip(mesh.paged_geometry.stamp.split(), _stamp(mesh).split(), strict=False)
     return any(then != now for then, now in pairs)
 

@@ -1,4 +1,4 @@
-"""Materials. The stock importer builds all but the simplest, which are not worth starting it for."""
+"""Materials. The stock importer builds all but the simplest, which are quicker made here."""
 
 from typing import Any
 

@@ -6,7 +6,16 @@ import numpy as np
 
 from ..arrays import all_finite
 from ..errors import UserError
-from ..model.geometry import FLAT, KINDS, MATERIAL, NORMAL, PACKED_NORMAL, POSITION, Attribute, Geometry
+from ..model.geometry import (
+    FLAT,
+    KINDS,
+    MATERIAL,
+    NORMAL,
+    PACKED_NORMAL,
+    POSITION,
+    Attribute,
+    Geometry,
+)
 from ..model.names import Namespace
 from ..model.scene import Mesh
 from ..options import MOST_EDITABLE_TRIANGLES, Normals
@@ -21,7 +30,10 @@ _BUILT_IN = {
     "sharp_edge": ("BOOLEAN", "EDGE"),
     attributes.SEAM: ("BOOLEAN", "EDGE"),
 }
-_STORED_NORMALS = {("INT16_2D", "CORNER"), *(("FLOAT_VECTOR", d) for d in ("POINT", "FACE", "CORNER"))}
+_STORED_NORMALS = {
+    ("INT16_2D", "CORNER"),
+    *(("FLOAT_VECTOR", d) for d in ("POINT", "FACE", "CORNER")),
+}
 _SHARP_ANGLE = np.radians(30)
 
 
@@ -79,7 +91,9 @@ def _write(mesh: Any, name: str, attribute: Attribute, geometry: Geometry) -> No
         attributes.convert_into(mesh, name, kind, attribute)
     else:  # from a cache that a later Blender wrote
         kind = {"FLOAT4": "FLOAT_COLOR", "INT16_2D": "INT32_2D"}[kind]
-        attributes.write(mesh, name, kind, attribute.domain, attribute.values().astype(KINDS[kind][0]))
+        attributes.write(
+            mesh, name, kind, attribute.domain, attribute.values().astype(KINDS[kind][0])
+        )
 
 
 def _activate(mesh: Any, geometry: Geometry) -> None:

@@ -18,10 +18,10 @@ def _datablocks() -> set[Any]:
 
 @contextmanager
 def transaction(context: Any) -> Iterator[None]:
-    """Switches to Object Mode. On failure, removes what was made and restores mode and selection."""
+    """Enters Object Mode. On failure, removes what was made and restores mode and selection."""
     selected, objects = context.selected_objects, context.view_layer.objects
     active = objects.active
-    mode = active.mode if active else "OBJECT"
+    mode: Any = active.mode if active else "OBJECT"
     before = _datablocks()
     if mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")

@@ -118,7 +118,7 @@ def _drawn_triangles(graph: Graph, drawn: Array, patches: dict[int, Patch]) -> A
 def _source_faces(
     triangles: Array, patches: dict[int, Patch], table: Tables
 ) -> tuple[Array, Array | None]:
-    """The row at each of the source's corners, and where its faces start if some are not triangles."""
+    """The row at each of the source's corners, and its faces' starts unless all are triangles."""
     numbers = np.concatenate([np.empty(0, np.int32), *(p.numbers for p in patches.values())])
     order = np.full(len(triangles), -1, np.int32)
     order[numbers] = np.arange(len(numbers), dtype=np.int32)

@@ -29,7 +29,7 @@ def _require(holds: Array, problem: str, name: Callable[[int], str]) -> None:
 
 
 def _check_directory(tables: Tables, meshes: list[MeshInfo]) -> None:
-    """Chunks tile the pages and each is used once, so the file's size bounds what it can ask for."""
+    """Chunks tile the pages and each is used once, so the file's size bounds its demands."""
     pages, chunks = tables.pages, tables.chunks
     stored, size = pages["stored"].astype(np.int64), pages["size"]
     plausible = (stored <= size) & (

@@ -38,9 +38,9 @@ def find_fresh(source: Path, reading: ReadOptions, fallback: Path) -> Cache | No
             continue
         built = cache.companion.reading
         alike = built and (built.unpack, built.weld) == (reading.unpack, reading.weld)
-        if alike and _belongs(cache, source) and not cache.skipped_meshes:
-            if cache.companion.freshness() == "fresh":
-                return cache
+        whole = _belongs(cache, source) and not cache.skipped_meshes
+        if alike and whole and cache.companion.freshness() == "fresh":
+            return cache
     return None
 
 

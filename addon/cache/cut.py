@@ -36,8 +36,8 @@ class View(NamedTuple):
         local = centres @ self.matrix[:3, :3].T + self.matrix[:3, 3]
         distances = np.linalg.norm(local, axis=-1)
         if self.panoramic:
-            angles: Array = errors / np.maximum(distances - radii, 1e-9)
-            return angles * self.height / np.pi
+            arcs: Array = errors / np.maximum(distances - radii, 1e-9) * self.height / np.pi
+            return arcs
         clip = self.projection @ self.matrix
         sides = clip[3] + np.array([clip[0], -clip[0], clip[1], -clip[1], clip[2]])
         sides /= np.linalg.norm(sides[:, :3], axis=1, keepdims=True)
@@ -45,7 +45,8 @@ class View(NamedTuple):
         size = errors * abs(self.projection[1, 1]) * self.height / 2
         if self.projection[3, 3] == 0:  # perspective
             size = size / np.maximum(np.where(seen, -local[..., 2], distances) - radii, 1e-9)
-        return np.where(seen, size, size * _OUT_OF_VIEW)
+        weighted: Array = np.where(seen, size, size * _OUT_OF_VIEW)
+        return weighted
 
 
 def by_error(errors: Array, centres: Array, radii: Array) -> Array:
@@ -54,7 +55,12 @@ def by_error(errors: Array, centres: Array, radii: Array) -> Array:
 
 def within(point: tuple[float, ...], radius: float) -> Urgency:
     """Positive for what reaches into the sphere, and more so the nearer its centre."""
-    return lambda _, centres, radii: radius + radii - np.linalg.norm(centres - point, axis=-1)
+
+    def overlap(errors: Array, centres: Array, radii: Array) -> Array:
+        depths: Array = radius + radii - np.linalg.norm(centres - point, axis=-1)
+        return depths
+
+    return overlap
 
 
 def for_budget(meshes: list[Placed], budget: int) -> list[Array]:

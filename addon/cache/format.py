@@ -1,4 +1,4 @@
-"""The layout of a .pgeo file's front: header, description and tables. docs/format.md specifies it."""
+"""A .pgeo file's front: header, description and tables. docs/format.md specifies it."""
 
 import json
 import struct

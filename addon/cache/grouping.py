@@ -16,7 +16,7 @@ LARGEST_GROUP = 10_240
 def regroup(
     places: list[Array], sizes: list[int], centres: Array, place_count: int
 ) -> list[list[int]]:
-    """Run numbers, group by group. `places` numbers the distinct positions that each run touches."""
+    """Run numbers, group by group. `places` numbers the positions that each run touches."""
     if sum(sizes) <= LARGEST_GROUP:
         return [list(range(len(sizes)))]
     members = {run: [run] for run in range(len(sizes))}

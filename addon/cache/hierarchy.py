@@ -24,7 +24,7 @@ def note_omissions(scene: Scene, report: Report) -> None:
         "armatures and weights": any(mesh.joint_names for mesh in meshes),
         "shape keys": any(mesh.morph_names for mesh in meshes),
         "material variants": scene.variants,
-        "custom properties": any(owner.extras for owner in (*scene.nodes, *meshes)),
+        "custom properties": any(n.extras or (n.mesh and n.mesh.extras) for n in scene.nodes),
         "instance attributes": any(n.instances and n.instances.attributes for n in scene.nodes),
     }
     for feature in (feature for feature, present in found.items() if present):

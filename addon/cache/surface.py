@@ -92,7 +92,7 @@ def _per_corner(attribute: Attribute, geometry: Geometry) -> Array:
 
 
 def topology_of(geometry: Geometry) -> dict[str, Array]:
-    """The int32 tables that turn the full level's triangles back into the mesh, where it has them."""
+    """The int32 tables, if any, that turn the full level's triangles back into the mesh."""
     edges = geometry.edges
     tables = {
         "loose_edges": geometry.loose_edges,

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..arrays import Array
 from . import rules
+from .indices import unzigzag
 from .rules import DecodeError
 
 _GROUP = 16
@@ -20,7 +21,8 @@ _BITS = {0: (0, 1, 2, 4), 1: (1, 2, 4, 8), _VERSION_0: (0, 2, 4, 8)}  # by a gro
 def _unpacking(bits: int) -> Array:
     """The deltas packed in each possible byte. Only 1-bit deltas start at the low end."""
     shifts = np.arange(8) if bits == 1 else np.arange(8 - bits, -1, -bits)
-    return ((np.arange(256)[:, None] >> shifts) & (2**bits - 1)).astype(np.uint8)
+    deltas: Array = np.arange(256)[:, None] >> shifts & 2**bits - 1
+    return deltas.astype(np.uint8)
 
 
 _UNPACK = {bits: _unpacking(bits) for bits in (1, 2, 4)}
@@ -145,7 +147,6 @@ def _accumulate(deltas: Array, baseline: Array, mode: int) -> Array:
         words = words >> turn | words << (np.uint32(32) - turn) % np.uint32(32)
         values: Array = np.bitwise_xor.accumulate(words) ^ baseline.view(np.uint32)
         return values
-    zigzag = deltas.view(np.uint16 if mode else np.uint8)
-    steps = zigzag >> 1 ^ -(zigzag & 1)
+    steps = unzigzag(deltas.view(np.uint16 if mode else np.uint8))
     steps[:1] += baseline.view(steps.dtype)
     return np.cumsum(steps, axis=0, dtype=steps.dtype)

@@ -34,7 +34,7 @@ def decode(stream: Array, count: int, version: int) -> Array:
     _number_new_vertices(values, sources, restarts=3 * spelled[nibbles == 0])
     _follow_last(values, sources, read_varints(extra, varints))
 
-    origins = np.arange(len(sources), dtype=np.int32 if count < 2**29 else np.int64)
+    origins: Array = np.arange(len(sources), dtype=np.int32 if count < 2**29 else np.int64)
     _link_vertex_fifo(origins, sources)
     _link_edge_fifo(origins, codes)
     pending = np.flatnonzero((sources < _NEXT) | (sources == _EDGE))
@@ -67,7 +67,7 @@ def _sources_by_code(table: Array, version: int) -> Array:
 
 
 def _walk_extra(extra: Array, codes: Array) -> tuple[Array, Array]:
-    """For the codes that read extra data: the byte of each 0xfe and 0xff, and each varint's start."""
+    """The byte of each 0xfe and 0xff, and each varint's start. All `codes` read extra data."""
     lengths, continued = np.ones(len(extra), np.uint8), np.ones(len(extra), bool)
     for place in range(min(LONGEST_VARINT - 1, len(extra))):
         continued[: len(extra) - place] &= extra[place:] >= 0x80
@@ -122,7 +122,7 @@ def _link_vertex_fifo(origins: Array, sources: Array) -> None:
 
 
 def _link_edge_fifo(origins: Array, codes: Array) -> None:
-    """A triangle (a, b, c) pushes (c, b) and (a, c), after (b, a) unless that came from the FIFO."""
+    """Triangle (a, b, c) pushes (b, a) unless it came from the FIFO, then (c, b) and (a, c)."""
     on_edge = codes < 0xF0
     pushes = np.ones((len(codes), 3), bool)
     pushes[:, 0] = ~on_edge

@@ -113,7 +113,7 @@ class _Reader:
             if primitive.mode in (LINES, TRIANGLES):  # strips use them to turn corners
                 self.report.note("Removed triangles or lines that repeat a vertex from", where)
         if not finite:
-            elements = elements[np.isfinite(positions).all(axis=1)[elements].all(axis=1)]
+            elements = elements[np.isfinite(positions)[elements].all(axis=(1, 2))]
             self.report.note("Removed vertices whose position is not finite from", where)
         used = np.zeros(count, bool)
         used[elements] = True

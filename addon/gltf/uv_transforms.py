@@ -33,7 +33,7 @@ class UvTransform(NamedTuple):
 
 
 def choose_bake(transforms: list[UvTransform], has_normal_map: bool) -> UvTransform:
-    """The transform to bake for textures that share a UV set: the commonest, else the first upright.
+    """What to bake for textures that share a UV set: the commonest, else the first upright one.
 
     A rotation is baked only if all agree, since others could not then undo it. Under a normal map
     neither rotations nor mirrors are, since they would turn the tangents.

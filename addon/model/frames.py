@@ -13,7 +13,7 @@ def reframe(scene: Scene) -> None:
     """Rewrite transforms and tracks: a bone's become its pose, relative to its rest."""
     changes: dict[Node, dict[str, Affine]] = {}
     for node in scene.nodes:
-        own, parents = _correction(node), node.parent and _correction(node.parent)
+        own, parents = _correction(node), _correction(node.parent) if node.parent else None
         if own is None and parents is None:
             continue
         before = np.eye(4) if parents is None else np.linalg.inv(parents)

@@ -71,7 +71,7 @@ class Attribute:
     mapping: Mapping | None = None
 
     def values(self, out: Array | None = None) -> Array:
-        """`out` is memory that the result may use: contiguous, and of the result's type and shape."""
+        """`out` is memory that the result may use: contiguous, and of its type and shape."""
         if self.mapping is None:
             return np.ascontiguousarray(self.stored, KINDS[self.kind][0])
         values = kernels.dequantize(self.stored, *self.mapping, out)

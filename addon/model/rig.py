@@ -130,7 +130,7 @@ def _deforming_bone(
     """The bone for a joint's vertex group: its own, unless that cannot rest as the skin needs.
 
     It cannot where the bind pose is stretched or sheared, or where two skins disagree. A child bone
-    then holds the difference as its pose; shear takes two, as any matrix is rotation, scale, rotation.
+    then holds the difference as its pose. Shear takes two: a matrix is rotation, scale, rotation.
     """
     bone = joint.bone
     assert bone

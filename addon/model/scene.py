@@ -1,4 +1,4 @@
-"""A scene: nodes, and what they carry. Objects refer to each other directly and hash by identity."""
+"""A scene: nodes, and what they carry. All refer to each other directly, and hash by identity."""
 
 from collections import defaultdict
 from collections.abc import Callable

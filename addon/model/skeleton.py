@@ -85,7 +85,7 @@ def shape_bones(armature: Node, binds: dict[Node, Array], stretched: set[Node]) 
                 reaches[joint.parent].append(reach)
     aimed = {joint: _aim(found) for joint, found in reaches.items()}
     authored = 2 * sum(map(_is_along_axis, aimed.values())) >= len(aimed)
-    typical = float(np.median([np.linalg.norm(aim) for aim in aimed.values()] or [size / 4]))
+    typical = float(np.median([float(np.linalg.norm(aim)) for aim in aimed.values()] or [size / 4]))
 
     for joint, bind in binds.items():
         above = joint.parent.bone if joint.parent else None

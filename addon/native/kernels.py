@@ -130,6 +130,6 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
         first = np.empty(found, np.int32)
         first[kinds[::-1]] = np.arange(count - 1, -1, -1, dtype=np.int32)
         return first, kinds
-    _, first, kinds = np.unique(rows.view(f"V{size}").ravel(), True, True)
-    order = np.argsort(first)
-    return first[order].astype(np.int32), np.argsort(order).astype(np.int32)[kinds]
+    _, places, ranks = np.unique(rows.view(f"V{size}").ravel(), True, True)
+    order = np.argsort(places)
+    return places[order].astype(np.int32), np.argsort(order).astype(np.int32)[ranks]

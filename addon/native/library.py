@@ -52,7 +52,8 @@ def _load() -> ctypes.CDLL | str:
         return "the native library is not part of this installation"
     try:
         library = ctypes.CDLL(str(PATH))
-        for name, (result, _, *arguments) in _SIGNATURES.items():
+        for name, signature in _SIGNATURES.items():
+            result, arguments = signature.split()
             call = getattr(library, name)
             call.restype, call.argtypes = _TYPES[result], [_TYPES[code] for code in arguments]
     except (OSError, AttributeError) as error:

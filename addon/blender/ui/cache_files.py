@@ -51,6 +51,7 @@ class ExportCache(JobOperator, ExportHelper, CompressionFields):
     bl_options = {"PRESET"}
     filename_ext = ".pgeo"
 
+    filepath: StringProperty(subtype="FILE_PATH")
     filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
     use_selection: BoolProperty(name="Selected", description="Only the selected objects")
     use_visible: BoolProperty(name="Visible", description="Only the visible objects")

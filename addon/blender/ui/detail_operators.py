@@ -80,7 +80,7 @@ class DetailOperator(bpy.types.Operator):
 
 
 class SetBudget(DetailOperator):
-    """Spend the triangle budget where it removes most error in the scene, and make that the proxy"""
+    """Spend the triangle budget where it removes most error, and make that the proxy"""
 
     bl_idname = "object.paged_geometry_budget"
     bl_label = "Set Budget"

@@ -72,7 +72,7 @@ class ReadFields:
     )
     weld: BoolProperty(
         name="Weld Vertices",
-        description="Join vertices that only normals or UVs keep apart, and keep both at the corners",
+        description="Join vertices that only normals or UVs keep apart, keeping both per corner",
     )
     lenient: BoolProperty(
         name="Lenient",

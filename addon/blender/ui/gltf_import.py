@@ -27,7 +27,7 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, CompressionFields):
     filter_glob: StringProperty(default="*.glb;*.gltf", options={"HIDDEN"})
     write_cache: BoolProperty(
         name="Write Companion Cache",
-        description="Also write a .pgeo beside the file, from which it opens at any triangle budget",
+        description="Also write a .pgeo beside the file, to open it at any triangle budget",
     )
 
     def builds_cache(self) -> bool:
