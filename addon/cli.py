@@ -12,10 +12,11 @@ from typing import NoReturn, get_args
 
 from . import describe
 from .cache import Cache, audit, convert
+from .cache.convert import choose_path
 from .cache.format import MAGIC
 from .cache.summary import summarize
 from .errors import Report, UserError, blaming, counted
-from .files import mapped
+from .files import mapped, regular_size
 from .jobs import finish
 from .options import DEFAULT_LZ4_LEVEL, BuildOptions, CacheOptions, Instancing, Normals, ReadOptions
 from .terminal import ProgressBar, printable
@@ -71,7 +72,7 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
     caching.add_argument("inputs", type=Path, nargs="+", metavar="IN", help=".glb or .gltf files")
     caching.add_argument(
-        "-o", "--output", type=Path, metavar="OUT", help="a file, or a folder (default: beside IN)"
+        "-o", "--output", metavar="OUT", help="a file, or a folder (default: beside IN)"
     )
     for flag, default, text in (
         ("--lz4-level", DEFAULT_LZ4_LEVEL, "1 (fast), or 3 to 12 (smallest); default %(default)s"),
@@ -104,8 +105,8 @@ def _parser(program: str) -> argparse.ArgumentParser:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
+    if not text.isdecimal() or int(text) >= 2**31:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number below {2**31:,}")
     return int(text)
 
 
@@ -145,9 +146,14 @@ def _cache(arguments: Arguments) -> int:
         arguments.lz4_level, arguments.jobs, arguments.quantize_bits, arguments.max_triangles
     )
     status = 0
-    for source, target in _targets(list(dict.fromkeys(arguments.inputs)), arguments.output).items():
+    sources = list(dict.fromkeys(arguments.inputs))
+    targets = _targets(sources, arguments.output)
+    for source in sources:
         start, report = time.perf_counter(), Report()
         try:
+            with blaming(source):
+                regular_size(source)
+                target = targets.get(source) or choose_path(source, None)
             with ProgressBar(source.name) as show:
                 cache = finish(convert(source, target, _reading(arguments), options, report), show)
         except UserError as error:
@@ -160,12 +166,15 @@ def _cache(arguments: Arguments) -> int:
     return status
 
 
-def _targets(sources: list[Path], output: Path | None) -> dict[Path, Path]:
-    if output and not output.is_dir():
-        if len(sources) > 1:
-            raise UserError(f"{output} must be an existing folder to take several caches.")
-        return {sources[0]: output}
-    targets = {source: (output or source.parent) / f"{source.stem}.pgeo" for source in sources}
+def _targets(sources: list[Path], output: str | None) -> dict[Path, Path]:
+    """The caches' paths as far as -o decides them."""
+    if output is None:
+        return {}
+    if not Path(output).is_dir():
+        if len(sources) > 1 or output.endswith(("/", os.sep)):
+            raise UserError(f"{output} must be an existing folder.")
+        return {sources[0]: Path(output)}
+    targets = {source: Path(output, f"{source.stem}.pgeo") for source in sources}
     if len(set(targets.values())) < len(targets):
         raise UserError(
             "two inputs have the same name, so their caches would too. Use -o for each."

@@ -293,4 +293,4 @@ def assert_sound(mesh):
     assert np.isfinite(looking.positions(mesh)).all()
     assert triangles.max(initial=-1) < len(mesh.vertices)
     if len(np.unique(np.sort(triangles), axis=0)) == len(triangles):
-        assert not mesh.validate()
+        assert not mesh.validate(verbose=True)

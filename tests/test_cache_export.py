@@ -8,7 +8,7 @@ import looking
 from meshopt_gltf.blender import attributes
 from meshopt_gltf.cache import Cache
 from scene_sums import differences, measure
-from support import ASSETS, ROOT, TRUTH, convert, open_edges, reported
+from support import ASSETS, ROOT, TRUTH, convert, open_edges, reported, ring
 
 
 @pytest.fixture
@@ -187,6 +187,78 @@ def test_collection_instances_curves_and_modifiers(path):
     np.testing.assert_allclose(
         [found["area"], *found["centre"]], [expected["area"], *expected["centre"]], atol=1e-3
     )
+
+
+def test_in_edit_mode(path):
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.ops.object.mode_set(mode="EDIT")
+    bpy.ops.mesh.subdivide()
+    assert [(mesh.vertices, mesh.triangles) for mesh in export(path).meshes] == [(26, 48)]
+    assert bpy.context.mode == "EDIT_MESH"
+
+
+@pytest.mark.parametrize("how", ["hidden", "excluded"])
+def test_what_is_not_shown_is_evaluated_all_the_same(path, how):
+    layer = bpy.context.view_layer
+    bpy.context.scene.collection.children.link(bpy.data.collections.new("Shelf"))
+    layer.active_layer_collection = layer.layer_collection.children["Shelf"]
+    bpy.ops.mesh.primitive_cube_add(location=(3, 0, 0))
+    bpy.context.object.modifiers.new("Array", "ARRAY")
+    bpy.ops.object.text_add()
+    expected, before = measure(), looking.datablocks()
+    for obj in bpy.data.objects:
+        obj.hide_set(True)
+    layer.layer_collection.children["Shelf"].exclude = how == "excluded"
+    export(path)
+    assert looking.datablocks() == before
+    reopen(path)
+    np.testing.assert_allclose(measure()["centre"], expected["centre"], atol=1e-4)
+
+
+def test_transforms_that_are_not_the_objects_own(path):
+    bpy.ops.curve.primitive_bezier_circle_add(radius=3)
+    track = bpy.context.object
+    track.data.use_path, track.data.eval_time = True, 30
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.context.object.parent = track
+    bpy.ops.mesh.primitive_cone_add(rotation=(0.4, 0.2, 1))
+    bpy.context.object.scale = (1, 2, 0)
+    bpy.context.view_layer.update()
+    expected = {name: np.array(bpy.data.objects[name].matrix_world) for name in ("Cube", "Cone")}
+    export(path)
+    reopen(path)
+    for name, matrix in expected.items():
+        np.testing.assert_allclose(bpy.data.objects[name].matrix_world, matrix, atol=1e-4)
+
+
+def test_a_child_that_is_instanced_on_vertices_appears_only_there(path):
+    bpy.ops.mesh.primitive_plane_add()
+    plane = bpy.context.object
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.context.object.parent, plane.instance_type = plane, "VERTS"
+    export(path)
+    reopen(path)
+    assert looking.drawn_triangles() == 2 + 4 * 12
+
+
+@pytest.mark.parametrize("quantize", [False, True])
+def test_values_that_are_not_finite_become_zero(path, capfd, quantize):
+    bpy.ops.mesh.primitive_cube_add()
+    bpy.context.object.data.uv_layers[0].uv[0].vector = (np.nan, 0)
+    assert export(path, quantize=quantize).load(0).attributes["UVMap"].values()[0].tolist() == [
+        0,
+        0,
+    ]
+    assert "not finite in: Cube (UVMap)" in reported(capfd)
+
+
+def test_materials_of_one_name_stay_apart(load, path):
+    glb = ring(200)
+    glb.doc["materials"][1]["name"] = "Red"
+    load(glb, write_cache=True)
+    bpy.ops.import_scene.paged_geometry(filepath=str(path.with_name("model.pgeo")))
+    colors = [material.diffuse_color[:3] for material in bpy.context.object.data.materials]
+    assert colors == [(1, 0, 0), (0, 0, 1)]
 
 
 def test_what_to_include(path):

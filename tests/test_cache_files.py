@@ -217,6 +217,16 @@ def test_a_broken_invariant_is_named(source, table, field, row, value, problem):
         finish(audit(Cache(opened.write(source.with_suffix(".pgeo")))))
 
 
+def test_values_that_are_not_finite_never_reach_blender(blender, tmp_path):
+    import bpy
+
+    opened = Opened(convert(one_mesh({"_HEAT": [1, 2, 3e38]}).write(tmp_path / "a.glb")).path)
+    opened.description["meshes"][0]["columns"][1]["mapping"]["scale"] = [10]
+    with pytest.raises(RuntimeError, match="values of _HEAT that Blender cannot hold"):
+        bpy.ops.import_scene.paged_geometry(filepath=str(opened.write(tmp_path / "a.pgeo")))
+    assert not bpy.data.meshes
+
+
 def test_a_mutated_cache_gives_a_clear_error_or_a_valid_scene(blender, tmp_path, rounds):
     import bpy
 

@@ -99,6 +99,14 @@ def test_several_inputs_and_a_size_limit(cli, tmp_path):
     ]
 
 
+def test_a_default_name_never_takes_another_files_cache(cli, tmp_path):
+    cli("cache", ring(200).write(tmp_path / "ring.gltf"), ring(50).write(tmp_path / "ring.glb"))
+    assert [
+        Cache(tmp_path / name).meshes[0].triangles for name in ("ring.pgeo", "ring.glb.pgeo")
+    ] == [200, 50]
+    assert "existing folder" in cli("cache", tmp_path / "ring.glb", "-o", f"{tmp_path}/new/")[2]
+
+
 @pytest.mark.parametrize("level", [0, 2, 13])
 def test_a_wrong_level(cli, tmp_path, level):
     status, _, errors = cli("cache", STILL_LIFE, "-o", tmp_path, "--lz4-level", level)

@@ -137,6 +137,10 @@ def test_swapping_keeps_the_users_work(proxy):
     assert {face.material_index for face in mesh.polygons} == {0, 1}
 
 
+def hang_from_a_vertex(child, parent):
+    child.parent, child.parent_type = parent, "VERTEX"
+
+
 EDITS = {
     "vertex": lambda obj: setattr(obj.data.vertices[0], "co", (9, 9, 9)),
     "uv": lambda obj: setattr(obj.data.uv_layers[0].uv[0], "vector", (9, 9)),
@@ -146,6 +150,11 @@ EDITS = {
     "seam": lambda obj: setattr(obj.data.edges[0], "use_seam", True),
     "paint": lambda obj: obj.data.color_attributes.new("Paint", "BYTE_COLOR", "POINT"),
     "weights": lambda obj: obj.vertex_groups.new().add([0], 1, "ADD"),
+    "hook": lambda obj: obj.modifiers.new("Hook", "HOOK"),
+    "sculpt mask": lambda obj: setattr(
+        obj.data.attributes.new(".sculpt_mask", "FLOAT", "POINT").data[0], "value", 1
+    ),
+    "vertex parent": lambda obj: hang_from_a_vertex(bpy.context.scene.camera, obj),
     "shape key": lambda obj: obj.shape_key_add(),
 }
 
@@ -160,8 +169,33 @@ def test_an_edited_mesh_is_replaced_only_when_asked(proxy, capfd, edit):
         assert "edited by hand: Ring" in reported(capfd)
     operators.paged_geometry_full_detail(overwrite_edits=True)
     assert count(proxy) == SOURCE_TRIANGLES
-    operators.paged_geometry_proxy()
+    operators.paged_geometry_proxy(overwrite_edits=edit in ("hook", "vertex parent"))
     assert count(proxy) == before
+
+
+def test_the_budget_counts_what_is_drawn(proxy):
+    bpy.context.scene.collection.children.link(shelf := bpy.data.collections.new("Shelf"))
+    for _ in range(5):
+        shelf.objects.link(proxy.copy())
+    bpy.context.view_layer.layer_collection.children["Shelf"].exclude = True
+    proxy.modifiers.new("Array", "ARRAY").count = 3
+    operators.paged_geometry_budget(triangle_budget=15_000)
+    assert 10_500 <= looking.drawn_triangles() <= 15_000
+
+
+def test_each_of_a_files_scenes_has_the_budget(load):
+    glb = ring(8000)
+    other = glb.node("Other", mesh=glb.mesh("Other", *torus(Random(0), 8000, 2, 50)))
+    glb.doc["scenes"].append({"nodes": [glb.roots.pop(other)]})
+    load(glb, triangle_budget=3000)
+    assert 2100 <= looking.drawn_triangles() <= 3000
+
+
+def test_a_copy_that_a_modifier_puts_in_view_is_refined(proxy):
+    before, proxy.location.x = count(proxy), -300
+    proxy.modifiers.new("Mirror", "ARRAY").relative_offset_displace.x = 300 / proxy.dimensions.x
+    operators.paged_geometry_refine(target="CAMERA", pixel_error=2)
+    assert count(proxy) > 2 * before
 
 
 def test_relinking_and_making_local(proxy, tmp_path):
@@ -224,6 +258,30 @@ def test_a_render_shows_the_real_geometry_and_returns_to_the_proxy(proxy, tmp_pa
     errors = {name: abs(image - real).mean() for name, image in images.items()}
     assert errors["FULL"] == 0
     assert errors["PIXELS"] < errors["VIEWPORT"] / 5
+
+
+@pytest.mark.parametrize("way", ["background scene", "library"])
+def test_meshes_that_a_scene_only_draws_on(proxy, tmp_path, way, request, capfd):
+    scene, before = bpy.context.scene, count(proxy)
+    scene.collection.objects.unlink(proxy)
+    if way == "library":
+        bpy.data.collections.new("Set").objects.link(proxy)
+        bpy.data.collections["Set"].use_fake_user = True
+        bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot/set.blend"))
+        bpy.ops.wm.read_homefile(use_empty=True)
+        bpy.ops.wm.link(directory=str(tmp_path / "shot/set.blend/Collection"), filename="Set")
+        looking.add_camera()
+    else:
+        scene.background_set = bpy.data.scenes.new("Set")
+        scene.background_set.collection.objects.link(proxy)
+    sizes = request.getfixturevalue("rendered")
+    bpy.context.scene.paged_geometry.render_detail = "FULL"
+    looking.render(tmp_path / "out.png")
+    assert sizes == [before if way == "library" else SOURCE_TRIANGLES]
+    assert ("linked from a library: Ring" in reported(capfd)) == (way == "library")
+    assert len(bpy.data.meshes["Ring"].polygons) == before
+    with pytest.raises(RuntimeError, match="would lose the rest"):
+        bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "shot/ring.pgeo"))
 
 
 def fly_past(tmp_path):

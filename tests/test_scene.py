@@ -184,6 +184,10 @@ def test_any_name_works_in_animation_too(load):
     np.testing.assert_allclose(
         looking.world_positions(bpy.data.objects["Body"]), z_up(expected), atol=1e-4
     )
+    assert (
+        len({track.name for track in bpy.data.objects["Armature"].animation_data.nla_tracks})
+        == count
+    )
     assert set(AWKWARD_NAMES[:4]) < set(bpy.data.armatures[0].bones.keys())
 
 

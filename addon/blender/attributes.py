@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Array
+from ..arrays import Array, all_finite
+from ..errors import UserError
 from ..model.geometry import KINDS, Attribute
 
 SEAM = "uv_seam"
@@ -41,8 +42,8 @@ def write(mesh: Any, name: str, data_type: str, domain: str, values: Array) -> N
         attribute.data.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
 
 
-def convert_into(mesh: Any, name: str, data_type: str, source: Attribute) -> Array:
-    """Write an attribute's values, and return them; they are valid until the mesh next changes.
+def convert_into(mesh: Any, name: str, data_type: str, source: Attribute) -> None:
+    """Write an attribute's values, which must be finite.
 
     Large ones are dequantized straight into Blender's array, since touching the memory of a
     temporary copy would cost more than the arithmetic.
@@ -58,9 +59,10 @@ def convert_into(mesh: Any, name: str, data_type: str, source: Attribute) -> Arr
             floats = (ctypes.c_float * (count * width)).from_address(start)
             memory = np.frombuffer(floats, np.float32).reshape(count, width)
     values = source.values(memory)
+    if not (source.is_surely_finite or all_finite(values)):
+        raise UserError(f"mesh {mesh.name!r} has values of {name} that Blender cannot hold.")
     if values is not memory:
         write(mesh, name, data_type, source.domain, values)
-    return values
 
 
 def read(attribute: Any) -> Array:

@@ -14,7 +14,7 @@ def cached_objects(objects: Iterable[Any]) -> list[Any]:
     found: dict[Any, Any] = {}
     seen = set(pending)
     for obj in pending:  # the list grows as it is walked
-        if obj.type == "MESH" and is_cached(obj.data) and not obj.data.library:
+        if obj.type == "MESH" and is_cached(obj.data):
             found.setdefault(obj.data, obj)
         instanced = set(obj.instance_collection.all_objects) if obj.instance_collection else set()
         for modifier in obj.modifiers:
@@ -25,6 +25,12 @@ def cached_objects(objects: Iterable[Any]) -> list[Any]:
     return list(found.values())
 
 
+def scene_objects(depsgraph: Any) -> list[Any]:
+    """A scene's own objects, and those that it draws on: through nodes, or as its background."""
+    drawn_on = (block.original for block in depsgraph.ids if isinstance(block, bpy.types.Object))
+    return list(dict.fromkeys([*depsgraph.scene.original.objects, *drawn_on]))
+
+
 def any_cached() -> bool:
     meshes: Any = bpy.data.meshes
     return any(map(is_cached, meshes))
@@ -33,6 +39,11 @@ def any_cached() -> bool:
 def is_cached(mesh: Any) -> bool:
     """Reading the link of a mesh that has none would create it, so ask first."""
     return bool(mesh.is_property_set("paged_geometry") and mesh.paged_geometry.path)
+
+
+def is_linked(mesh: Any) -> bool:
+    """Blender ignores some writes to a library's mesh, and crashes on the half-made result."""
+    return bool(mesh.library or mesh.override_library)
 
 
 def triangle_count(mesh: Any) -> int:

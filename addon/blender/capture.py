@@ -2,54 +2,61 @@
 
 import functools
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import bpy
 import numpy as np
 
-from ..arrays import Array, all_finite
+from ..arrays import Array
 from ..cache.hierarchy import note_omission
 from ..errors import Report, UserError
-from ..model.geometry import (
-    FLAT,
-    KINDS,
-    NORMAL,
-    POSITION,
-    PROXY_NORMAL,
-    Attribute,
-    Edges,
-    Geometry,
-)
 from ..model.scene import Instances, Material, Mesh, Node, Scene, Slot
 from ..model.transform import Transform, decompose, is_sheared
 from ..options import ExportOptions
-from . import attributes, links
+from . import links
 from .cached import cached_objects, triangle_count
 from .geometry_nodes import POINTS
+from .mesh_capture import geometry_of
+from .scratch import evaluated_apart
+from .transaction import object_mode
 
 _BECOME_MESHES = {"CURVE", "SURFACE", "FONT", "META"}
 
 
-def capture(context: Any, target: Path, options: ExportOptions, report: Report) -> Scene:
-    """Meshes are read when they are loaded, so the scene must stay as it is until then."""
+@contextmanager
+def capture(context: Any, target: Path, options: ExportOptions, report: Report) -> Iterator[Scene]:
+    """Meshes are read when they are loaded, so they can be loaded only inside this block."""
     objects = _chosen(context, options)
-    _check_reduced(context.scene.objects, objects, target, report)
-    for obj in objects:
-        if obj.mode == "EDIT":
-            obj.update_from_editmode()
-    depsgraph = context.evaluated_depsgraph_get()
+    _check_reduced(objects, target, report)
+    hidden = {obj for obj in objects if not obj.visible_get()}
+    # In Edit Mode a mesh's arrays read as empty, and Blender does not evaluate what it hides.
+    with object_mode(context), evaluated_apart(context.scene, hidden) as apart:
+        shown = context.evaluated_depsgraph_get()
+        yield _scene({obj: apart if obj in hidden else shown for obj in objects}, options, report)
+
+
+def _scene(depsgraphs: dict[Any, Any], options: ExportOptions, report: Report) -> Scene:
+    """`depsgraphs` has the one that evaluates each object."""
     reader = _Reader(report)
-    nodes = {obj: Node(obj.name) for obj in objects}
+    nodes = {obj: Node(obj.name) for obj in depsgraphs}
+    evaluated = {obj: obj.evaluated_get(depsgraph) for obj, depsgraph in depsgraphs.items()}
+    worlds = {obj: np.array(twin.matrix_world, float) for obj, twin in evaluated.items()}
     for obj, node in nodes.items():
         _note_omissions(obj, report)
-        _place(obj, node, nodes)
-        if obj.type == "MESH":
-            evaluate = options.apply_modifiers and obj.modifiers and POINTS not in obj.modifiers
-            node.mesh = reader.mesh(
-                obj, obj.evaluated_get(depsgraph).data if evaluate else obj.data
-            )
-    instances = _instances(depsgraph, nodes, reader, options)
+        _place(obj, nodes, worlds)
+        only_instanced = obj.parent and obj.parent.instance_type in ("VERTS", "FACES")
+        if obj.type == "MESH" and not only_instanced:
+            modified = options.apply_modifiers and obj.modifiers and POINTS not in obj.modifiers
+            node.mesh = reader.mesh(obj, (evaluated[obj] if modified else obj).data)
+    instances = []
+    for depsgraph in dict.fromkeys(depsgraphs.values()):
+        owners = {obj for obj in nodes if depsgraphs[obj] == depsgraph}
+        for (owner, mesh), matrices in _instanced(depsgraph, owners, reader, options).items():
+            local = np.linalg.pinv(worlds[owner]) @ np.array(matrices, float)
+            instances += _attach(nodes[owner], mesh, local)
     # Cameras, lights and the like stay only where they are others' parents.
     scene = Scene([*nodes.values(), *instances])
     scene.sort()
@@ -88,39 +95,40 @@ def _note_omissions(obj: Any, report: Report) -> None:
     }
     for feature in (feature for feature, present in found.items() if present):
         note_omission(feature, report)
+    if obj.hide_viewport and (obj.modifiers or obj.is_instancer or obj.type in _BECOME_MESHES):
+        report.note("Not evaluated, because they are disabled in viewports", obj.name)
 
 
-def _check_reduced(in_scene: Any, chosen: list[Any], target: Path, report: Report) -> None:
+def _check_reduced(chosen: list[Any], target: Path, report: Report) -> None:
     """A mesh that shows only part of its cache is exported as shown, and never over that cache."""
 
     def reduced(objects: Any) -> list[Any]:
         found = cached_objects(objects)
         return [o for o in found if triangle_count(o.data) < o.data.paged_geometry.source_triangles]
 
-    if any(links.locate(obj.data).resolve() == target.resolve() for obj in reduced(in_scene)):
+    if any(
+        links.locate(obj.data).resolve() == target.resolve() for obj in reduced(bpy.data.objects)
+    ):
         raise UserError(
-            "this scene shows it at reduced detail, and writing over it would lose the rest. "
+            "this file shows it at reduced detail, and writing over it would lose the rest. "
             "Choose another name, or load full detail first."
         )
     for obj in reduced(chosen):
         report.note("Exported at the reduced detail that they show now", obj.name)
 
 
-def _place(obj: Any, node: Node, nodes: dict[Any, Node]) -> None:
-    """Keep the object's own transform, and put whatever else places it in the parent inverse."""
-    parent = obj.parent
+def _place(obj: Any, nodes: dict[Any, Node], worlds: dict[Any, Array]) -> None:
+    """Keep the object's own transform, unless something else has a say in where it is."""
+    node, parent = nodes[obj], obj.parent
     while parent and parent not in nodes:
         parent = parent.parent
     node.parent = nodes.get(parent)
-    location, rotation, scale = obj.matrix_basis.decompose()
-    if obj.delta_scale[:] == (1, 1, 1):
-        scale, rotation = obj.scale, _rotation(obj)
-    node.transform = Transform(location[:], rotation[:], scale[:])
-    if obj.parent == parent and obj.parent_type == "OBJECT" and not obj.constraints:
-        between = np.array(obj.matrix_parent_inverse, float) if parent else np.eye(4)
-    else:
-        local = np.array(obj.matrix_world, float)
-        local = np.linalg.pinv(np.array(parent.matrix_world, float)) @ local if parent else local
+    node.transform = Transform(obj.matrix_basis.translation[:], _rotation(obj)[:], obj.scale[:])
+    between = np.array(obj.matrix_parent_inverse, float) if parent else np.eye(4)
+    above = worlds[parent] if parent else np.eye(4)
+    error = np.abs(above @ between @ node.transform.matrix() - worlds[obj]).max(axis=0)
+    if (error > 1e-4 * np.abs(worlds[obj]).max(axis=0)).any():
+        local = np.linalg.pinv(above) @ worlds[obj]
         between = local if is_sheared(local) else np.eye(4)
         node.transform = Transform() if is_sheared(local) else Transform.of(*decompose(local))
     node.parent_inverse = None if (between == np.eye(4)).all() else between
@@ -135,15 +143,15 @@ def _rotation(obj: Any) -> Any:
     return matrix.normalized().to_quaternion()
 
 
-def _instances(
-    depsgraph: Any, nodes: dict[Any, Node], reader: "_Reader", options: ExportOptions
-) -> list[Node]:
-    """A child node for each mesh that an object instances. A curve's mesh counts as one."""
+def _instanced(
+    depsgraph: Any, owners: set[Any], reader: "_Reader", options: ExportOptions
+) -> dict[tuple[Any, Mesh], list[Any]]:
+    """The world matrices of each mesh that each owner instances. A curve's mesh counts as one."""
     matrices = defaultdict(list)
     for instance in depsgraph.object_instances:
         obj = instance.object
         owner = instance.parent.original if instance.is_instance else obj.original
-        if owner not in nodes or (owner.type == "MESH" and not instance.is_instance):
+        if owner not in owners or (owner.type == "MESH" and not instance.is_instance):
             continue
         if owner.type == "MESH" and owner.instance_type == "NONE" and not options.apply_modifiers:
             continue
@@ -156,21 +164,20 @@ def _instances(
                 matrices[owner, mesh].append(instance.matrix_world.copy())
         elif instance.is_instance and obj.type not in {"EMPTY", *_BECOME_MESHES}:
             note_omission(f"{obj.type.lower()} objects", reader.report)
+    return matrices
 
-    made = []
-    for (owner, mesh), found in matrices.items():
-        parent = nodes[owner]
-        local = np.linalg.pinv(np.array(owner.matrix_world, float)) @ np.array(found, float)
-        if len(local) == 1 and not parent.mesh and np.allclose(local[0], np.eye(4), atol=1e-6):
-            parent.mesh = mesh
-            continue
-        sheared = is_sheared(local)
-        made += [Node(mesh.name, parent, mesh=mesh, parent_inverse=m) for m in local[sheared]]
-        if not sheared.all():
-            copies = Instances(*decompose(local[~sheared]))
-            if parent.mesh:
-                made.append(parent := Node(mesh.name, parent))
-            parent.mesh, parent.instances = mesh, copies
+
+def _attach(parent: Node, mesh: Mesh, matrices: Array) -> list[Node]:
+    """Put copies of a mesh on a node. Returns the child nodes that it takes."""
+    if len(matrices) == 1 and not parent.mesh and np.allclose(matrices, np.eye(4), atol=1e-6):
+        parent.mesh = mesh
+        return []
+    sheared = is_sheared(matrices)
+    made = [Node(mesh.name, parent, mesh=mesh, parent_inverse=m) for m in matrices[sheared]]
+    if not sheared.all():
+        if parent.mesh:
+            made.append(parent := Node(mesh.name, parent))
+        parent.mesh, parent.instances = mesh, Instances(*decompose(matrices[~sheared]))
     return made
 
 
@@ -193,59 +200,7 @@ class _Reader:
         key = (data.as_pointer(), names)
         if key not in self._meshes:
             slots = tuple(Slot(self._material(name) if name else None) for name in names)
-            load = functools.partial(_geometry, data, self.report)
+            load = functools.partial(geometry_of, data, self.report)
             self._meshes[key] = Mesh(data.name, load, triangle_count(data), slots)
             self._meshes[key].point_slot = 0 if POINTS in obj.modifiers else None
         return self._meshes[key]
-
-
-def _geometry(mesh: Any, report: Report) -> Geometry:
-    def integers(name: str, width: int) -> Array:
-        attribute = mesh.attributes.get(name)
-        return attributes.read(attribute) if attribute else np.empty((0, width), np.int32)
-
-    found = {POSITION: Attribute("FLOAT_VECTOR", "POINT", np.empty((0, 3), np.float32))}
-    for attribute in mesh.attributes:
-        name = attributes.name_of(attribute)
-        if attribute.data_type not in KINDS:
-            note_omission("text attributes", report)
-        elif not name.startswith(".") and name != links.LEVEL_COLORS:
-            kind = "UV" if name in mesh.uv_layers else attribute.data_type
-            found[name] = Attribute(kind, attribute.domain, attributes.read(attribute))
-    if not all_finite(found[POSITION].stored):
-        raise UserError(f"mesh {mesh.name!r} has positions that are not finite.")
-    found |= _normals(mesh, found)
-
-    edges = Edges(integers(".edge_verts", 2), integers(".corner_edge", 1).ravel())
-    loose = np.ones(len(edges.vertices), bool)
-    loose[edges.of_corners] = False
-    geometry = Geometry(
-        found, integers(".corner_vert", 1).ravel(), edges.vertices[loose], edges=edges
-    )
-    if len(mesh.loops) != 3 * len(mesh.polygons):
-        starts = attributes.read_field(mesh.polygons, "loop_start", "I", 1)
-        geometry.face_starts = starts.view(np.int32).ravel()
-        geometry.triangulation = attributes.read_field(mesh.loop_triangles, "loops", "I", 3).view(
-            np.int32
-        )
-    uv_maps, colors = mesh.uv_layers, mesh.color_attributes
-    roles = {
-        "uv": uv_maps.active and uv_maps.active.name,
-        "render_uv": next((uv_map.name for uv_map in uv_maps if uv_map.active_render), None),
-        "color": colors.active_color_name,
-        "render_color": colors.default_color_name,
-    }
-    geometry.active = {role: name for role, name in roles.items() if name}
-    return geometry
-
-
-def _normals(mesh: Any, found: dict[str, Attribute]) -> dict[str, Attribute]:
-    """The shading as vectors, wherever a simplified mesh could not work it out for itself."""
-    sharp, flat = found.get("sharp_edge"), found.get(FLAT)
-    creased = sharp and sharp.stored.any() and not (flat and flat.stored.all())
-    if not (len(mesh.loops) and (mesh.has_custom_normals or creased)):
-        return {}
-    vectors = attributes.read_field(mesh.corner_normals, "vector", "f4", 3)
-    return {
-        NORMAL if mesh.has_custom_normals else PROXY_NORMAL: Attribute("NORMAL", "CORNER", vectors)
-    }

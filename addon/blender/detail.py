@@ -12,8 +12,8 @@ from ..arrays import Array
 from ..cache import Cache, cut
 from ..cache.graph import Graph
 from ..errors import Report, UserError
-from . import links
-from .cached import cached_objects, triangle_count
+from . import attributes, edits, links
+from .cached import cached_objects, is_linked, triangle_count
 
 
 @dataclass(eq=False)
@@ -22,6 +22,10 @@ class Cached:
 
     obj: Any
     cache: Cache
+
+    @property
+    def data(self) -> Any:
+        return self.obj.data
 
     @property
     def link(self) -> Any:
@@ -47,6 +51,9 @@ def find(objects: Iterable[Any], report: Report) -> list[Cached]:
     caches: dict[tuple[str, str], Cache] = {}
     for obj in cached_objects(objects):
         link = obj.data.paged_geometry
+        if is_linked(obj.data):
+            report.note("Kept as they are, because they are linked from a library", obj.data.name)
+            continue
         try:
             if (key := (link.path, link.relative_path)) not in caches:
                 caches[key] = links.open_cache(links.locate(obj.data))
@@ -66,21 +73,39 @@ def find(objects: Iterable[Any], report: Report) -> list[Cached]:
 
 
 def placed(meshes: list[Cached], depsgraph: Any) -> list[cut.Placed]:
-    """Where each mesh is drawn. An object that is hidden counts where it stands."""
-    matrices = defaultdict(list)
-    seen = set()
+    """Where each mesh is drawn. One that is hidden everywhere counts once, where it stands."""
+    matrices, modified = defaultdict(list), {}
     for instance in depsgraph.object_instances:
         obj = instance.object.original
         if obj.type == "MESH" and instance.object.type == "MESH":
             matrices[obj.data].append(instance.matrix_world.copy())
-            seen.add(obj)
-    for obj in depsgraph.scene.original.objects:
-        if obj.type == "MESH" and obj not in seen:
-            matrices[obj.data].append(obj.matrix_world)
-    return [
-        cut.Placed(mesh.graph, np.array(matrices[mesh.obj.data] or [mesh.obj.matrix_world], float))
-        for mesh in meshes
-    ]
+            if obj.modifiers:
+                modified[obj.data] = obj
+    found = []
+    for mesh in meshes:
+        place = cut.Placed(
+            mesh.graph, np.array(matrices[mesh.data] or [mesh.obj.matrix_world], float)
+        )
+        if obj := modified.get(mesh.data):
+            place = _as_modified(place, mesh.data, obj.evaluated_get(depsgraph))
+        found.append(place)
+    return found
+
+
+def _as_modified(place: cut.Placed, mesh: Any, evaluated: Any) -> cut.Placed:
+    """Modifiers can multiply a mesh's triangles, and put any of them anywhere in its new bounds."""
+    if not len(mesh.polygons):
+        return place
+    growth = max(1.0, triangle_count(evaluated.data) / triangle_count(mesh))
+    own, box = attributes.read(mesh.attributes["position"]), np.array(evaluated.bound_box)
+    low, high = own.min(axis=0), own.max(axis=0)
+    groups = place.graph.groups.copy()
+    if max((low - box).max(), (box - high).max()) > 0.05 * (high - low).max():
+        groups["centre"], groups["radius"] = (
+            box.mean(axis=0),
+            np.linalg.norm(np.ptp(box, axis=0)) / 2,
+        )
+    return cut.Placed(place.graph._replace(groups=groups), place.matrices, growth)
 
 
 def for_budget(
@@ -90,8 +115,8 @@ def for_budget(
     if not budget:
         return {mesh: mesh.graph.everything() for mesh in meshes}
     places = dict(zip(meshes, placed(meshes, depsgraph), strict=True))
-    kept = [] if overwrite else [mesh for mesh in meshes if links.is_edited(mesh.obj)]
-    fixed = sum(triangle_count(mesh.obj.data) * len(places.pop(mesh).matrices) for mesh in kept)
+    kept = [] if overwrite else _edited(meshes)
+    fixed = round(sum(triangle_count(mesh.data) * places.pop(mesh).weight for mesh in kept))
     _note_kept(kept, report)
     cuts = cut.for_budget(list(places.values()), budget - fixed)
     if (drawn := fixed + cut.drawn_triangles(list(places.values()), cuts)) > budget:
@@ -153,19 +178,16 @@ def apply(
     plan: Plan, report: Report, overwrite: bool = False, reload: bool = False
 ) -> list[Cached]:
     """Give each mesh its cut, and return those that now have it. Edited ones are left alone."""
-    changing = [
-        mesh
-        for mesh, chosen in plan.items()
-        if reload
-        or links.pack(chosen) != mesh.link.shown
-        or (overwrite and links.is_edited(mesh.obj))
-    ]
-    kept = {mesh for mesh in changing if not overwrite and links.is_edited(mesh.obj)}
-    _note_kept([mesh for mesh in changing if mesh in kept], report)
+    changing = [m for m, chosen in plan.items() if reload or links.pack(chosen) != m.link.shown]
+    if overwrite:
+        changing, kept = list(dict.fromkeys(changing + _edited(list(plan)))), set()
+    else:
+        _note_kept(edited := _edited(changing), report)
+        kept = set(edited)
     # Read everything first, so that a damaged page changes nothing.
-    loaded = {m: links.load(m.obj.data, m.cache, plan[m]) for m in changing if m not in kept}
+    loaded = {m: links.load(m.data, m.cache, plan[m]) for m in changing if m not in kept}
     for mesh in list(loaded):
-        links.replace(mesh.obj.data, loaded.pop(mesh), plan[mesh])
+        links.replace(mesh.data, loaded.pop(mesh), plan[mesh])
     return [mesh for mesh in plan if mesh not in kept]
 
 
@@ -179,6 +201,8 @@ def relink(objects: list[Any], path: Path, report: Report, overwrite: bool) -> N
     cache = links.open_cache(path)
     by_digest = {f"{info.digest:08x}": number for number, info in enumerate(cache.meshes)}
     by_name = {info.name: number for number, info in enumerate(cache.meshes)}
+    objects = [obj for obj in objects if not is_linked(obj.data)]
+    kept = set() if overwrite else edits.edited(obj.data for obj in objects)
     for obj in objects:
         mesh, link = obj.data, obj.data.paged_geometry
         same = link.number if links.matches(mesh, cache) else by_digest.get(link.digest)
@@ -187,7 +211,7 @@ def relink(objects: list[Any], path: Path, report: Report, overwrite: bool) -> N
             report.note(f"Not in {path.name}", mesh.name)
         elif same is not None:
             links.point_to(mesh, cache, number)
-        elif links.is_edited(obj) and not overwrite:
+        elif mesh in kept:
             _note_kept([Cached(obj, cache)], report)
         else:
             alone = cut.Placed(cache.graphs[number], np.eye(4)[None])
@@ -197,6 +221,11 @@ def relink(objects: list[Any], path: Path, report: Report, overwrite: bool) -> N
             link.show_levels = False
 
 
+def _edited(meshes: list[Cached]) -> list[Cached]:
+    found = edits.edited(mesh.data for mesh in meshes) if meshes else set()
+    return [mesh for mesh in meshes if mesh.data in found]
+
+
 def _note_kept(meshes: list[Cached], report: Report) -> None:
     for mesh in meshes:
-        report.note("Kept as they are, because they were edited by hand", mesh.obj.data.name)
+        report.note("Kept as they are, because they were edited by hand", mesh.data.name)

@@ -42,6 +42,8 @@ def import_to_blend(
     else:
         imported = import_gltf(context, source, reading, building, report, progress)
     select_only(context, imported.objects)
+    if budget:
+        context.scene.paged_geometry.triangle_budget = budget
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(target.absolute()))
     except RuntimeError as error:

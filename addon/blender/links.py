@@ -3,7 +3,6 @@
 import base64
 import functools
 import os
-import zlib
 from pathlib import Path
 from typing import Any
 
@@ -15,12 +14,11 @@ from ..cache import Cache
 from ..cache.assembly import LEVEL
 from ..cache.companion import relative
 from ..errors import UserError, blaming
-from ..model.geometry import KINDS, PACKED_NORMAL, Attribute, Geometry
+from ..model.geometry import Attribute, Geometry
 from ..options import Normals
-from . import attributes, meshes
+from . import edits, meshes
 
 LEVEL_COLORS = "Cache Level"
-_DROPPED_WHEN_ZERO = ("material_index", "sharp_face", "sharp_edge", attributes.SEAM)
 # From the source's own triangles to the coarsest; the cycle repeats after eight levels.
 _PALETTE = np.array(
     [
@@ -39,7 +37,7 @@ def attach(mesh: Any, cache: Cache, number: int, cut: Array, normals: Normals) -
     point_to(mesh, cache, number)
     link = mesh.paged_geometry
     link.proxy = link.shown = pack(cut)
-    link.normals, link.stamp = normals, _stamp(mesh)
+    link.normals, link.stamp = normals, edits.stamp(mesh)
 
 
 def detach(mesh: Any) -> None:
@@ -60,8 +58,9 @@ def point_to(mesh: Any, cache: Cache, number: int) -> None:
 def locate(mesh: Any) -> Path:
     """A cache that moved along with the .blend wins over one at the old place."""
     link = mesh.paged_geometry
-    if link.relative_path and bpy.data.filepath:
-        beside = Path(os.path.normpath(Path(bpy.data.filepath).parent / link.relative_path))
+    blend = bpy.path.abspath(mesh.library.filepath) if mesh.library else bpy.data.filepath
+    if link.relative_path and blend:
+        beside = Path(os.path.normpath(Path(blend).parent / link.relative_path))
         if beside.is_file():
             return beside
     return Path(link.path)
@@ -125,32 +124,4 @@ def replace(mesh: Any, geometry: Geometry, cut: Array) -> None:
         next(obj for obj in bpy.data.objects if obj.data == mesh).shape_key_clear()
     mesh.clear_geometry()
     meshes.fill(mesh, geometry, link.normals)
-    link.shown, link.stamp = pack(cut), _stamp(mesh)
-
-
-def is_edited(obj: Any) -> bool:
-    """Whether the object's mesh differs from what the cache put in it."""
-    mesh = obj.data
-    if mesh.is_editmode or mesh.shape_keys or obj.vertex_groups or mesh.skin_vertices:
-        return True
-    if any(modifier.type == "MULTIRES" for modifier in obj.modifiers):  # its sculpt is in the mesh
-        return True
-    # Before 4.5 Blender hides custom normals, so they count only where both stamps have them.
-    pairs = zip(mesh.paged_geometry.stamp.split(), _stamp(mesh).split(), strict=False)
-    return any(then != now for then, now in pairs)
-
-
-def _stamp(mesh: Any) -> str:
-    """Checksums that selecting, hiding, saving and a visit to Edit Mode leave as they are."""
-    geometry, normals = len(mesh.vertices) + len(mesh.edges), ""
-    for attribute in mesh.attributes:
-        name = attributes.name_of(attribute)
-        if (name.startswith(".") and name != ".corner_vert") or attribute.data_type not in KINDS:
-            continue
-        values = attributes.read(attribute)
-        checksum = zlib.crc32(values.data, zlib.crc32(name.encode()))
-        if name == PACKED_NORMAL:
-            normals = f" {checksum:08x}"
-        elif name not in _DROPPED_WHEN_ZERO or values.any():
-            geometry ^= checksum
-    return f"{geometry:08x}{normals}"
+    link.shown, link.stamp = pack(cut), edits.stamp(mesh)

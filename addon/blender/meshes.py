@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import all_finite
-from ..errors import UserError
 from ..model.geometry import (
     FLAT,
     KINDS,
@@ -47,9 +45,7 @@ def choose_normals(mesh: Mesh, wanted: Normals) -> Normals:
 def fill(mesh: Any, geometry: Geometry, normals: Normals) -> None:
     """`mesh` must be empty."""
     mesh.vertices.add(geometry.vertex_count)
-    positions = geometry.attributes[POSITION]
-    if not all_finite(attributes.convert_into(mesh, POSITION, "FLOAT_VECTOR", positions)):
-        raise UserError(f"mesh {mesh.name!r} has positions too large for Blender.")
+    attributes.convert_into(mesh, POSITION, "FLOAT_VECTOR", geometry.attributes[POSITION])
     _connect(mesh, geometry)
 
     names = Namespace(*_BUILT_IN, PACKED_NORMAL)
@@ -103,7 +99,7 @@ def _activate(mesh: Any, geometry: Geometry) -> None:
         uv_maps.active_index = max(0, uv_maps.find(active.get("uv", "")))
         uv_maps[max(0, uv_maps.find(active.get("render_uv", "")))].active_render = True
     names = [name for name, a in geometry.attributes.items() if a.kind.endswith("_COLOR")]
-    if names and not names[0].startswith("_"):  # a custom VEC4 is data, and no colour to show
+    if names and ("color" in active or not names[0].startswith("_")):  # a custom VEC4 is data
         colors.active_color_index = max(0, colors.find(active.get("color", names[0])))
         colors.render_color_index = max(0, colors.find(active.get("render_color", names[0])))
 

@@ -1,6 +1,7 @@
 """Open a scene from its cache: a .pgeo by itself, or a glTF whose static meshes come from one."""
 
 import functools
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -82,20 +83,17 @@ def _cut_down(
     report: Report,
 ) -> functools.partial[None]:
     """Make the meshes load from the cache, within the budget. Returns what links them to it."""
-    placements = hierarchy.placements(scene)
-    numbers = {mesh: number for number, mesh in enumerate(meshes) if mesh in placements}
-    placed = [
-        cut.Placed(cache.graphs[number], placements[mesh]) for mesh, number in numbers.items()
-    ]
-    cuts = cut.for_budget(placed, budget) if budget else [p.graph.everything() for p in placed]
-    if 0 < budget < (drawn := cut.drawn_triangles(placed, cuts)):
-        report.warn(links.over_budget(drawn, budget))
-
-    pending = {}
-    for (mesh, number), chosen in zip(numbers.items(), cuts, strict=True):
-        if not mesh.deforms:  # those come whole from the glTF, with their weights and morphs
-            mesh.load = functools.partial(cache.load, number, chosen)
-            pending[mesh] = (number, chosen, choose_normals(mesh, building.normals))
+    numbers, pending = {mesh: number for number, mesh in enumerate(meshes)}, {}
+    for placements in hierarchy.placements(scene):  # each of the file's scenes has the budget
+        placed = [cut.Placed(cache.graphs[numbers[mesh]], at) for mesh, at in placements.items()]
+        cuts = cut.for_budget(placed, budget) if budget else [p.graph.everything() for p in placed]
+        if 0 < budget < (drawn := cut.drawn_triangles(placed, cuts)):
+            report.warn(links.over_budget(drawn, budget))
+        for mesh, chosen in zip(placements, cuts, strict=True):
+            # Those that deform come whole from the glTF, with their weights and morphs.
+            if not (mesh.deforms or mesh in pending):
+                mesh.load = functools.partial(cache.load, numbers[mesh], chosen)
+                pending[mesh] = (numbers[mesh], chosen, choose_normals(mesh, building.normals))
     return functools.partial(_link_all, cache, pending)
 
 
@@ -109,7 +107,8 @@ def _find_materials(
 ) -> dict[Material, Any]:
     """From the open file by name, else from the companion, else plain."""
     local = {material.name: material for material in bpy.data.materials}
-    found = {material: local[material.name] for material in wanted if material.name in local}
+    uses = Counter(material.name for material in wanted)  # a name that repeats identifies nothing
+    found = {m: local[m.name] for m in wanted if m.name in local and uses[m.name] == 1}
     missing = [material for material in wanted if material not in found]
     path, reading = cache.companion.path, cache.companion.reading
     if missing and path and path.is_file():

@@ -1,4 +1,4 @@
-"""Run operators where they cannot disturb the user's scene, nor be slowed by its size."""
+"""Temporary scenes, for work that must not disturb the user's own, nor be slowed by its size."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,5 +22,23 @@ def scratch_scene() -> Iterator[Any]:
             **dict.fromkeys(("active_object", "object", "edit_object")),
         ):
             yield scene
+    finally:
+        bpy.data.scenes.remove(scene)
+
+
+@contextmanager
+def evaluated_apart(like: Any, objects: set[Any]) -> Iterator[Any]:
+    """A dependency graph in which these objects are visible, at the frame of the scene `like`."""
+    if not objects:
+        yield None
+        return
+    scene: Any = bpy.data.scenes.new("Meshopt glTF scratch")
+    try:
+        scene.frame_current = like.frame_current
+        scene.render.fps, scene.render.fps_base = like.render.fps, like.render.fps_base
+        for obj in objects:
+            scene.collection.objects.link(obj)
+        scene.view_layers[0].update()
+        yield scene.view_layers[0].depsgraph
     finally:
         bpy.data.scenes.remove(scene)

@@ -10,7 +10,7 @@ import bpy
 
 from ..errors import Report, UserError
 from . import detail, links
-from .cached import cached_objects
+from .cached import cached_objects, is_linked, scene_objects
 
 
 @contextmanager
@@ -33,15 +33,15 @@ class Swap:
 
     def apply(self, plan: detail.Plan, report: Report) -> None:
         for mesh in plan:
-            self._shown.setdefault(mesh.obj.name, mesh.link.shown)
+            self._shown.setdefault(mesh.obj.name_full, mesh.link.shown)
         detail.apply(plan, report)
 
     def restore(self) -> None:
         shown, self._shown = self._shown, {}
-        objects = [obj for obj in bpy.data.objects if obj.name in shown and not obj.library]
+        objects = [obj for obj in bpy.data.objects if obj.name_full in shown]
         with _unattended() as report:
-            meshes = [mesh for mesh in detail.find(objects, report) if mesh.obj.name in shown]
-            plan = {m: links.unpack(shown[m.obj.name], m.cache, m.link.number) for m in meshes}
+            meshes = [mesh for mesh in detail.find(objects, report) if mesh.obj.name_full in shown]
+            plan = {m: links.unpack(shown[m.obj.name_full], m.cache, m.link.number) for m in meshes}
             detail.apply(plan, report)
 
 
@@ -52,7 +52,7 @@ def refine_for_frame(depsgraph: Any) -> None:
     scene = depsgraph.scene.original
     settings = scene.paged_geometry
     with _unattended() as report:
-        meshes = detail.find(scene.objects, report)
+        meshes = detail.find(scene_objects(depsgraph), report)
         for cache in {mesh.cache for mesh in meshes}:
             if cache.companion.freshness() == "changed":
                 report.warn(f"The companion of {cache.path.name} has changed since it was built.")
@@ -65,7 +65,7 @@ def refine_for_frame(depsgraph: Any) -> None:
 
 
 def prepare_to_save(blend: Path) -> None:
-    objects = cached_objects(obj for obj in bpy.data.objects if not obj.library)
+    objects = [obj for obj in cached_objects(bpy.data.objects) if not is_linked(obj.data)]
     with _unattended() as report:
         refined = [o for o in objects if o.data.paged_geometry.shown != o.data.paged_geometry.proxy]
         for_save.apply({mesh: mesh.proxy() for mesh in detail.find(refined, report)}, report)

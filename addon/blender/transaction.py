@@ -17,21 +17,31 @@ def _datablocks() -> set[Any]:
 
 
 @contextmanager
-def transaction(context: Any) -> Iterator[None]:
-    """Enters Object Mode. On failure, removes what was made and restores mode and selection."""
-    selected, objects = context.selected_objects, context.view_layer.objects
-    active = objects.active
+def object_mode(context: Any, stay: bool = False) -> Iterator[None]:
+    """Enter Object Mode, and go back afterwards; with `stay`, only after a failure."""
+    active = context.view_layer.objects.active
     mode: Any = active.mode if active else "OBJECT"
-    before = _datablocks()
     if mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     try:
         yield
-    except BaseException:
-        bpy.data.batch_remove(_datablocks() - before)
-        for obj in selected:
-            obj.select_set(True)
-        objects.active = active
+        mode = "OBJECT" if stay else mode
+    finally:
         if mode != "OBJECT":
             bpy.ops.object.mode_set(mode=mode)
-        raise
+
+
+@contextmanager
+def transaction(context: Any) -> Iterator[None]:
+    """Enters Object Mode. On failure, removes what was made and restores mode and selection."""
+    selected, objects = context.selected_objects, context.view_layer.objects
+    active, before = objects.active, _datablocks()
+    with object_mode(context, stay=True):
+        try:
+            yield
+        except BaseException:
+            bpy.data.batch_remove(_datablocks() - before)
+            for obj in selected:
+                obj.select_set(True)
+            objects.active = active
+            raise

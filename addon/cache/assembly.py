@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Array, all_finite, in_range, proper, starts_of
 from ..errors import UserError
-from ..model.geometry import NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
+from ..model.geometry import NORMAL, PROXY_NORMAL, Attribute, Edges, Geometry
 from ..native import kernels
 from .chunks import Patch, vertex_ids
 from .columns import offsets
@@ -93,7 +93,8 @@ def assemble(
     if with_levels:
         stored = levels[: geometry.face_count, None].astype(np.int32)
         geometry.attributes[LEVEL] = Attribute("INT", "FACE", stored)
-    _require(all_finite(geometry.attributes[POSITION].stored), "a position is not finite.")
+    for name, attribute in geometry.attributes.items():
+        _require(all_finite(attribute.stored), f"a value of {name} is not finite.")
     return geometry
 
 

@@ -44,7 +44,7 @@ def find_fresh(source: Path, reading: ReadOptions, fallback: Path) -> Cache | No
     return None
 
 
-def choose_path(source: Path, fallback: Path) -> Path:
+def choose_path(source: Path, fallback: Path | None) -> Path:
     """Beside the file if that is writable, else in `fallback`; never over another file's cache."""
     for path in _candidates(source, fallback):
         try:
@@ -58,16 +58,15 @@ def choose_path(source: Path, fallback: Path) -> Path:
             continue
         except UserError:
             return path  # what is there is damaged
-    raise UserError(
-        f"there is nowhere to write its cache: tried its own folder and {fallback}. "
-        "Choose another cache folder in the preferences."
-    )
+    remedy = "another cache folder in the preferences" if fallback else "a place with -o"
+    raise UserError(f"there is nowhere to write its cache. Choose {remedy}.")
 
 
-def _candidates(source: Path, fallback: Path) -> Iterator[Path]:
+def _candidates(source: Path, fallback: Path | None) -> Iterator[Path]:
     yield source.with_suffix(".pgeo")
     yield source.with_name(f"{source.name}.pgeo")
-    yield fallback / f"{source.stem}-{zlib.crc32(bytes(source.resolve())):08x}.pgeo"
+    if fallback:
+        yield fallback / f"{source.stem}-{zlib.crc32(bytes(source.resolve())):08x}.pgeo"
 
 
 def _belongs(cache: Cache, source: Path) -> bool:

@@ -18,6 +18,12 @@ class Placed(NamedTuple):
 
     graph: Graph
     matrices: Array
+    growth: float = 1  # the triangles that modifiers make of each
+
+    @property
+    def weight(self) -> float:
+        """What one of its triangles costs."""
+        return len(self.matrices) * self.growth
 
 
 # How much each sphere's error matters: (errors, centres, radii) in world space -> a number each.
@@ -88,7 +94,7 @@ def choose(
     while (priority[made["group"]] < priority[made["source"]]).any():  # only ever by rounding
         np.maximum.at(priority, made["group"], priority[made["source"]])
 
-    costs = graph.gains() * np.repeat([len(mesh.matrices) for mesh in meshes], counts)
+    costs = graph.gains() * np.repeat([mesh.weight for mesh in meshes], counts)
     wanted = np.flatnonzero((priority > threshold) & ~cut)[::-1]  # parents have higher numbers
     wanted = wanted[np.argsort(-priority[wanted], kind="stable")]
     left = budget - costs[cut].sum()
@@ -109,7 +115,7 @@ def choose(
 
 def drawn_triangles(meshes: list[Placed], cuts: list[Array]) -> int:
     pairs = zip(meshes, cuts, strict=True)
-    return sum(mesh.graph.triangle_count(cut) * len(mesh.matrices) for mesh, cut in pairs)
+    return round(sum(mesh.graph.triangle_count(cut) * mesh.weight for mesh, cut in pairs))
 
 
 def _worst(mesh: Placed, urgency: Urgency) -> Array:

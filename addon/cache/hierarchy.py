@@ -23,6 +23,7 @@ def note_omissions(scene: Scene, report: Report) -> None:
         "animation": scene.clips,
         "armatures and weights": any(mesh.joint_names for mesh in meshes),
         "shape keys": any(mesh.morph_names for mesh in meshes),
+        "an object's place in more than one scene": any(len(n.scenes) > 1 for n in scene.nodes),
         "material variants": scene.variants,
         "custom properties": any(n.extras or (n.mesh and n.mesh.extras) for n in scene.nodes),
         "instance attributes": any(n.instances and n.instances.attributes for n in scene.nodes),
@@ -82,18 +83,18 @@ def from_tables(names: list[str], tables: Tables, meshes: list[Mesh]) -> list[No
     return nodes
 
 
-def placements(scene: Scene) -> dict[Mesh, Array]:
-    """The world matrices that each mesh is drawn with."""
-    placed = {}
+def placements(scene: Scene) -> list[dict[Mesh, Array]]:
+    """For each layer, the world matrices that each of its meshes is drawn with."""
+    layers: list[dict[Mesh, list[Array]]] = [{} for _ in scene.layers]
     with np.errstate(over="ignore", invalid="ignore"):
-        world = scene.world_matrices()
-        for mesh, users in scene.users().items():
-            placed[mesh] = np.concatenate(
-                [
-                    world[user] @ compose(many.translation, many.rotation, many.scale)
-                    if (many := user.instances)
-                    else world[user][None]
-                    for user in users
-                ]
+        for node, world in scene.world_matrices().items():
+            many = node.instances
+            placed = (
+                world @ compose(many.translation, many.rotation, many.scale)
+                if many
+                else world[None]
             )
-    return placed
+            for layer in node.scenes:
+                if node.mesh:
+                    layers[layer].setdefault(node.mesh, []).append(placed)
+    return [{mesh: np.concatenate(found) for mesh, found in layer.items()} for layer in layers]

@@ -4,6 +4,7 @@ import numpy as np
 
 from ..arrays import Array, all_finite
 from ..errors import Report
+from ..model.names import Namespace
 from ..model.scene import Clip, Node, Track
 from ..model.tracks import smooth_rotation
 from ..schema import REQUIRED, Record
@@ -14,11 +15,13 @@ _TYPES = {"translation": "VEC3", "rotation": "VEC4", "scale": "VEC3", "weights":
 
 
 def read_clips(root: Record, nodes: list[Node], accessors: Accessors, report: Report) -> list[Clip]:
-    clips = []
+    clips, names = [], Namespace()
     times: dict[int, Array] = {}  # tracks tend to share theirs
     for number, record in enumerate(root.children("animations", "animation")):
         samplers = record.children("samplers", f"{record.where}, sampler")
-        clip = Clip(record.text("name") or f"Animation_{number}", {}, record.data.get("extras"))
+        clip = Clip(
+            names.claim(record.text("name") or f"Animation_{number}"), {}, record.data.get("extras")
+        )
         for channel in record.children("channels", f"{record.where}, channel"):
             target = channel.child("target")
             node, path = target.lookup("node", nodes), target.text("path", REQUIRED)

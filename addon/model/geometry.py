@@ -77,6 +77,12 @@ class Attribute:
         values = kernels.dequantize(self.stored, *self.mapping, out)
         return kernels.normalize(values) if self.kind == "NORMAL" else values
 
+    @property
+    def is_surely_finite(self) -> bool:
+        """Integers are, unless their mapping is absurd."""
+        steps = (*self.mapping.scale, *self.mapping.offset) if self.mapping else (0,)
+        return self.stored.dtype.kind != "f" and max(map(abs, steps)) < 1e20
+
     def take(self, indices: Array, domain: str | None = None) -> "Attribute":
         rows = kernels.gather(self.stored, indices)
         return Attribute(self.kind, domain or self.domain, rows, self.mapping)

@@ -90,8 +90,8 @@ class ExportCache(JobOperator, ExportHelper, CompressionFields):
         chosen = ExportOptions(
             self.use_selection, self.use_visible, self.collection, self.apply_modifiers
         )
-        with blaming(path):
-            cache = yield from write(capture(context, path, chosen, report), path, options, report)
+        with blaming(path), capture(context, path, chosen, report) as scene:
+            cache = yield from write(scene, path, options, report)
         triangles = counted(sum(mesh.triangles for mesh in cache.meshes), "triangle")
         seconds = time.perf_counter() - start
         self.report(

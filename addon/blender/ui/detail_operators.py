@@ -7,7 +7,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ...errors import Report, UserError, counted
-from ..cached import cached_objects, triangle_count
+from ..cached import cached_objects, is_linked, scene_objects, triangle_count
 from . import handlers
 
 if TYPE_CHECKING:
@@ -45,10 +45,10 @@ class DetailOperator(bpy.types.Operator):
         self.act(context, detail.find(objects, report), report)
 
     def invoke(self, context: Any, event: Any) -> Any:
-        from .. import links
+        from .. import edits
 
         self._take_defaults(context)
-        if edited := [obj for obj in self._in_scope(context) if links.is_edited(obj)]:
+        if edited := list(edits.edited(obj.data for obj in self._in_scope(context))):
             title = f"{edited[0].name} was" if len(edited) == 1 else f"{len(edited)} meshes were"
             return context.window_manager.invoke_props_dialog(self, title=f"{title} edited by hand")
         return self.execute(context)
@@ -70,7 +70,9 @@ class DetailOperator(bpy.types.Operator):
 
     def _in_scope(self, context: Any) -> list[Any]:
         return cached_objects(
-            context.selected_objects if self.selection_only else context.scene.objects
+            context.selected_objects
+            if self.selection_only
+            else scene_objects(context.evaluated_depsgraph_get())
         )
 
     def _take_defaults(self, context: Any) -> None:
@@ -237,7 +239,8 @@ class MakeLocal(DetailOperator):
             plan = {mesh: mesh.graph.everything() for mesh in detail.find(objects, report)}
             detail.apply(plan, report, self.overwrite_edits)
         for obj in objects:
-            links.detach(obj.data)
+            if not is_linked(obj.data):
+                links.detach(obj.data)
 
 
 class Render(bpy.types.Operator):
@@ -253,7 +256,7 @@ class Render(bpy.types.Operator):
         from .. import detail
 
         try:  # here the user can be told; a render handler can only print
-            detail.find(context.scene.objects, Report())
+            detail.find(scene_objects(context.evaluated_depsgraph_get()), Report())
         except UserError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

@@ -11,7 +11,7 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from ..cached import any_cached, cached_objects
+from ..cached import any_cached
 
 
 class _Render:
@@ -36,7 +36,7 @@ def _before_frame(scene: Any, *_: Any) -> None:
 def _after_evaluation(scene: Any, depsgraph: Any) -> None:
     if _Render.frame_is_due and depsgraph.mode == "RENDER":
         _Render.frame_is_due = False
-        if cached_objects(scene.original.objects):
+        if any_cached():
             from .. import swapping
 
             _Render.swapped = True

@@ -1,0 +1,54 @@
+"""Tell whether swapping a cached mesh's geometry would destroy something that the user made."""
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import bpy
+
+from ..model.geometry import FLAT, KINDS, MATERIAL, PACKED_NORMAL
+from . import attributes
+
+_HIDDEN_WORK = (".corner_vert", ".sculpt_mask", ".sculpt_face_set")
+_DROPPED_WHEN_ZERO = (MATERIAL, FLAT, "sharp_edge", attributes.SEAM, ".sculpt_mask")
+
+
+def edited(meshes: Iterable[Any]) -> set[Any]:
+    """Those that differ from what the cache gave them, or whose vertices something relies on."""
+    pinned = set()
+    for obj in bpy.data.objects:
+        if obj.parent and obj.parent_type in ("VERTEX", "VERTEX_3"):
+            pinned.add(obj.parent.data)
+        if obj.type == "MESH" and (obj.vertex_groups or any(map(_is_bound, obj.modifiers))):
+            pinned.add(obj.data)
+    return {mesh for mesh in meshes if mesh in pinned or _has_changed(mesh)}
+
+
+def _is_bound(modifier: Any) -> bool:
+    """Whether it keeps data of its own for each vertex."""
+    bound = getattr(modifier, "is_bound", False) or getattr(modifier, "is_bind", False)
+    return bool(bound or modifier.type in ("HOOK", "MULTIRES"))
+
+
+def _has_changed(mesh: Any) -> bool:
+    if mesh.is_editmode or mesh.shape_keys or mesh.skin_vertices:
+        return True
+    # Before 4.5 Blender hides custom normals, so they count only where both stamps have them.
+    pairs = zip(mesh.paged_geometry.stamp.split(), stamp(mesh).split(), strict=False)
+    return any(then != now for then, now in pairs)
+
+
+def stamp(mesh: Any) -> str:
+    """Checksums that selecting, hiding, saving and a visit to Edit Mode leave as they are."""
+    geometry, normals = len(mesh.vertices) + len(mesh.edges), ""
+    for attribute in mesh.attributes:
+        name = attributes.name_of(attribute)
+        if (name.startswith(".") and name not in _HIDDEN_WORK) or attribute.data_type not in KINDS:
+            continue
+        values = attributes.read(attribute)
+        checksum = zlib.crc32(values.data, zlib.crc32(name.encode()))
+        if name == PACKED_NORMAL:
+            normals = f" {checksum:08x}"
+        elif name not in _DROPPED_WHEN_ZERO or values.any():
+            geometry ^= checksum
+    return f"{geometry:08x}{normals}"

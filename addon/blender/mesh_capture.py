@@ -1,0 +1,65 @@
+"""Read a Blender mesh's arrays, exactly."""
+
+from typing import Any
+
+import numpy as np
+
+from ..arrays import Array, all_finite
+from ..cache.hierarchy import note_omission
+from ..errors import Report
+from ..model.geometry import FLAT, KINDS, NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
+from . import attributes, links
+
+
+def geometry_of(mesh: Any, report: Report) -> Geometry:
+    def integers(name: str, width: int) -> Array:
+        attribute = mesh.attributes.get(name)
+        return attributes.read(attribute) if attribute else np.empty((0, width), np.int32)
+
+    found = {POSITION: Attribute("FLOAT_VECTOR", "POINT", np.empty((0, 3), np.float32))}
+    for attribute in mesh.attributes:
+        name = attributes.name_of(attribute)
+        if attribute.data_type not in KINDS:
+            note_omission("text attributes", report)
+        elif not name.startswith(".") and name != links.LEVEL_COLORS:
+            kind = "UV" if name in mesh.uv_layers else attribute.data_type
+            found[name] = Attribute(kind, attribute.domain, attributes.read(attribute))
+    found |= _normals(mesh, found)
+    for name, attribute in found.items():
+        if not all_finite(attribute.stored):
+            attribute.stored[~np.isfinite(attribute.stored)] = 0
+            report.note("Stored zero for values that are not finite in", f"{mesh.name} ({name})")
+
+    edges = Edges(integers(".edge_verts", 2), integers(".corner_edge", 1).ravel())
+    loose = np.ones(len(edges.vertices), bool)
+    loose[edges.of_corners] = False
+    geometry = Geometry(
+        found, integers(".corner_vert", 1).ravel(), edges.vertices[loose], edges=edges
+    )
+    if len(mesh.loops) != 3 * len(mesh.polygons):
+        starts = attributes.read_field(mesh.polygons, "loop_start", "I", 1)
+        geometry.face_starts = starts.view(np.int32).ravel()
+        geometry.triangulation = attributes.read_field(mesh.loop_triangles, "loops", "I", 3).view(
+            np.int32
+        )
+    uv_maps, colors = mesh.uv_layers, mesh.color_attributes
+    roles = {
+        "uv": uv_maps.active and uv_maps.active.name,
+        "render_uv": next((uv_map.name for uv_map in uv_maps if uv_map.active_render), None),
+        "color": colors.active_color_name,
+        "render_color": colors.default_color_name,
+    }
+    geometry.active = {role: name for role, name in roles.items() if name}
+    return geometry
+
+
+def _normals(mesh: Any, found: dict[str, Attribute]) -> dict[str, Attribute]:
+    """The shading as vectors, wherever a simplified mesh could not work it out for itself."""
+    sharp, flat = found.get("sharp_edge"), found.get(FLAT)
+    creased = sharp and sharp.stored.any() and not (flat and flat.stored.all())
+    if not (len(mesh.loops) and (mesh.has_custom_normals or creased)):
+        return {}
+    vectors = attributes.read_field(mesh.corner_normals, "vector", "f4", 3)
+    return {
+        NORMAL if mesh.has_custom_normals else PROXY_NORMAL: Attribute("NORMAL", "CORNER", vectors)
+    }
