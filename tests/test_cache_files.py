@@ -8,6 +8,7 @@ import shutil
 import struct
 import zlib
 
+import bpy
 import numpy as np
 import pytest
 
@@ -21,6 +22,7 @@ from meshopt_gltf.jobs import finish
 from meshopt_gltf.options import CacheOptions, ReadOptions
 from shapes import Random, torus
 from support import ASSETS, ROOT, TRUTH, convert, one_mesh, ring
+from test_bad_input import ODD_VALUES, assert_sound, places_in
 
 
 @pytest.fixture
@@ -218,8 +220,6 @@ def test_a_broken_invariant_is_named(source, table, field, row, value, problem):
 
 
 def test_values_that_are_not_finite_never_reach_blender(blender, tmp_path):
-    import bpy
-
     opened = Opened(convert(one_mesh({"_HEAT": [1, 2, 3e38]}).write(tmp_path / "a.glb")).path)
     opened.description["meshes"][0]["columns"][1]["mapping"]["scale"] = [10]
     with pytest.raises(RuntimeError, match="values of _HEAT that Blender cannot hold"):
@@ -227,10 +227,15 @@ def test_values_that_are_not_finite_never_reach_blender(blender, tmp_path):
     assert not bpy.data.meshes
 
 
-def test_a_mutated_cache_gives_a_clear_error_or_a_valid_scene(blender, tmp_path, rounds):
-    import bpy
+def test_integers_are_kept_within_their_kind(blender, tmp_path):
+    source = one_mesh({"_ID": np.array([1, 2, 300], "u2")}).write(tmp_path / "a.glb")
+    opened = Opened(convert(source).path)
+    opened.description["meshes"][0]["columns"][1]["kind"] = "INT8"
+    bpy.ops.import_scene.paged_geometry(filepath=str(opened.write(tmp_path / "a.pgeo")))
+    assert [item.value for item in bpy.data.meshes[0].attributes["_ID"].data] == [1, 2, 127]
 
-    from test_bad_input import ODD_VALUES, assert_sound, places_in
+
+def test_a_mutated_cache_gives_a_clear_error_or_a_valid_scene(blender, tmp_path, rounds):
 
     original, outcomes = ROOT / "tests/data/version-1-blender.pgeo", set()
     for seed in range(rounds(300)):

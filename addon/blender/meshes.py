@@ -80,8 +80,9 @@ def _connect(mesh: Any, geometry: Geometry) -> None:
 def _write(mesh: Any, name: str, attribute: Attribute, geometry: Geometry) -> None:
     if attribute.kind == "UV" and attribute.domain == "POINT" and geometry.face_count:
         attribute = attribute.take(geometry.corners, "CORNER")
-    if name == MATERIAL:
-        attribute = Attribute("INT", "FACE", attribute.values().clip(0, 32767))
+    if name == MATERIAL or attribute.kind == "INT8":
+        limits = (0, 32767) if name == MATERIAL else (-128, 127)
+        attribute = Attribute(attribute.kind, attribute.domain, attribute.values().clip(*limits))
     kind = {"UV": "FLOAT2", "NORMAL": "FLOAT_VECTOR"}.get(attribute.kind, attribute.kind)
     if kind in _TYPES:
         attributes.convert_into(mesh, name, kind, attribute)
