@@ -27,7 +27,11 @@ def all_finite(values: Array) -> bool:
 
 
 def in_range(indices: Array, count: int) -> bool:
-    return not indices.size or bool(indices.min() >= 0 and indices.max() < count)
+    if not indices.size:
+        return True
+    if indices.dtype == np.int32 and count <= 2**31:  # as unsigned, a negative one is too large
+        return int(indices.view(np.uint32).max()) < count
+    return bool(indices.min() >= 0 and indices.max() < count)
 
 
 def proper(elements: Array) -> Array:

@@ -56,14 +56,19 @@ def borders(groups: list[list[Array]], place_count: int) -> Array:
 
 
 def _shared_counts(places: list[Array], place_count: int) -> Counter[tuple[int, int]]:
-    owner = np.full(place_count, -1, np.int32)
-    shared: Counter[tuple[int, int]] = Counter()
-    for run, touched in enumerate(places):
-        others = owner[touched]
-        for other, count in Counter(others[others >= 0].tolist()).items():
-            shared[other, run] = count
-        owner[touched] = run
-    return shared
+    """For pairs of runs, the places that both touch. Each place pairs its last run with the rest."""
+    touched = np.concatenate(places, dtype=np.intp)
+    runs = np.repeat(np.arange(len(places), dtype=np.int32), list(map(len, places)))
+    last = np.empty(place_count, np.int32)
+    last[touched] = runs
+    others = last[touched]
+    shared = np.flatnonzero(others != runs)
+    keys, counts = np.unique(
+        runs[shared].astype(np.int64) << 32 | others[shared], return_counts=True
+    )
+    return Counter(
+        {divmod(k, 2**32): n for k, n in zip(keys.tolist(), counts.tolist(), strict=True)}
+    )
 
 
 def _match(shared: Counter[tuple[int, int]], size: dict[int, int]) -> dict[int, int]:

@@ -160,9 +160,10 @@ class _Builder:
         if not 0 < len(fewer) <= _STALLED * len(triangles):
             return None
 
-        parts = []
-        for numbers in building.split(fewer, positions, _RUN_TRIANGLES):
-            parts.append(building.local_order(kernels.gather(fewer, numbers), len(wedges)))
+        parts = [
+            building.local_order(kernels.gather(fewer, numbers), len(wedges))
+            for numbers in building.split(fewer, positions, _RUN_TRIANGLES)
+        ]
         bounds = _bounds(runs, positions, building.deviation(np.vstack(parts), positions, estimate))
         made = [self._run(*building.compact(kernels.gather(wedges, part))) for part in parts]
         for run in made:
@@ -200,10 +201,7 @@ def _simplify_used(
 def _bounds(runs: list[Run], positions: Array, error: float) -> Bounds:
     """Errors add up, level by level. Values are rounded so that they still nest as float32."""
     below = [run.below for run in runs if run.below]
-    columns = np.ascontiguousarray(positions.T)
-    centre = (columns.min(axis=1) + columns.max(axis=1)) / 2
-    columns -= centre[:, None]
-    radius = float(np.einsum("ij,ij->j", columns, columns).max()) ** 0.5
+    centre, radius = building.enclose(positions)
     for other in below:
         radius = max(radius, math.dist(other.centre, centre) + other.radius)
     return Bounds(

@@ -95,7 +95,7 @@ def write(
                 yield 0.9 + 0.02 * number / len(tables.pages)
             file.flush()
             os.fsync(file.fileno())
-            yield from within(audit(Cache(draft), options.threads), 0.92, 1)
+            yield from within(audit(Cache(draft)), 0.92, 1)
     return Cache(path)
 
 

@@ -105,3 +105,10 @@ def deviation(triangles: Array, positions: Array, floor: float) -> float:
         address(kept),
     )
     return distance
+
+
+def enclose(positions: Array) -> tuple[Array, float]:
+    """A sphere round at least one position: its centre and its radius."""
+    centre = np.empty(3, np.float32)
+    radius: float = require().kernel_enclose(address(centre), address(positions), len(positions))
+    return centre, radius

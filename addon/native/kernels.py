@@ -51,6 +51,15 @@ def normalize(vectors: Array) -> Array:
     return vectors
 
 
+def reach(centre: Array, positions: Array) -> float:
+    """The greatest distance from a point to contiguous float32 positions. NaN spreads."""
+    if library := available():
+        point = np.asarray(centre, np.float32).tobytes()
+        return float(library.kernel_reach(point, address(positions), len(positions)))
+    with np.errstate(over="ignore", invalid="ignore"):
+        return float(np.linalg.norm(positions - centre, axis=1).max(initial=0))
+
+
 def gather(rows: Array, indices: Array) -> Array:
     """`rows[indices]`, for indices that are known to be in range."""
     library = available()

@@ -36,6 +36,8 @@ _SIGNATURES = {
     "meshopt_simplifyWithAttributes": "n ppnpnnpnpnpnfip",
     "kernel_dequantize": "- ppnnipn",
     "kernel_normalize": "- pn",
+    "kernel_reach": "f ppn",
+    "kernel_enclose": "f ppn",
     "kernel_gather": "- ppnnpn",
     "kernel_edges": "n pppnnpp",
     "kernel_is_tidy": "i pnnp",

@@ -77,3 +77,25 @@ KERNEL void kernel_gather(char* out, const char* rows, size_t size, size_t strid
     for (size_t i = 0; i < count; ++i)
         memcpy(out + i * size, rows + indices[i] * stride, size);
 }
+
+// The greatest distance from `centre` to a position; not a number if any position is not.
+KERNEL float kernel_reach(const Vec3* centre, const Vec3* positions, size_t count) {
+    float farthest2 = 0, poison = 0;
+    for (size_t i = 0; i < count; ++i) {
+        float distance2 = dot(positions[i] - *centre, positions[i] - *centre);
+        farthest2 = upper(farthest2, distance2);
+        poison += distance2 * 0;
+    }
+    return sqrtf(farthest2) + poison;
+}
+
+// Writes the centre of the positions' bounding box, and returns how far from it the farthest is.
+KERNEL float kernel_enclose(Vec3* centre, const Vec3* positions, size_t count) {
+    Vec3 low = positions[0], high = low;
+    for (size_t i = 1; i < count; ++i) {
+        low = lower(low, positions[i]);
+        high = upper(high, positions[i]);
+    }
+    *centre = (low + high) * 0.5f;
+    return kernel_reach(centre, positions, count);
+}
