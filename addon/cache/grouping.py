@@ -56,7 +56,7 @@ def borders(groups: list[list[Array]], place_count: int) -> Array:
 
 
 def _shared_counts(places: list[Array], place_count: int) -> Counter[tuple[int, int]]:
-    """For pairs of runs, the places that both touch. Each place pairs its last run with the rest."""
+    """How many places pairs of runs share. Each place pairs its last run with the others."""
     touched = np.concatenate(places, dtype=np.intp)
     runs = np.repeat(np.arange(len(places), dtype=np.int32), list(map(len, places)))
     last = np.empty(place_count, np.int32)
