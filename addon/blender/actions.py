@@ -26,6 +26,8 @@ def add_actions(
     Before Blender 4.4 an action can animate only one thing, so a clip takes one for each.
     """
     for clip in clips:
+        timelines = {id(track.times): track.times for track in clip.tracks.values()}  # often shared
+        frames = {key: _frames(times, fps) for key, times in timelines.items()}
         by_owner = defaultdict(list)
         for (node, path), track in clip.tracks.items():
             if path == "weights" and node.mesh:
@@ -41,9 +43,8 @@ def add_actions(
                 set_extras(action, clip.extras)
             new_curve, slot = compat.curve_maker(action, owner)
             for node, path, track in tracks:
-                _add_keys(
-                    [new_curve(*at) for at in _channels(owner, node, path, track)], track, fps
-                )
+                curves = [new_curve(*at) for at in _channels(owner, node, path, track)]
+                _add_keys(curves, track, frames[id(track.times)], fps)
             start = min(track.times[0] for _, _, track in tracks) * fps
             _stash(owner, clip.name, action, slot, int(np.clip(start, -1e6, 1e6)))
             if clip is clips[0]:
@@ -62,10 +63,13 @@ def _channels(owner: Any, node: Node, path: str, track: Track) -> Iterator[tuple
         yield prefix + _PROPERTIES[path], index, node.name if node.bone else "Object Transforms"
 
 
-def _add_keys(curves: list[Any], track: Track, fps: float) -> None:
-    frames = track.times * fps
-    # Times are float32 in the file: what was a whole frame should be one again.
-    frames = np.where(np.abs(frames - frames.round()) < 1e-3, frames.round(), frames)
+def _frames(times: Array, fps: float) -> Array:
+    """Times are float32 in the file: what was a whole frame should be one again."""
+    frames = times * fps
+    return np.where(np.abs(frames - frames.round()) < 1e-3, frames.round(), frames)
+
+
+def _add_keys(curves: list[Any], track: Track, frames: Array, fps: float) -> None:
     fields = {"co": _points(frames, track.values)}
     if track.tangents is not None:  # a Hermite spline is a Bézier with its handles at thirds
         thirds = np.diff(frames, prepend=frames[0] - 3, append=frames[-1] + 3) / 3

@@ -1,5 +1,7 @@
 """Animations as clips."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..arrays import Array, all_finite
@@ -14,9 +16,14 @@ from .accessors import Accessors
 _TYPES = {"translation": "VEC3", "rotation": "VEC4", "scale": "VEC3", "weights": "SCALAR"}
 
 
+class _Timeline(NamedTuple):
+    times: Array
+    is_sound: bool  # finite and in order
+
+
 def read_clips(root: Record, nodes: list[Node], accessors: Accessors, report: Report) -> list[Clip]:
     clips, names = [], Namespace()
-    times: dict[int, Array] = {}  # tracks tend to share theirs
+    timelines: dict[int, _Timeline] = {}  # tracks tend to share theirs
     for number, record in enumerate(root.children("animations", "animation")):
         samplers = record.children("samplers", f"{record.where}, sampler")
         clip = Clip(
@@ -32,31 +39,34 @@ def read_clips(root: Record, nodes: list[Node], accessors: Accessors, report: Re
             if path == "weights" and not morphs:
                 continue
             sampler = samplers[channel.index("sampler", len(samplers))]
-            if (source := sampler.integer("input")) not in times:
-                times[source] = accessors.floats(
-                    accessors.at(sampler, "input", ("SCALAR",))
-                ).ravel()
+            if (source := sampler.integer("input")) not in timelines:
+                timelines[source] = _timeline(sampler, accessors)
             values = accessors.floats(accessors.at(sampler, "output", (_TYPES[path],)))
             width = morphs if path == "weights" else values.shape[1]
-            if track := _track(sampler, path, times[source], values, width, report):
+            if track := _track(sampler, path, timelines[source], values, width, report):
                 clip.tracks[node, path] = track
         if clip.tracks:
             clips.append(clip)
     return clips
 
 
+def _timeline(sampler: Record, accessors: Accessors) -> _Timeline:
+    times = accessors.floats(accessors.at(sampler, "input", ("SCALAR",))).ravel()
+    return _Timeline(times, all_finite(times) and bool((times[1:] >= times[:-1]).all()))
+
+
 def _track(
-    sampler: Record, path: str, times: Array, values: Array, width: int, report: Report
+    sampler: Record, path: str, timeline: _Timeline, values: Array, width: int, report: Report
 ) -> Track | None:
     interpolation = sampler.choice("interpolation", ("LINEAR", "STEP", "CUBICSPLINE"), "LINEAR")
-    cubic = interpolation == "CUBICSPLINE"
+    times, cubic = timeline.times, interpolation == "CUBICSPLINE"
     shape = (len(times), 3 if cubic else 1, width)
     if values.size != (needed := shape[0] * shape[1] * shape[2]):
         sampler.fail(
             f"its {len(times):,} keys need {needed:,} numbers, and it has {values.size:,}."
         )
     values = values.reshape(shape)
-    if not (all_finite(times) and all_finite(values) and (times[1:] >= times[:-1]).all()):
+    if not (timeline.is_sound and all_finite(values)):
         times, values = _in_order(times, values)
         report.note("Mended keys that are out of order or not finite in", sampler.where)
     if not len(times):

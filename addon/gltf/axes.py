@@ -25,7 +25,7 @@ def part(path: str, values: Vector) -> Vector:
 def parts(path: str, rows: Array) -> Array:
     """A stack of translations, rotations or scales."""
     columns, signs, _ = _PARTS[path]
-    converted: Array = rows[..., columns] * signs
+    converted: Array = rows.take(columns, axis=-1) * signs
     return converted
 
 

@@ -15,7 +15,8 @@ def smooth_rotation(track: Track) -> Track:
         return track  # a spline runs through the quaternions as they are written
     values = unit_quaternions(track.values)
     cosines = np.einsum("ij,ij->i", values[:-1], values[1:])
-    values[1:] *= np.cumprod(np.where(cosines < 0, -1, 1))[:, None]
+    if (flips := cosines < 0).any():
+        values[1:] *= np.cumprod(np.where(flips, -1, 1))[:, None]
     if track.interpolation == "STEP" or np.abs(cosines).min(initial=1) >= np.cos(_WIDEST_STEP / 2):
         return track._replace(values=values)
 

@@ -90,8 +90,11 @@ def quaternion(matrix: Array) -> Array:
 
 def unit_quaternions(rotations: Array) -> Array:
     """A zero quaternion becomes no rotation."""
-    length = np.linalg.norm(rotations, axis=-1, keepdims=True)
-    return np.where(length > 0, rotations / np.where(length > 0, length, 1), IDENTITY.rotation)
+    length = np.sqrt(np.einsum("...i,...i", rotations, rotations))[..., None]
+    if not (sound := length > 0).all():
+        return unit_quaternions(np.where(sound, rotations, IDENTITY.rotation))
+    unit: Array = rotations / length
+    return unit
 
 
 def sandwich(before: Array, after: Array) -> Array:

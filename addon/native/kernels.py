@@ -63,9 +63,9 @@ def reach(centre: Array, positions: Array) -> float:
 def gather(rows: Array, indices: Array) -> Array:
     """`rows[indices]`, for indices that are known to be in range."""
     library = available()
-    if not (library and indices.itemsize == 4 and _rows_are_contiguous(rows)):
+    if not (library and _rows_are_contiguous(rows)):
         return rows.take(indices, axis=0)
-    indices = np.ascontiguousarray(indices)
+    indices = np.ascontiguousarray(indices, np.int32)
     out = np.empty(indices.shape + rows.shape[1:], rows.dtype)
     size = rows.itemsize * (rows.shape[1] if rows.ndim == 2 else 1)
     library.kernel_gather(
