@@ -50,7 +50,9 @@ def test_the_zip_installs_and_does_everything(clean_blender, tmp_path):
     archive = build_extension.build("linux-x64", tmp_path)
     names = zipfile.ZipFile(archive).namelist()
     assert sum(name.endswith(".whl") for name in names) == 4
-    assert sum("LICENSE" in name for name in names) >= 5
+    notices = b"".join(zipfile.ZipFile(archive).read(name) for name in names if "LICENSE" in name)
+    for credited in (b"Arseny Kapoulkine", b"Yann Collet", b"Steeve Morin", b"Binomial"):
+        assert credited in notices
     assert "all checks passed" in clean_blender(archive, "native", ASSETS)
 
 

@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 import native_library
+import sdists
 
 ROOT = native_library.ROOT
 PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and 5.1 on
@@ -35,19 +36,21 @@ def wheels(platform: str) -> list[Path]:
             if not list(folder.glob(f"*-cp{python.replace('.', '')}-*.whl")):
                 options = ["-q", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
                 options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
-                download = [
-                    sys.executable,
-                    "-m",
-                    "pip",
-                    "download",
-                    *options,
-                    "-d",
-                    str(folder),
-                    pin,
-                ]
-                subprocess.run(download, check=True)
+                download = ["download", *options, "-d", str(folder), pin]
+                subprocess.run([sys.executable, "-m", "pip", *download], check=True)
         found += sorted(folder.glob("*.whl"))
     return found
+
+
+def write_licences(bundled: list[Path], folder: Path) -> None:
+    """Those in the wheels, and those of the C code that the lz4 wheel holds and does not credit."""
+    for wheel in bundled:
+        with zipfile.ZipFile(wheel) as archive:
+            licences = [n for n in archive.namelist() if "LICENSE" in n or "NOTICE" in n]
+            archive.extractall(folder, licences)
+    for library, header in {"liblz4": "lz4.h", "xxhash": "xxhash.h"}.items():
+        text = (sdists.unpacked("lz4") / "lz4libs" / header).read_text()
+        (folder / f"LICENSE.{library}.txt").write_text(text[: text.index("*/") + 3])
 
 
 def blender_tool(*arguments: object) -> None:
@@ -72,11 +75,7 @@ def build(platform: str, folder: Path) -> Path:
     (stage / "wheels").mkdir()
     for wheel in (bundled := wheels(platform)):
         shutil.copy(wheel, stage / "wheels")
-        with zipfile.ZipFile(wheel) as archive:
-            licences = [
-                name for name in archive.namelist() if "LICENSE" in name or "NOTICE" in name
-            ]
-            archive.extractall(stage / "licenses", licences)
+    write_licences(bundled, stage / "licenses")
     manifest = (ROOT / "blender_manifest.toml").read_text()
     added = {"platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in bundled]}
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in added.items()]

@@ -3,15 +3,14 @@
 import platform
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
+
+import sdists
 
 ROOT = Path(__file__).resolve().parent.parent
 KERNELS = ROOT / "addon" / "native" / "src"
 
-RELEASE = "0.2.30a0"
-SHA256 = "36b18b61a95ba992de804b1e91e86be2ba185925e4e2c1481495f8c68a17f5db"
 UNITS = (
     "indexcodec",
     "indexgenerator",
@@ -44,30 +43,14 @@ FLAGS = (
 )
 
 
-def meshoptimizer_source() -> Path:
-    """The folder of meshoptimizer's sources, downloaded on first use."""
-    source = ROOT / "build" / f"meshoptimizer-{RELEASE}" / "src"
-    if not source.exists():
-        with tempfile.TemporaryDirectory() as scratch:
-            pinned = Path(scratch, "requirements.txt")
-            pinned.write_text(f"meshoptimizer=={RELEASE} --hash=sha256:{SHA256}\n")
-            download = ["download", "-q", "--no-deps", "--no-binary", "meshoptimizer"]
-            subprocess.run(
-                [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
-            )
-            with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
-                archive.extractall(ROOT / "build", filter="data")
-    return source
-
-
 def build(target: str, folder: Path) -> None:
     """Put the library for `target`, and meshoptimizer's licence, in `folder`."""
     triple, suffix = TARGETS[target]
     library = folder / f"meshopt_gltf{suffix}"
-    inputs = [Path(__file__), *KERNELS.iterdir()]
+    inputs = [Path(__file__), Path(sdists.__file__), *KERNELS.iterdir()]
     if library.exists() and library.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
         return
-    source = meshoptimizer_source()
+    source = sdists.unpacked("meshoptimizer") / "src"
     export = (
         "__declspec(dllexport)" if suffix == ".dll" else '__attribute__((visibility("default")))'
     )

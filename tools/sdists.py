@@ -1,0 +1,33 @@
+"""Source archives from PyPI, pinned by hash. They are unpacked under build/ and never committed."""
+
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+BUILD = Path(__file__).resolve().parent.parent / "build"
+_PINS = {
+    "meshoptimizer": (
+        "0.2.30a0",
+        "36b18b61a95ba992de804b1e91e86be2ba185925e4e2c1481495f8c68a17f5db",
+    ),
+    "lz4": ("4.4.5", "5f0b9e53c1e82e88c10d7c180069363980136b9d7a8306c4dca4f760d60c39f0"),
+}
+
+
+def unpacked(name: str) -> Path:
+    """The archive's folder, downloaded on first use."""
+    release, sha256 = _PINS[name]
+    folder = BUILD / f"{name}-{release}"
+    if not folder.exists():
+        with tempfile.TemporaryDirectory() as scratch:
+            pinned = Path(scratch, "requirements.txt")
+            pinned.write_text(f"{name}=={release} --hash=sha256:{sha256}\n")
+            download = ["download", "-q", "--no-deps", "--no-binary", name]
+            subprocess.run(
+                [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
+            )
+            with tarfile.open(next(Path(scratch).glob("*.tar.gz"))) as archive:
+                archive.extractall(BUILD, filter="data")
+    return folder
