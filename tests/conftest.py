@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from support import reported
+from support import reported, ring
 
 
 def pytest_addoption(parser):
@@ -50,6 +50,19 @@ def load(blender, tmp_path, capfd):
         return reported(capfd)
 
     return load
+
+
+@pytest.fixture
+def proxy(load, tmp_path):
+    """A ring at a budget of 2,000, in front of a camera."""
+    import bpy
+
+    import looking
+
+    (tmp_path / "shot").mkdir()
+    load(ring().write(tmp_path / "shot/ring.glb"), triangle_budget=2000)
+    looking.add_camera()
+    return bpy.data.objects["Ring"]
 
 
 def pytest_sessionfinish(session, exitstatus):

@@ -14,6 +14,10 @@ def faces(mesh):
     return [tuple(face.vertices) for face in mesh.polygons]
 
 
+def count(obj):
+    return len(obj.data.polygons)
+
+
 def triangles(mesh):
     return read(mesh.loop_triangles, "vertices", 3, np.int32)
 

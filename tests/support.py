@@ -16,6 +16,7 @@ from shapes import Random, torus
 ROOT = Path(__file__).resolve().parent.parent
 ASSETS = ROOT / "assets"
 TRUTH = json.loads((ASSETS / "truth.json").read_text())
+SOURCE_TRIANGLES = 39_762  # of ring()
 TRIANGLE = np.array([(0, 0, 0), (1, 0, 0), (0, 1, 0)], "f4")
 QUAD = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], "f4")
 

@@ -215,6 +215,26 @@ def test_what_is_not_shown_is_evaluated_all_the_same(path, how):
     np.testing.assert_allclose(measure()["centre"], expected["centre"], atol=1e-4)
 
 
+def test_an_object_that_is_disabled_in_viewports(path, capfd):
+    bpy.ops.mesh.primitive_cube_add(location=(5, 6, 7))
+    bpy.context.object.modifiers.new("Array", "ARRAY")
+    bpy.context.object.hide_viewport = True
+    bpy.ops.wm.save_as_mainfile(filepath=str(path.with_suffix(".blend")))
+    bpy.ops.wm.revert_mainfile()
+    export(path)
+    assert bpy.data.objects["Cube"].hide_viewport
+    assert "these will show: Cube" in reported(capfd)
+    reopen(path)
+    assert (bpy.context.object.location[:], looking.drawn_triangles()) == ((5, 6, 7), 24)
+
+
+def test_an_edge_attribute_that_has_outlived_its_edges(path):
+    (mesh := bpy.data.meshes.new("Dots")).vertices.add(2)
+    mesh.attributes.new("crease_edge", "FLOAT", "EDGE")
+    bpy.context.collection.objects.link(bpy.data.objects.new("Dots", mesh))
+    assert export(path).load(0).vertex_count == 2
+
+
 def test_transforms_that_are_not_the_objects_own(path):
     bpy.ops.curve.primitive_bezier_circle_add(radius=3)
     track = bpy.context.object

@@ -8,27 +8,14 @@ import bpy
 import pytest
 
 import looking
+from looking import count
 from meshopt_gltf.blender import links
 from meshopt_gltf.blender.ui import preferences
 from scene_sums import differences
 from shapes import Random, torus
-from support import ASSETS, TRUTH, convert, open_edges, reported, ring
+from support import ASSETS, SOURCE_TRIANGLES, TRUTH, convert, one_mesh, open_edges, reported, ring
 
-SOURCE_TRIANGLES = 39_762
 operators = bpy.ops.object
-
-
-@pytest.fixture
-def proxy(load, tmp_path):
-    """A ring at a budget of 2,000, in front of a camera."""
-    (tmp_path / "shot").mkdir()
-    load(ring().write(tmp_path / "shot/ring.glb"), triangle_budget=2000)
-    looking.add_camera()
-    return bpy.data.objects["Ring"]
-
-
-def count(obj):
-    return len(obj.data.polygons)
 
 
 def test_a_gltf_opens_at_a_budget_with_all_else_that_it_has(load, tmp_path):
@@ -76,6 +63,21 @@ def test_another_files_cache_is_left_alone(load, tmp_path):
     load(ring(2000).write(tmp_path / "ring.glb"), triangle_budget=500)
     assert (tmp_path / "ring.pgeo").read_bytes() == theirs
     assert (tmp_path / "ring.glb.pgeo").exists()
+
+
+def test_a_cache_that_read_the_file_otherwise_is_left_alone(proxy, load, tmp_path):
+    load(tmp_path / "shot/ring.glb", triangle_budget=500, weld=True)
+    proxy.select_set(True)
+    operators.paged_geometry_full_detail()
+    assert count(proxy) == SOURCE_TRIANGLES
+
+
+def test_a_rounded_or_partial_cache_says_so(load, tmp_path, capfd):
+    source = ring(2000).write(tmp_path / "ring.glb")
+    convert(source, quantize_bits=8)
+    assert "rounds positions to 8 bits" in load(source, triangle_budget=500)
+    bpy.ops.import_scene.paged_geometry(filepath=str(convert(source, max_triangles=9).path))
+    assert "built without 1 mesh" in reported(capfd)
 
 
 def test_a_read_only_folder_sends_the_cache_elsewhere(load, tmp_path, monkeypatch):
@@ -137,8 +139,27 @@ def test_swapping_keeps_the_users_work(proxy):
     assert {face.material_index for face in mesh.polygons} == {0, 1}
 
 
+def test_swapping_keeps_the_choice_of_uv_map(load):
+    arrays, faces = torus(Random(0), 2000, 2)
+    load(one_mesh(arrays | {"TEXCOORD_1": arrays["TEXCOORD_0"]}, faces), triangle_budget=500)
+    uv_maps = bpy.context.object.data.uv_layers
+    uv_maps.active_index, uv_maps[1].active_render = 1, True
+    operators.paged_geometry_full_detail()
+    uv_maps = bpy.context.object.data.uv_layers
+    assert (uv_maps.active_index, uv_maps[1].active_render) == (1, True)
+
+
 def hang_from_a_vertex(child, parent):
     child.parent, child.parent_type = parent, "VERTEX"
+
+
+def bind_a_follower(target):
+    bpy.ops.mesh.primitive_plane_add(location=(1, 0, 1))
+    bpy.context.object.modifiers.new("Follow", "SURFACE_DEFORM").target = target
+    operators.surfacedeform_bind(modifier="Follow")
+    bpy.context.view_layer.update()
+    assert bpy.context.object.modifiers["Follow"].is_bound
+    target.select_set(True)
 
 
 EDITS = {
@@ -156,6 +177,9 @@ EDITS = {
     ),
     "vertex parent": lambda obj: hang_from_a_vertex(bpy.context.scene.camera, obj),
     "shape key": lambda obj: obj.shape_key_add(),
+    "text": lambda obj: obj.data.attributes.new("Notes", "STRING", "POINT"),
+    "no normals": lambda obj: bpy.ops.mesh.customdata_custom_splitnormals_clear(),
+    "cage": bind_a_follower,
 }
 
 
@@ -169,7 +193,7 @@ def test_an_edited_mesh_is_replaced_only_when_asked(proxy, capfd, edit):
         assert "edited by hand: Ring" in reported(capfd)
     operators.paged_geometry_full_detail(overwrite_edits=True)
     assert count(proxy) == SOURCE_TRIANGLES
-    operators.paged_geometry_proxy(overwrite_edits=edit in ("hook", "vertex parent"))
+    operators.paged_geometry_proxy(overwrite_edits=edit in ("hook", "vertex parent", "cage"))
     assert count(proxy) == before
 
 
@@ -181,6 +205,54 @@ def test_the_budget_counts_what_is_drawn(proxy):
     proxy.modifiers.new("Array", "ARRAY").count = 3
     operators.paged_geometry_budget(triangle_budget=15_000)
     assert 10_500 <= looking.drawn_triangles() <= 15_000
+
+
+def test_the_budget_counts_each_copys_own_modifiers(proxy):
+    for _ in range(4):
+        bpy.context.collection.objects.link(last := proxy.copy())
+    proxy.modifiers.new("Array", "ARRAY").count = 10
+    last.modifiers.new("Normals", "WEIGHTED_NORMAL")
+    operators.paged_geometry_budget(triangle_budget=20_000)
+    assert 14_000 <= looking.drawn_triangles() <= 20_000
+
+
+@pytest.mark.parametrize("as_instance", [True, False])
+def test_the_budget_counts_what_geometry_nodes_scatter(load, as_instance):
+    glb = ring(8000)
+    glb.instanced("Many", 0, {"TRANSLATION": Random(0).rand(20, 3)})
+    load(glb, triangle_budget=5000, instancing="GEOMETRY_NODES")
+    nodes = bpy.data.node_groups["Meshopt Instances"].nodes
+    nodes["Object Info"].inputs["As Instance"].default_value = as_instance
+    operators.paged_geometry_budget(triangle_budget=20_000)
+    assert 14_000 <= looking.drawn_triangles() <= 20_000
+
+
+def test_the_budget_counts_meshes_that_deform(load):
+    glb, (arrays, faces) = ring(8000), torus(Random(0), 2000, 2)
+    targets = [glb.attributes({"POSITION": arrays["NORMAL"]})]
+    glb.node("Face", mesh=glb.mesh("Face", arrays, faces, targets=targets))
+    load(glb, triangle_budget=4000)
+    operators.paged_geometry_budget()
+    assert 2800 <= looking.drawn_triangles() <= 4000
+
+
+def test_files_that_are_imported_together_share_the_budget(blender, tmp_path, capfd):
+    files = [{"name": ring(8000, n).write(tmp_path / f"{n}.glb").name} for n in range(3)]
+    bpy.ops.import_scene.meshopt_gltf(directory=str(tmp_path), files=files, triangle_budget=6000)
+    assert 4200 <= (drawn := looking.drawn_triangles()) <= 6000
+    assert f"{drawn:,} triangles" in reported(capfd)
+
+
+def test_a_narrow_panorama_is_refined_like_a_narrow_lens(proxy):
+    camera, half = bpy.context.scene.camera, 0.04
+    camera.location.y, camera.data.angle = -40, 2 * half
+    operators.paged_geometry_refine(target="CAMERA", pixel_error=4)
+    through_a_lens = count(proxy)
+    camera.data.type, camera.data.panorama_type = "PANO", "EQUIRECTANGULAR"
+    camera.data.longitude_min, camera.data.longitude_max = -half, half
+    operators.paged_geometry_refine(target="CAMERA", pixel_error=4)
+    assert count(proxy) == pytest.approx(through_a_lens, rel=0.3)
+    assert through_a_lens > 5000
 
 
 def test_each_of_a_files_scenes_has_the_budget(load):
@@ -196,26 +268,6 @@ def test_a_copy_that_a_modifier_puts_in_view_is_refined(proxy):
     proxy.modifiers.new("Mirror", "ARRAY").relative_offset_displace.x = 300 / proxy.dimensions.x
     operators.paged_geometry_refine(target="CAMERA", pixel_error=2)
     assert count(proxy) > 2 * before
-
-
-def test_relinking_and_making_local(proxy, tmp_path):
-    (tmp_path / "shot/ring.pgeo").rename(tmp_path / "moved.pgeo")
-    with pytest.raises(RuntimeError, match=r"ring\.pgeo: the cache is not in .* Relink"):
-        operators.paged_geometry_full_detail()
-    operators.paged_geometry_relink(filepath=str(tmp_path / "moved.pgeo"))
-    operators.paged_geometry_full_detail()
-    assert count(proxy) == SOURCE_TRIANGLES
-
-    convert(ring(5000).write(tmp_path / "moved.glb"))
-    with pytest.raises(RuntimeError, match="now holds other geometry"):
-        operators.paged_geometry_proxy()
-    operators.paged_geometry_relink(filepath=str(tmp_path / "moved.pgeo"))
-    assert count(proxy) == 5000
-    operators.paged_geometry_budget(triangle_budget=500)
-    operators.paged_geometry_make_local(full_detail=True)
-    assert count(proxy) == 5000
-    with pytest.raises(RuntimeError, match="No object with a paged-geometry cache"):
-        operators.paged_geometry_proxy()
 
 
 def test_a_proxy_is_never_exported_over_its_own_cache(proxy, tmp_path, capfd):
@@ -282,6 +334,19 @@ def test_meshes_that_a_scene_only_draws_on(proxy, tmp_path, way, request, capfd)
     assert len(bpy.data.meshes["Ring"].polygons) == before
     with pytest.raises(RuntimeError, match="would lose the rest"):
         bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "shot/ring.pgeo"))
+
+
+def test_each_view_layer_is_refined_and_no_mesh_that_none_renders(proxy, rendered, tmp_path):
+    scene, before = bpy.context.scene, count(proxy)
+    scene.collection.children.link(front := bpy.data.collections.new("Front"))
+    front.objects.link(proxy)
+    scene.collection.objects.unlink(proxy)
+    scene.view_layers.new("Front")
+    scene.view_layers[0].layer_collection.children["Front"].exclude = True
+    scene.paged_geometry.render_detail = "FULL"
+    for proxy.hide_render in (False, True):
+        looking.render(tmp_path / "out.png")
+    assert rendered == [SOURCE_TRIANGLES, before]
 
 
 def fly_past(tmp_path):

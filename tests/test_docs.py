@@ -29,7 +29,8 @@ def test_an_example_runs(tmp_path, language, code):
     hard_exit = "\nimport os; os._exit(0)"  # bpy can crash while the interpreter shuts down
     command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code + hard_exit]
     environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "PWD": str(tmp_path),  # where Blender 4 takes a relative path to start
     }
     done = subprocess.run(
         command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=120

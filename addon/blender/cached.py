@@ -25,10 +25,14 @@ def cached_objects(objects: Iterable[Any]) -> list[Any]:
     return list(found.values())
 
 
+def evaluated_objects(depsgraph: Any) -> list[Any]:
+    """Those that are drawn, and those that they draw on: through nodes, or as a background."""
+    return [block.original for block in depsgraph.ids if isinstance(block, bpy.types.Object)]
+
+
 def scene_objects(depsgraph: Any) -> list[Any]:
-    """A scene's own objects, and those that it draws on: through nodes, or as its background."""
-    drawn_on = (block.original for block in depsgraph.ids if isinstance(block, bpy.types.Object))
-    return list(dict.fromkeys([*depsgraph.scene.original.objects, *drawn_on]))
+    """The hidden ones too."""
+    return list(dict.fromkeys([*depsgraph.scene.original.objects, *evaluated_objects(depsgraph)]))
 
 
 def any_cached() -> bool:
@@ -39,6 +43,11 @@ def any_cached() -> bool:
 def is_cached(mesh: Any) -> bool:
     """Reading the link of a mesh that has none would create it, so ask first."""
     return bool(mesh.is_property_set("paged_geometry") and mesh.paged_geometry.path)
+
+
+def is_whole(mesh: Any) -> bool:
+    """Whether it was opened at a budget, and is not simplified because it deforms."""
+    return bool(mesh.is_property_set("paged_geometry") and mesh.paged_geometry.whole)
 
 
 def is_linked(mesh: Any) -> bool:

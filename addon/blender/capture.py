@@ -32,10 +32,27 @@ def capture(context: Any, target: Path, options: ExportOptions, report: Report) 
     objects = _chosen(context, options)
     _check_reduced(objects, target, report)
     hidden = {obj for obj in objects if not obj.visible_get()}
+    for obj in objects:
+        concealed = obj.hide_render or (obj.is_instancer and not obj.show_instancer_for_render)
+        if obj.type in ("MESH", *_BECOME_MESHES) and (concealed or obj in hidden):
+            report.note("A cache does not hold visibility, so these will show", obj.name)
     # In Edit Mode a mesh's arrays read as empty, and Blender does not evaluate what it hides.
-    with object_mode(context), evaluated_apart(context.scene, hidden) as apart:
+    with object_mode(context), _enabled(objects), evaluated_apart(context.scene, hidden) as apart:
         shown = context.evaluated_depsgraph_get()
         yield _scene({obj: apart if obj in hidden else shown for obj in objects}, options, report)
+
+
+@contextmanager
+def _enabled(objects: list[Any]) -> Iterator[None]:
+    """No scene evaluates what is disabled in viewports, not even its transform."""
+    disabled = [obj for obj in objects if obj.hide_viewport]
+    try:
+        for obj in disabled:
+            obj.hide_viewport = False
+        yield
+    finally:
+        for obj in disabled:
+            obj.hide_viewport = True
 
 
 def _scene(depsgraphs: dict[Any, Any], options: ExportOptions, report: Report) -> Scene:
@@ -95,8 +112,6 @@ def _note_omissions(obj: Any, report: Report) -> None:
     }
     for feature in (feature for feature, present in found.items() if present):
         note_omission(feature, report)
-    if obj.hide_viewport and (obj.modifiers or obj.is_instancer or obj.type in _BECOME_MESHES):
-        report.note("Not evaluated, because they are disabled in viewports", obj.name)
 
 
 def _check_reduced(chosen: list[Any], target: Path, report: Report) -> None:

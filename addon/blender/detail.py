@@ -1,19 +1,16 @@
 """Change how much of their caches meshes show. A plan is made first, and then applied."""
 
-from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from ..arrays import Array
 from ..cache import Cache, cut
 from ..cache.graph import Graph
 from ..errors import Report, UserError
-from . import attributes, edits, links
+from . import edits, links
 from .cached import cached_objects, is_linked, triangle_count
+from .placement import Drawn
 
 
 @dataclass(eq=False)
@@ -72,51 +69,17 @@ def find(objects: Iterable[Any], report: Report) -> list[Cached]:
     return found
 
 
-def placed(meshes: list[Cached], depsgraph: Any) -> list[cut.Placed]:
-    """Where each mesh is drawn. One that is hidden everywhere counts once, where it stands."""
-    matrices, modified = defaultdict(list), {}
-    for instance in depsgraph.object_instances:
-        obj = instance.object.original
-        if obj.type == "MESH" and instance.object.type == "MESH":
-            matrices[obj.data].append(instance.matrix_world.copy())
-            if obj.modifiers:
-                modified[obj.data] = obj
-    found = []
-    for mesh in meshes:
-        place = cut.Placed(
-            mesh.graph, np.array(matrices[mesh.data] or [mesh.obj.matrix_world], float)
-        )
-        if obj := modified.get(mesh.data):
-            place = _as_modified(place, mesh.data, obj.evaluated_get(depsgraph))
-        found.append(place)
-    return found
-
-
-def _as_modified(place: cut.Placed, mesh: Any, evaluated: Any) -> cut.Placed:
-    """Modifiers can multiply a mesh's triangles, and put any of them anywhere in its new bounds."""
-    if not len(mesh.polygons):
-        return place
-    growth = max(1.0, triangle_count(evaluated.data) / triangle_count(mesh))
-    own, box = attributes.read(mesh.attributes["position"]), np.array(evaluated.bound_box)
-    low, high = own.min(axis=0), own.max(axis=0)
-    groups = place.graph.groups.copy()
-    if max((low - box).max(), (box - high).max()) > 0.05 * (high - low).max():
-        groups["centre"], groups["radius"] = (
-            box.mean(axis=0),
-            np.linalg.norm(np.ptp(box, axis=0)) / 2,
-        )
-    return cut.Placed(place.graph._replace(groups=groups), place.matrices, growth)
-
-
 def for_budget(
     meshes: list[Cached], depsgraph: Any, budget: int, overwrite: bool, report: Report
 ) -> Plan:
     """Edited meshes that are to be kept take their share of the budget as they are."""
     if not budget:
         return {mesh: mesh.graph.everything() for mesh in meshes}
-    places = dict(zip(meshes, placed(meshes, depsgraph), strict=True))
+    seen = Drawn(depsgraph)
+    places = {mesh: seen.placed(mesh.obj, mesh.graph) for mesh in meshes}
     kept = [] if overwrite else _edited(meshes)
     fixed = round(sum(triangle_count(mesh.data) * places.pop(mesh).weight for mesh in kept))
+    fixed += seen.whole_triangles
     _note_kept(kept, report)
     cuts = cut.for_budget(list(places.values()), budget - fixed)
     if (drawn := fixed + cut.drawn_triangles(list(places.values()), cuts)) > budget:
@@ -133,45 +96,13 @@ def refined(
     report: Report,
 ) -> Plan:
     """The proxies, with detail added where it is urgent, up to `limit` triangles if that is set."""
-    places, floor = placed(meshes, depsgraph), [mesh.proxy() for mesh in meshes]
+    seen, floor = Drawn(depsgraph), [mesh.proxy() for mesh in meshes]
+    places = [seen.placed(mesh.obj, mesh.graph) for mesh in meshes]
     cuts = cut.choose(places, urgency, threshold, floor=floor)
     if 0 < limit < (needed := cut.drawn_triangles(places, cuts)):
         report.warn(f"That takes {needed:,} triangles, so it stopped at the limit of {limit:,}.")
         cuts = cut.choose(places, urgency, threshold, limit, floor)
     return dict(zip(meshes, cuts, strict=True))
-
-
-def camera_view(depsgraph: Any) -> cut.View:
-    scene = depsgraph.scene_eval
-    if not scene.camera or scene.camera.type != "CAMERA":
-        raise UserError("The scene has no camera.")
-    camera, render = scene.camera.evaluated_get(depsgraph), scene.render
-    height = render.resolution_y * render.resolution_percentage / 100
-    projection = camera.calc_matrix_camera(
-        depsgraph,
-        x=render.resolution_x,
-        y=render.resolution_y,
-        scale_x=render.pixel_aspect_x,
-        scale_y=render.pixel_aspect_y,
-    )
-    matrix = camera.matrix_world.normalized().inverted_safe()
-    return cut.View(
-        np.array(matrix, float), np.array(projection, float), height, camera.data.type == "PANO"
-    )
-
-
-def viewport_view(context: Any) -> cut.View:
-    """The view of the 3D viewport in use, or else of the largest."""
-    areas = [
-        area for area in (context.screen.areas if context.screen else ()) if area.type == "VIEW_3D"
-    ]
-    if not areas:
-        raise UserError("There is no 3D viewport. Refine for the camera instead.")
-    area = context.area if context.area in areas else max(areas, key=lambda a: a.width * a.height)
-    view = area.spaces.active.region_3d
-    return cut.View(
-        np.array(view.view_matrix, float), np.array(view.window_matrix, float), area.height
-    )
 
 
 def apply(
@@ -196,31 +127,6 @@ def make_proxies(plan: Plan, report: Report, overwrite: bool) -> None:
         mesh.link.proxy = mesh.link.shown
 
 
-def relink(objects: list[Any], path: Path, report: Report, overwrite: bool) -> None:
-    """Point meshes to another cache. One whose geometry differs there is cut again to its size."""
-    cache = links.open_cache(path)
-    by_digest = {f"{info.digest:08x}": number for number, info in enumerate(cache.meshes)}
-    by_name = {info.name: number for number, info in enumerate(cache.meshes)}
-    objects = [obj for obj in objects if not is_linked(obj.data)]
-    kept = set() if overwrite else edits.edited(obj.data for obj in objects)
-    for obj in objects:
-        mesh, link = obj.data, obj.data.paged_geometry
-        same = link.number if links.matches(mesh, cache) else by_digest.get(link.digest)
-        number = by_name.get(link.source_name) if same is None else same
-        if number is None:
-            report.note(f"Not in {path.name}", mesh.name)
-        elif same is not None:
-            links.point_to(mesh, cache, number)
-        elif mesh in kept:
-            _note_kept([Cached(obj, cache)], report)
-        else:
-            alone = cut.Placed(cache.graphs[number], np.eye(4)[None])
-            chosen = cut.for_budget([alone], triangle_count(mesh))[0]
-            links.replace(mesh, cache.load(number, chosen), chosen)
-            links.attach(mesh, cache, number, chosen, link.normals)
-            link.show_levels = False
-
-
 def _edited(meshes: list[Cached]) -> list[Cached]:
     found = edits.edited(mesh.data for mesh in meshes) if meshes else set()
     return [mesh for mesh in meshes if mesh.data in found]
@@ -228,4 +134,4 @@ def _edited(meshes: list[Cached]) -> list[Cached]:
 
 def _note_kept(meshes: list[Cached], report: Report) -> None:
     for mesh in meshes:
-        report.note("Kept as they are, because they were edited by hand", mesh.data.name)
+        edits.note_kept(mesh.data, report)

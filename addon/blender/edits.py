@@ -5,10 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import bpy
+import numpy as np
 
+from ..errors import Report
 from ..model.geometry import FLAT, KINDS, MATERIAL, PACKED_NORMAL
 from . import attributes
 
+_CAGES = {"SURFACE_DEFORM": "target", "MESH_DEFORM": "object"}
 _HIDDEN_WORK = (".corner_vert", ".sculpt_mask", ".sculpt_face_set")
 _DROPPED_WHEN_ZERO = (MATERIAL, FLAT, "sharp_edge", attributes.SEAM, ".sculpt_mask")
 
@@ -19,13 +22,23 @@ def edited(meshes: Iterable[Any]) -> set[Any]:
     for obj in bpy.data.objects:
         if obj.parent and obj.parent_type in ("VERTEX", "VERTEX_3"):
             pinned.add(obj.parent.data)
-        if obj.type == "MESH" and (obj.vertex_groups or any(map(_is_bound, obj.modifiers))):
+        if obj.type == "MESH" and obj.vertex_groups:
             pinned.add(obj.data)
+        for modifier in filter(_is_bound, obj.modifiers):
+            pinned.add(obj.data)
+            if cage := _CAGES.get(modifier.type):
+                pinned.add(getattr(getattr(modifier, cage), "data", None))
     return {mesh for mesh in meshes if mesh in pinned or _has_changed(mesh)}
 
 
+def note_kept(mesh: Any, report: Report) -> None:
+    report.note("Kept as they are, because they were edited by hand", mesh.name)
+
+
 def _is_bound(modifier: Any) -> bool:
-    """Whether it keeps data of its own for each vertex."""
+    """Whether it keeps data of its own for each vertex or face."""
+    if modifier.type == "PARTICLE_SYSTEM":
+        return bool(modifier.particle_system.is_edited)
     bound = getattr(modifier, "is_bound", False) or getattr(modifier, "is_bind", False)
     return bool(bound or modifier.type in ("HOOK", "MULTIRES"))
 
@@ -33,19 +46,20 @@ def _is_bound(modifier: Any) -> bool:
 def _has_changed(mesh: Any) -> bool:
     if mesh.is_editmode or mesh.shape_keys or mesh.skin_vertices:
         return True
-    # Before 4.5 Blender hides custom normals, so they count only where both stamps have them.
+    # Before 4.5 Blender hides custom normals, so their values count only if both stamps have them.
     pairs = zip(mesh.paged_geometry.stamp.split(), stamp(mesh).split(), strict=False)
     return any(then != now for then, now in pairs)
 
 
 def stamp(mesh: Any) -> str:
     """Checksums that selecting, hiding, saving and a visit to Edit Mode leave as they are."""
-    geometry, normals = len(mesh.vertices) + len(mesh.edges), ""
+    has_normals = mesh.has_custom_normals or PACKED_NORMAL in mesh.attributes
+    geometry, normals = 2 * (len(mesh.vertices) + len(mesh.edges)) + has_normals, ""
     for attribute in mesh.attributes:
         name = attributes.name_of(attribute)
-        if (name.startswith(".") and name not in _HIDDEN_WORK) or attribute.data_type not in KINDS:
+        if name.startswith(".") and name not in _HIDDEN_WORK:
             continue
-        values = attributes.read(attribute)
+        values = attributes.read(attribute) if attribute.data_type in KINDS else np.empty(0)
         checksum = zlib.crc32(values.data, zlib.crc32(name.encode()))
         if name == PACKED_NORMAL:
             normals = f" {checksum:08x}"

@@ -25,6 +25,8 @@ def import_to_blend(
 ) -> Imported:
     if target.exists() and source.exists() and target.samefile(source):
         raise UserError(f"{target.name}: the output would overwrite the input.")
+    if target.suffix.lower() in (".glb", ".gltf", ".bin", ".pgeo") and target.exists():
+        raise UserError(f"{target.name}: this would be overwritten. Name a .blend as the output.")
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     if not hasattr(bpy.types.Mesh, "paged_geometry"):
         ui.register()

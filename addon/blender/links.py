@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import json
 import os
 from pathlib import Path
 from typing import Any
@@ -49,28 +50,51 @@ def detach(mesh: Any) -> None:
 
 
 def point_to(mesh: Any, cache: Cache, number: int) -> None:
-    link, info = mesh.paged_geometry, cache.meshes[number]
-    link.path, link.relative_path = str(cache.path.absolute()), ""
-    link.number, link.source_name, link.digest = number, info.name, f"{info.digest:08x}"
-    link.source_triangles = info.triangles
+    link = mesh.paged_geometry
+    link.path, link.relative_path = os.path.normpath(cache.path.absolute()), ""
+    link.number, link.digest = number, digest(cache, number)
+    link.source_name = cache.labels[number]
+    link.source_slots = json.dumps(cache.slot_labels(number))
+    link.source_triangles = cache.meshes[number].triangles
+
+
+def digest(cache: Cache, number: int) -> str:
+    return f"{cache.meshes[number].digest:08x}"
+
+
+def slot_labels(mesh: Any) -> list[str]:
+    labels: list[str] = json.loads(mesh.paged_geometry.source_slots)
+    return labels
 
 
 def locate(mesh: Any) -> Path:
-    """A cache that moved along with the .blend wins over one at the old place."""
-    link = mesh.paged_geometry
+    """A cache that moved along with the .blend wins over one at the old place.
+
+    But an appended mesh brings another file's relative path, which may lead to a stranger.
+    """
+    link, absolute = mesh.paged_geometry, Path(mesh.paged_geometry.path)
     blend = bpy.path.abspath(mesh.library.filepath) if mesh.library else bpy.data.filepath
     if link.relative_path and blend:
         beside = Path(os.path.normpath(Path(blend).parent / link.relative_path))
-        if beside.is_file():
-            return beside
-    return Path(link.path)
+        if beside != absolute and beside.is_file():
+            return absolute if _holds(absolute, mesh) and not _holds(beside, mesh) else beside
+    return absolute
+
+
+def _holds(path: Path, mesh: Any) -> bool:
+    try:
+        return matches(mesh, open_cache(path))
+    except UserError:
+        return False
 
 
 def prepare_to_save(mesh: Any, blend: Path) -> None:
     """Blender does not rewrite an add-on's relative paths when a file is saved elsewhere."""
     link, path = mesh.paged_geometry, locate(mesh)
     if path.is_file() or not link.relative_path:
-        link.path, link.relative_path = str(path), relative(path, blend.parent)
+        # With or without symbolic links, whichever climbs less and so survives a copy of the job.
+        ways = relative(path, blend.parent), relative(path.resolve(), blend.parent.resolve())
+        link.path, link.relative_path = str(path), min(ways, key=lambda way: way.count("../"))
 
 
 def open_cache(path: Path) -> Cache:
@@ -89,9 +113,7 @@ def _opened(path: Path, size: int, modified: int) -> Cache:
 
 def matches(mesh: Any, cache: Cache) -> bool:
     link = mesh.paged_geometry
-    return bool(
-        link.number < len(cache.meshes) and link.digest == f"{cache.meshes[link.number].digest:08x}"
-    )
+    return bool(link.number < len(cache.meshes) and link.digest == digest(cache, link.number))
 
 
 def pack(cut: Array) -> str:
@@ -113,7 +135,6 @@ def load(mesh: Any, cache: Cache, cut: Array) -> Geometry:
         sizes = np.diff(geometry.starts(), append=len(geometry.corners))
         rows = colors[np.repeat(levels.stored.ravel() % len(colors), sizes)]
         geometry.attributes[LEVEL_COLORS] = Attribute("BYTE_COLOR", "CORNER", rows)
-        geometry.active = geometry.active | {"color": LEVEL_COLORS}
     return geometry
 
 
@@ -122,6 +143,10 @@ def replace(mesh: Any, geometry: Geometry, cut: Array) -> None:
     link = mesh.paged_geometry
     if mesh.shape_keys:  # only when the user has agreed to lose their edits
         next(obj for obj in bpy.data.objects if obj.data == mesh).shape_key_clear()
+    chosen = {r: name for r, name in meshes.roles(mesh).items() if name in geometry.attributes}
+    geometry.active = geometry.active | chosen
+    if LEVEL_COLORS in geometry.attributes:
+        geometry.active["color"] = LEVEL_COLORS
     mesh.clear_geometry()
     meshes.fill(mesh, geometry, link.normals)
     link.shown, link.stamp = pack(cut), edits.stamp(mesh)

@@ -8,7 +8,7 @@ from ..arrays import Array, all_finite
 from ..cache.hierarchy import note_omission
 from ..errors import Report
 from ..model.geometry import FLAT, KINDS, NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
-from . import attributes, links
+from . import attributes, links, meshes
 
 
 def geometry_of(mesh: Any, report: Report) -> Geometry:
@@ -21,6 +21,8 @@ def geometry_of(mesh: Any, report: Report) -> Geometry:
         name = attributes.name_of(attribute)
         if attribute.data_type not in KINDS:
             note_omission("text attributes", report)
+        elif attribute.domain == "EDGE" and not len(mesh.edges):
+            continue  # left behind when the edges were deleted
         elif not name.startswith(".") and name != links.LEVEL_COLORS:
             kind = "UV" if name in mesh.uv_layers else attribute.data_type
             found[name] = Attribute(kind, attribute.domain, attributes.read(attribute))
@@ -42,14 +44,7 @@ def geometry_of(mesh: Any, report: Report) -> Geometry:
         geometry.triangulation = attributes.read_field(mesh.loop_triangles, "loops", "I", 3).view(
             np.int32
         )
-    uv_maps, colors = mesh.uv_layers, mesh.color_attributes
-    roles = {
-        "uv": uv_maps.active and uv_maps.active.name,
-        "render_uv": next((uv_map.name for uv_map in uv_maps if uv_map.active_render), None),
-        "color": colors.active_color_name,
-        "render_color": colors.default_color_name,
-    }
-    geometry.active = {role: name for role, name in roles.items() if name}
+    geometry.active = meshes.roles(mesh)
     return geometry
 
 

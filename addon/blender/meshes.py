@@ -93,6 +93,18 @@ def _write(mesh: Any, name: str, attribute: Attribute, geometry: Geometry) -> No
         )
 
 
+def roles(mesh: Any) -> dict[str, str]:
+    """Which attributes are active, as in `Geometry.active`."""
+    uv_maps, colors = mesh.uv_layers, mesh.color_attributes
+    found = {
+        "uv": uv_maps.active and uv_maps.active.name,
+        "render_uv": next((uv_map.name for uv_map in uv_maps if uv_map.active_render), None),
+        "color": colors.active_color_name,
+        "render_color": colors.default_color_name,
+    }
+    return {role: name for role, name in found.items() if name}
+
+
 def _activate(mesh: Any, geometry: Geometry) -> None:
     """The first UV map and colour attribute, unless the geometry says otherwise."""
     active, uv_maps, colors = geometry.active, mesh.uv_layers, mesh.color_attributes

@@ -10,7 +10,8 @@ import bpy
 
 from ..errors import Report, UserError
 from . import detail, links
-from .cached import cached_objects, is_linked, scene_objects
+from .cached import cached_objects, evaluated_objects, is_linked
+from .placement import camera_view
 
 
 @contextmanager
@@ -48,18 +49,18 @@ class Swap:
 for_render, for_save = Swap(), Swap()
 
 
-def refine_for_frame(depsgraph: Any) -> None:
+def refine_for_layer(depsgraph: Any) -> None:
     scene = depsgraph.scene.original
     settings = scene.paged_geometry
     with _unattended() as report:
-        meshes = detail.find(scene_objects(depsgraph), report)
+        meshes = detail.find(evaluated_objects(depsgraph), report)
         for cache in {mesh.cache for mesh in meshes}:
             if cache.companion.freshness() == "changed":
                 report.warn(f"The companion of {cache.path.name} has changed since it was built.")
         if settings.render_detail == "FULL":
             plan = {mesh: mesh.graph.everything() for mesh in meshes}
         else:
-            view = detail.camera_view(depsgraph)
+            view = camera_view(depsgraph)
             plan = detail.refined(meshes, depsgraph, view.pixels, settings.render_pixels, 0, report)
         for_render.apply(plan, report)
 

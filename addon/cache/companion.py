@@ -35,9 +35,8 @@ class Companion:
         for path in paths:
             status = path.stat()
             modified = max(0, status.st_mtime_ns)
-            prints.append(
-                Fingerprint(relative(path, folder), status.st_size, modified, _checksum(path))
-            )
+            way = relative(path.resolve(), folder.resolve())
+            prints.append(Fingerprint(way, status.st_size, modified, _checksum(path)))
         return cls(folder, tuple(prints), reading)
 
     @classmethod
@@ -84,7 +83,6 @@ class Companion:
 
 def relative(path: Path, folder: Path) -> str:
     """The way from `folder` to `path`; the whole path where they are on different drives."""
-    path, folder = path.resolve(), folder.resolve()
     return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
 
 

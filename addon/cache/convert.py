@@ -36,23 +36,28 @@ def find_fresh(source: Path, reading: ReadOptions, fallback: Path) -> Cache | No
             cache = Cache(path)
         except (OSError, UserError):
             continue
-        built = cache.companion.reading
-        alike = built and (built.unpack, built.weld) == (reading.unpack, reading.weld)
         whole = _belongs(cache, source) and not cache.skipped_meshes
-        if alike and whole and cache.companion.freshness() == "fresh":
+        if whole and _reads_alike(cache, reading) and cache.companion.freshness() == "fresh":
             return cache
     return None
 
 
-def choose_path(source: Path, fallback: Path | None) -> Path:
-    """Beside the file if that is writable, else in `fallback`; never over another file's cache."""
+def choose_path(source: Path, fallback: Path | None, reading: ReadOptions | None = None) -> Path:
+    """Beside the file if that is writable, else in `fallback`; never over another file's cache.
+
+    Given `reading`, nor over a fresh one that read the file otherwise, which a scene may be using.
+    """
     for path in _candidates(source, fallback):
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=path.parent).close()
             if not path.parent.stat().st_mode & 0o222:
                 continue  # root could write here, but the folder is marked read-only
-            if not path.exists() or _belongs(Cache(path), source):
+            if not path.exists():
+                return path
+            cache = Cache(path)
+            in_use = reading and not _reads_alike(cache, reading)
+            if _belongs(cache, source) and not (in_use and cache.companion.freshness() == "fresh"):
                 return path
         except (OSError, NewerFormat):
             continue
@@ -71,3 +76,8 @@ def _candidates(source: Path, fallback: Path | None) -> Iterator[Path]:
 
 def _belongs(cache: Cache, source: Path) -> bool:
     return cache.companion.path == source.resolve()
+
+
+def _reads_alike(cache: Cache, reading: ReadOptions) -> bool:
+    built = cache.companion.reading
+    return bool(built and (built.unpack, built.weld) == (reading.unpack, reading.weld))

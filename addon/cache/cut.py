@@ -35,14 +35,14 @@ class View(NamedTuple):
     matrix: Array  # from the world to the camera, which looks down -Z
     projection: Array  # as in OpenGL
     height: float  # in pixels
-    panoramic: bool = False  # it sees all round, with half a turn over its height
+    panorama: float = 0  # if it sees all round, its pixels for each radian
 
     def pixels(self, errors: Array, centres: Array, radii: Array) -> Array:
         """The largest that each error can appear on the screen."""
         local = centres @ self.matrix[:3, :3].T + self.matrix[:3, 3]
         distances = np.linalg.norm(local, axis=-1)
-        if self.panoramic:
-            arcs: Array = errors / np.maximum(distances - radii, 1e-9) * self.height / np.pi
+        if self.panorama:
+            arcs: Array = errors / np.maximum(distances - radii, 1e-9) * self.panorama
             return arcs
         clip = self.projection @ self.matrix
         sides = clip[3] + np.array([clip[0], -clip[0], clip[1], -clip[1], clip[2]])

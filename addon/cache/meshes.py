@@ -1,6 +1,7 @@
 """What the description says of a mesh, and turning a mesh into chunks."""
 
 import functools
+import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
@@ -53,7 +54,7 @@ class MeshInfo:
     columns: list[Column] = field(default_factory=list)  # in the order of the mesh's attributes
     tables: dict[str, Table] = field(default_factory=dict)  # an attribute's is under "@" + its name
     active: dict[str, str] = field(default_factory=dict)
-    digest: int = 0  # of the chunks' content
+    digest: int = 0  # of the columns, the materials' names and the chunks
 
     @classmethod
     def parse(cls, record: Record, material_count: int) -> Self:
@@ -133,6 +134,8 @@ def encode(
     info.vertices, info.triangles = geometry.vertex_count, geometry.triangle_count
     info.columns = [Column.of(name, attribute) for name, attribute in attributes.items()]
     info.active = geometry.active
+    meaning = [info.columns, [slot.material and slot.material.name for slot in mesh.slots]]
+    info.digest = zlib.crc32(json.dumps(meaning).encode())
     tables = {"loose_vertices": surface.loose} | topology_of(geometry)
     tables |= {f"@{n}": a.stored for n, a in attributes.items() if not is_carried(n, a.domain)}
 

@@ -2,6 +2,7 @@
 
 import functools
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,6 +14,7 @@ from ..arrays import Array, starts_of
 from ..codec import lz4
 from ..errors import UserError, blaming
 from ..model.geometry import Geometry
+from ..model.names import Namespace
 from ..model.scene import Layer, Material, Mesh, Scene, Slot
 from . import assembly, chunks, hierarchy
 from .checks import check_tables
@@ -53,6 +55,21 @@ class Cache:
             for group, run, (groups, runs) in spans
         ]
         self._page = functools.lru_cache(maxsize=64)(self._read_page)  # tiny meshes share pages
+
+    @functools.cached_property
+    def labels(self) -> list[str]:
+        """The meshes' names. Namesakes keep their labels only while there are as many of them."""
+        names = [info.name for info in self.meshes]
+        total, seen, labels = Counter(names), Counter[str](), []
+        for name in names:
+            seen[name] += 1
+            labels.append(name if total[name] == 1 else f"{name} ({seen[name]} of {total[name]})")
+        return labels
+
+    def slot_labels(self, mesh: int) -> list[str]:
+        """The names of its slots' materials, numbered where they repeat."""
+        names = (self.materials[slot].name if slot >= 0 else "" for slot in self.meshes[mesh].slots)
+        return list(map(Namespace().claim, names))
 
     def scene(self) -> tuple[Scene, list[Mesh]]:
         """The objects, and their meshes in the cache's order. These load at full detail."""

@@ -29,6 +29,7 @@ def summarize(cache: Cache) -> Json:
         "objects": len(cache.tables.objects),
         "instances": len(cache.tables.instances),
         "meshes": len(cache.meshes),
+        "skipped_meshes": cache.skipped_meshes,
         "triangles": sum(info.triangles for info in cache.meshes),
         "pages": len(cache.tables.pages),
         "file_bytes": cache.size,

@@ -27,14 +27,12 @@ class ImportCache(ImportOperator, BuildFields):
 
     filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
 
-    def import_file(self, context: Any, path: Path, report: Report) -> "Job[Imported]":
+    def import_file(self, context: Any, path: Path, budget: int, report: Report) -> "Job[Imported]":
         from ..opening import open_cache
 
         yield 0
         with progress_cursor(context) as show:
-            return open_cache(
-                context, path, self.triangle_budget, self.build_options(), report, show
-            )
+            return open_cache(context, path, budget, self.build_options(), report, show)
 
     def draw(self, context: Any) -> None:
         layout: Any = self.layout

@@ -115,13 +115,10 @@ class Refine(DetailOperator):
 
     def act(self, context: Any, meshes: "list[Cached]", report: Report) -> None:
         from .. import detail
+        from ..placement import camera_view, viewport_view
 
         depsgraph = context.evaluated_depsgraph_get()
-        view = (
-            detail.camera_view(depsgraph)
-            if self.target == "CAMERA"
-            else detail.viewport_view(context)
-        )
+        view = camera_view(depsgraph) if self.target == "CAMERA" else viewport_view(context)
         plan = detail.refined(
             meshes, depsgraph, view.pixels, self.pixel_error, self.triangle_limit, report
         )
@@ -209,13 +206,11 @@ class Relink(DetailOperator):
         return {"RUNNING_MODAL"}
 
     def run(self, context: Any, objects: list[Any], report: Report) -> None:
-        """Relinks all that share a cache with a selected object, or all if none is selected."""
-        from .. import detail
+        from ..relinking import relink
 
-        chosen = cached_objects(context.selected_objects) or objects
-        paths = {obj.data.paged_geometry.path for obj in chosen}
-        moved = [obj for obj in objects if obj.data.paged_geometry.path in paths]
-        detail.relink(moved, Path(bpy.path.abspath(self.filepath)), report, self.overwrite_edits)
+        meshes = [obj.data for obj in objects]
+        chosen = [obj.data for obj in cached_objects(context.selected_objects)] or meshes
+        relink(meshes, chosen, Path(bpy.path.abspath(self.filepath)), report, self.overwrite_edits)
 
 
 class MakeLocal(DetailOperator):
@@ -237,7 +232,7 @@ class MakeLocal(DetailOperator):
 
         if self.full_detail:
             plan = {mesh: mesh.graph.everything() for mesh in detail.find(objects, report)}
-            detail.apply(plan, report, self.overwrite_edits)
+            objects = [mesh.obj for mesh in detail.apply(plan, report, self.overwrite_edits)]
         for obj in objects:
             if not is_linked(obj.data):
                 links.detach(obj.data)

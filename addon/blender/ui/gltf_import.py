@@ -33,10 +33,10 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, CompressionFields):
     def builds_cache(self) -> bool:
         return bool(self.write_cache or self.triangle_budget)
 
-    def import_file(self, context: Any, path: Path, report: Report) -> "Job[Imported]":
+    def import_file(self, context: Any, path: Path, budget: int, report: Report) -> "Job[Imported]":
         from ..importing import import_gltf
 
-        reading, building, budget = self.read_options(), self.build_options(), self.triangle_budget
+        reading, building = self.read_options(), self.build_options()
         if self.builds_cache():
             from .. import opening
 
@@ -45,7 +45,9 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, CompressionFields):
                 path, reading, options, folder, not self.write_cache
             )
             if cache.path.parent != path.parent:
-                report.warn(f"Its folder is read-only, so its cache is {cache.path}.")
+                report.warn(
+                    f"Its cache is {cache.path}: the place beside it is read-only or taken."
+                )
         with progress_cursor(context) as show:
             if budget:
                 return opening.open_gltf(

@@ -1,8 +1,8 @@
 """Render from the real geometry, and save only the proxy.
 
 Meshes may change during a render only in the background or behind a locked interface. They change
-after each frame's first evaluation, when the camera is in place and Blender does not yet draw;
-later evaluations are for motion blur, and must see the same topology.
+after each view layer's first evaluation in a frame, when the camera is in place and Blender does
+not yet draw; later evaluations are for motion blur, and must see the same topology.
 """
 
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..cached import any_cached
 
 
 class _Render:
-    frame_is_due = False
+    refined: set[tuple[str, str]] | None = None  # this frame's scenes and layers, if it may change
     swapped = False
     lock_to_release: str | None = None  # the scene whose interface lock we turned on
 
@@ -29,29 +29,29 @@ def lock_interface(scene: Any) -> None:
 @persistent
 def _before_frame(scene: Any, *_: Any) -> None:
     safe = bpy.app.background or scene.render.use_lock_interface
-    _Render.frame_is_due = safe and scene.paged_geometry.render_detail != "VIEWPORT"
+    _Render.refined = set() if safe else None
 
 
 @persistent
 def _after_evaluation(scene: Any, depsgraph: Any) -> None:
-    if _Render.frame_is_due and depsgraph.mode == "RENDER":
-        _Render.frame_is_due = False
-        if any_cached():
-            from .. import swapping
+    layer = (scene.name, depsgraph.view_layer.name)
+    if _Render.refined is None or depsgraph.mode != "RENDER" or layer in _Render.refined:
+        return
+    _Render.refined.add(layer)
+    if scene.paged_geometry.render_detail != "VIEWPORT" and any_cached():
+        from .. import swapping
 
-            _Render.swapped = True
-            swapping.refine_for_frame(depsgraph)
+        _Render.swapped = True
+        swapping.refine_for_layer(depsgraph)
 
 
 @persistent
 def _after_render(*_: Any) -> None:
-    _Render.frame_is_due = False
+    _Render.refined = None
     if bpy.app.background:
         finish_render()
     elif _Render.swapped or _Render.lock_to_release:
-        bpy.app.timers.register(
-            finish_render
-        )  # this is the render's thread; timers run on the main one
+        bpy.app.timers.register(finish_render)  # to leave the render's thread for the main one
 
 
 def finish_render() -> float | None:

@@ -12,6 +12,8 @@ from bpy_extras.io_utils import ImportHelper
 
 from ...errors import Report, UserError, counted
 from ...jobs import Job, finish, within
+from ...options import COARSEST
+from ..cached import triangle_count
 from . import preferences
 
 if TYPE_CHECKING:
@@ -111,7 +113,7 @@ class ImportOperator(JobOperator, ImportHelper):
         min=0,
     )
 
-    def import_file(self, context: Any, path: Path, report: Report) -> "Job[Imported]":
+    def import_file(self, context: Any, path: Path, budget: int, report: Report) -> "Job[Imported]":
         raise NotImplementedError
 
     def invoke(self, context: Any, event: Any) -> Any:
@@ -129,9 +131,11 @@ class ImportOperator(JobOperator, ImportHelper):
         if not paths and (self.files or not self.filepath):
             raise UserError("No file was chosen.")
         paths = paths or [Path(bpy.path.abspath(self.filepath))]
+        shared = self.triangle_budget > 0 and len(paths) > 1  # spent once all files are in
+        budget = COARSEST if shared else self.triangle_budget
         results, reports, failures = {}, {}, []
         for index, path in enumerate(paths):
-            job = self.import_file(context, path, report := Report())
+            job = self.import_file(context, path, budget, report := Report())
             try:
                 results[path] = yield from within(job, index / len(paths), (index + 1) / len(paths))
                 reports[path] = report
@@ -142,6 +146,11 @@ class ImportOperator(JobOperator, ImportHelper):
             objects = [obj for result in results.values() for obj in result.objects]
             triangles = sum(result.triangles for result in results.values())
             select_only(context, objects)
+            if shared:
+                try:
+                    triangles += self._share_budget(context, objects)
+                except UserError as error:
+                    failures.append(str(error))
             if self.triangle_budget:
                 context.scene.paged_geometry.triangle_budget = self.triangle_budget
             what = paths[0].name if len(paths) == 1 else counted(len(results), "file")
@@ -154,3 +163,16 @@ class ImportOperator(JobOperator, ImportHelper):
         if failures:
             self.report({"ERROR"}, "\n".join(failures))
         return {"FINISHED" if results else "CANCELLED"}
+
+    def _share_budget(self, context: Any, objects: list[Any]) -> int:
+        """Returns the triangles that it adds."""
+        from .. import detail
+
+        report, depsgraph = Report(), context.evaluated_depsgraph_get()
+        meshes = detail.find(objects, report)
+        before = sum(triangle_count(mesh.data) for mesh in meshes)
+        plan = detail.for_budget(meshes, depsgraph, self.triangle_budget, False, report)
+        detail.make_proxies(plan, report, False)
+        for line in report.lines():
+            self.report({"WARNING"}, line)
+        return sum(triangle_count(mesh.data) for mesh in meshes) - before

@@ -10,13 +10,15 @@ class CacheLink(bpy.types.PropertyGroup):
     path: StringProperty(name="Cache", description="Empty if the mesh has no cache")
     relative_path: StringProperty(description="From the folder that the .blend was saved in")
     number: IntProperty(description="Among the cache's meshes", min=0)
-    source_name: StringProperty(description="The mesh's name in the cache")
+    source_name: StringProperty(description="The mesh's label in the cache")
+    source_slots: StringProperty(description="Its materials' labels in the cache, as a JSON list")
     digest: StringProperty(description="Identifies the mesh's content in the cache")
     source_triangles: IntProperty(name="Source Triangles")
     proxy: StringProperty(description="The cut that is saved and returned to, as packed bits")
     shown: StringProperty(description="The cut that the mesh holds now")
     stamp: StringProperty(description="Checksums of the mesh as it was loaded")
     normals: StringProperty(description="The kind of normals that it gets", default="EDITABLE")
+    whole: BoolProperty(description="It has no cache, but counts against the budget")
     show_levels: BoolProperty(name="Level Colors")
 
 

@@ -1,0 +1,114 @@
+"""Where, and how often, Blender draws cached meshes, and from where it looks at them."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..cache import cut
+from ..cache.graph import Graph
+from ..errors import UserError
+from . import attributes
+from .cached import is_cached, is_whole, triangle_count
+
+
+@dataclass
+class _Copies:
+    matrices: list[Any] = field(default_factory=list)
+    triangles: int = 0  # of them all, after modifiers
+    boxes: dict[Any, Any] = field(default_factory=dict)  # the bounds of each modified object
+
+
+class Drawn:
+    """One walk over all that a dependency graph draws."""
+
+    def __init__(self, depsgraph: Any) -> None:
+        self._copies: dict[str, _Copies] = defaultdict(_Copies)  # by the mesh's name
+        self.whole_triangles = 0  # of the meshes that came with a cache and are never simplified
+        for instance in depsgraph.object_instances:
+            shown, obj = instance.object, instance.object.original
+            if shown.type != "MESH":
+                continue
+            # What Geometry Nodes instance without an object passes for their own object.
+            borrowed = instance.is_instance and instance.parent.original == obj
+            mesh = shown.data if borrowed or obj.type != "MESH" else obj.data
+            if is_whole(mesh):
+                self.whole_triangles += triangle_count(shown.data)
+            elif is_cached(mesh):
+                copies = self._copies[mesh.name_full]
+                copies.matrices.append(instance.matrix_world.copy())
+                copies.triangles += triangle_count(shown.data)
+                if obj.modifiers and not borrowed and obj not in copies.boxes:
+                    copies.boxes[obj] = np.array(shown.bound_box)
+
+    def placed(self, obj: Any, graph: Graph) -> cut.Placed:
+        """A mesh that is hidden everywhere counts once, where `obj` stands."""
+        mesh = obj.data
+        copies = self._copies.get(mesh.name_full) or _Copies([obj.matrix_world])
+        matrices = np.array(copies.matrices, float)
+        if not (copies.boxes and len(mesh.polygons)):
+            return cut.Placed(graph, matrices)
+        growth = max(1.0, copies.triangles / (len(matrices) * triangle_count(mesh)))
+        return cut.Placed(_spread(graph, mesh, list(copies.boxes.values())), matrices, growth)
+
+
+def _spread(graph: Graph, mesh: Any, boxes: list[Any]) -> Graph:
+    """Modifiers that enlarge a mesh can put any of its triangles anywhere in its new bounds."""
+    own, box = attributes.read(mesh.attributes["position"]), np.vstack(boxes)
+    low, high = own.min(axis=0), own.max(axis=0)
+    if max((low - box).max(), (box - high).max()) <= 0.05 * (high - low).max():
+        return graph
+    low, high = np.minimum(low, box.min(axis=0)), np.maximum(high, box.max(axis=0))
+    groups = graph.groups.copy()
+    groups["centre"], groups["radius"] = (low + high) / 2, np.linalg.norm(high - low) / 2
+    return graph._replace(groups=groups)
+
+
+def camera_view(depsgraph: Any) -> cut.View:
+    scene = depsgraph.scene_eval
+    if not scene.camera or scene.camera.type != "CAMERA":
+        raise UserError("The scene has no camera.")
+    camera, render = scene.camera.evaluated_get(depsgraph), scene.render
+    projection = camera.calc_matrix_camera(
+        depsgraph,
+        x=render.resolution_x,
+        y=render.resolution_y,
+        scale_x=render.pixel_aspect_x,
+        scale_y=render.pixel_aspect_y,
+    )
+    share = render.resolution_percentage / 100
+    width, height = render.resolution_x * share, render.resolution_y * share
+    return cut.View(
+        np.array(camera.matrix_world.normalized().inverted_safe(), float),
+        np.array(projection, float),
+        height,
+        _pixels_a_radian(camera.data, width, height) if camera.data.type == "PANO" else 0,
+    )
+
+
+def _pixels_a_radian(lens: Any, width: float, height: float) -> float:
+    match lens.panorama_type:
+        case "EQUIRECTANGULAR":
+            spans = lens.longitude_max - lens.longitude_min, lens.latitude_max - lens.latitude_min
+        case "FISHEYE_EQUIDISTANT":
+            spans = lens.fisheye_fov, lens.fisheye_fov
+        case "FISHEYE_EQUISOLID":
+            spans = lens.sensor_width / lens.fisheye_lens, np.pi
+        case _:
+            spans = 2 * np.pi, np.pi
+    return float(np.max((width, height) / np.maximum(np.abs(spans), 1e-6)))
+
+
+def viewport_view(context: Any) -> cut.View:
+    """The view of the 3D viewport in use, or else of the largest."""
+    areas = [
+        area for area in (context.screen.areas if context.screen else ()) if area.type == "VIEW_3D"
+    ]
+    if not areas:
+        raise UserError("There is no 3D viewport. Refine for the camera instead.")
+    area = context.area if context.area in areas else max(areas, key=lambda a: a.width * a.height)
+    view = area.spaces.active.region_3d
+    return cut.View(
+        np.array(view.view_matrix, float), np.array(view.window_matrix, float), area.height
+    )
