@@ -19,7 +19,7 @@ from .errors import Report, UserError, blaming, counted
 from .files import mapped, regular_size
 from .jobs import finish
 from .options import DEFAULT_LZ4_LEVEL, BuildOptions, CacheOptions, Instancing, Normals, ReadOptions
-from .terminal import ProgressBar, printable
+from .terminal import ProgressBar, muted_output, printable
 
 Arguments = argparse.Namespace
 
@@ -121,11 +121,11 @@ def _import(arguments: Arguments) -> int:
             'import needs Blender. Install with pip install ".[bpy]", '
             "or run blender --command meshopt_gltf."
         )
-    from .blender.headless import import_to_blend
-
     source, target, report = arguments.input, arguments.output, Report()
     choices = (name.upper().replace("-", "_") for name in (arguments.normals, arguments.instancing))
-    with ProgressBar(source.name) as show:
+    with ProgressBar(source.name) as show, muted_output():
+        from .blender.headless import import_to_blend
+
         objects, triangles = import_to_blend(
             source,
             target,
@@ -170,7 +170,9 @@ def _targets(sources: list[Path], output: str | None) -> dict[Path, Path]:
     """The caches' paths as far as -o decides them."""
     if output is None:
         return {}
-    if not Path(output).is_dir():
+    with blaming(Path(output)):
+        is_folder = Path(output).is_dir()
+    if not is_folder:
         if len(sources) > 1 or output.endswith(("/", os.sep)):
             raise UserError(f"{output} must be an existing folder.")
         return {sources[0]: Path(output)}

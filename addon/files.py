@@ -2,12 +2,15 @@
 
 import mmap
 import stat
+import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from .arrays import Array
 from .errors import UserError
+
+_MODELS = {".glb", ".gltf", ".bin", ".blend", ".pgeo"}
 
 
 def regular_size(path: Path) -> int:
@@ -24,6 +27,13 @@ def mapped(path: Path) -> Array:
         return np.empty(0, np.uint8)
     with path.open("rb") as file:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def check_output(path: Path, suffix: str) -> None:
+    """Fail before the work if the folder is not writable, or another kind of model has the name."""
+    tempfile.TemporaryFile(dir=path.parent).close()
+    if path.exists() and path.suffix.lower() in _MODELS - {suffix}:
+        raise UserError(f"this file would be overwritten. Choose a name that ends in {suffix}.")
 
 
 def impostor(start: bytes) -> str | None:

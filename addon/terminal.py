@@ -1,7 +1,10 @@
 """Output for a person at a terminal."""
 
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 _WIDTH = 30
 
@@ -30,3 +33,18 @@ class ProgressBar:
         if line != self._line and sys.stderr.isatty():
             print(line, end="\r", file=sys.stderr, flush=True)
             self._line = line
+
+
+@contextmanager
+def muted_output() -> Iterator[None]:
+    """Standard output is for results, and Blender's own code chatters there."""
+    sys.stdout.flush()
+    saved = os.dup(1)
+    with Path(os.devnull).open("w") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(saved, 1)
+        os.close(saved)

@@ -120,12 +120,12 @@ def test_a_version_1_cache_from_blender_still_opens(blender):
 
 
 def test_a_proxy_of_a_blender_mesh_is_closed_and_keeps_its_uvs(path):
-    bpy.ops.mesh.primitive_uv_sphere_add(segments=200, ring_count=100)
+    bpy.ops.mesh.primitive_torus_add(major_segments=200, minor_segments=100)
     export(path)
     reopen(path, triangle_budget=9000)
-    mesh = bpy.data.meshes["Sphere"]
+    mesh = bpy.data.meshes["Torus"]
     assert 6300 <= len(mesh.polygons) <= 9000
-    assert len(mesh.vertices) - len(mesh.edges) + len(mesh.polygons) == 2
+    assert len(mesh.vertices) - len(mesh.edges) + len(mesh.polygons) == 0
     assert open_edges(looking.positions(mesh), looking.triangles(mesh)) == 0
     assert np.ptp(looking.uvs(mesh).reshape(-1, 3, 2), axis=1).max() < 0.5
     assert not mesh.validate()

@@ -122,7 +122,7 @@ def test_a_full_disk_leaves_the_previous_cache(source, monkeypatch):
 
 
 def test_the_source_is_never_overwritten(source):
-    with pytest.raises(UserError, match="would overwrite"):
+    with pytest.raises(UserError, match="overwrit"):
         convert(source, source)
 
 

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -34,6 +35,7 @@ def cli(capsys):
 def test_import(blender, tmp_path):
     done = run("import", STILL_LIFE, "-o", tmp_path / "out.blend")
     assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.splitlines() == [f"{tmp_path / 'out.blend'}: 8 objects, 1,944 triangles"]
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "out.blend"))
     assert differences(TRUTH["packed/still-life-kept.glb"]) == []
 
@@ -60,6 +62,22 @@ def test_bad_input_is_one_line_and_a_status(tmp_path, command):
     assert line.startswith("error: ship.glb: this is a Git LFS pointer, not the model.")
     assert done.returncode == 1
     assert len(list(tmp_path.iterdir())) == 1
+
+
+@pytest.mark.parametrize("command", ["import", "cache"])
+@pytest.mark.parametrize("output", ["other.glb", "no such folder/out", "x" * 300])
+def test_a_bad_output_is_refused(tmp_path, command, output):
+    (tmp_path / "other.glb").write_text("mine")
+    done = run(command, STILL_LIFE, "-o", tmp_path / output)
+    assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
+    assert (tmp_path / "other.glb").read_text() == "mine"
+
+
+def test_a_file_name_that_is_not_utf_8(tmp_path):
+    source = shutil.copy(ASSETS / "packed/still-life-cc.glb", tmp_path / os.fsdecode(b"\xe9t.glb"))
+    arguments = ("import", source, "-o", tmp_path / "out.blend")
+    assert run(*arguments).returncode == 0
+    assert "path is not UTF-8" in run(*arguments, "--triangle-budget", "500").stderr
 
 
 def test_all_but_import_works_without_blender(tmp_path):

@@ -1,6 +1,7 @@
 """Materials, textures and their transforms."""
 
 import base64
+import logging
 import random
 import shutil
 
@@ -11,6 +12,7 @@ import pytest
 
 import looking
 from glb import Glb
+from meshopt_gltf.blender import stock
 from meshopt_gltf.errors import UserError
 from meshopt_gltf.gltf import ktx2
 from scene_sums import differences, texture_coordinates
@@ -58,6 +60,45 @@ def test_a_ktx2_normal_map_is_not_a_colour(load):
     glb.doc["materials"] = [{"normalTexture": {"index": 0}}]
     load(glb)
     assert bpy.data.images[0].colorspace_settings.is_data
+
+
+def test_an_image_of_the_open_file_is_shared_but_never_changed(load, tmp_path):
+    mine = bpy.data.images.load(
+        shutil.copy(ASSETS / "images/quadrants.png", tmp_path / "a.png").as_posix()
+    )
+    glb = textured({"uri": "a.png"})
+    glb.doc["materials"] = [{"normalTexture": {"index": 0}}]
+    load(glb)
+    assert (mine.colorspace_settings.name, mine.packed_file) == ("sRGB", None)
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    load(glb)
+    load(glb)
+    assert len(bpy.data.images) == 1
+    shutil.copy(ASSETS / "images/quadrants.jpg", tmp_path / "a.png")
+    load(glb)
+    assert bpy.data.images[1].packed_file.data == (tmp_path / "a.png").read_bytes()
+
+
+def test_a_material_that_the_stock_importer_fails_on_is_plain(load, monkeypatch):
+    glb = Glb()
+    for name, ior in (("Bad", 7), ("Good", 1.25)):
+        volume = {"thicknessFactor": 1, "attenuationDistance": 0}
+        extensions = {"KHR_materials_ior": {"ior": ior}, "KHR_materials_volume": volume}
+        material = glb.material(name, extensions=extensions)
+        glb.node(name, mesh=glb.mesh(name, {"POSITION": TRIANGLE}, material=material))
+    assert "Warning" not in load(glb)
+
+    def spoiled(*arguments, stub=stock._stub):
+        return stub(*arguments).replace(b'"ior": 7.0', b'"ior": "7"')
+
+    bpy.ops.wm.read_homefile(use_empty=True)
+    monkeypatch.setattr(stock, "_stub", spoiled)
+    monkeypatch.setattr(logging.getLogger("glTFImporter"), "handlers", [])  # a failure leaves one
+    assert "Material 'Bad' is a plain colour" in load(glb)
+    shaders = [material.node_tree.nodes["Principled BSDF"] for material in bpy.data.materials]
+    assert [shader.inputs["IOR"].default_value for shader in shaders] == [1.5, 1.25]
+    assert (len(bpy.data.scenes), len(bpy.data.objects)) == (1, 2)
 
 
 def ktx2_with(offset, value):
@@ -200,8 +241,9 @@ def test_variants_switch_as_with_the_stock_importer(load):
         return glb
 
     load(shoe("Beach", "Street"))
-    load(shoe("Snow", "Beach"))
-    scene = bpy.context.scene
+    (second := shoe("Snow", "Beach")).doc["scenes"].append({"name": "A first scene"})
+    load(second)
+    scene = bpy.data.scenes[0]
     assert [variant.name for variant in scene.gltf2_KHR_materials_variants_variants] == [
         "Beach",
         "Street",

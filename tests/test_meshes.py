@@ -178,6 +178,36 @@ def test_an_image_may_be_compressed_too(load):
     assert looking.pixels(bpy.data.images["quadrants"])[0, 0].tolist() == [1, 0, 0, 1]
 
 
+def test_welding_keeps_both_sides_of_a_sheet(load, decoder):
+    front = np.array([0, 1, 2, 0, 2, 3])
+    load(one_mesh({"POSITION": QUAD[np.r_[front, front[::-1]]]}), weld=True)
+    mesh = bpy.data.meshes[0]
+    assert (len(mesh.vertices), len(mesh.polygons), mesh.validate()) == (8, 4, False)
+
+
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_untextured_uvs_share_their_files_grid(load, bits):
+    glb, end = Glb(), 2**bits - 1
+    glb.doc["asset"]["generator"] = "gltfpack 1.3"
+    stored = (np.vstack([TRIANGLE, TRIANGLE / 3])[:, :2] * end).round().astype("u2")
+    first = glb.accessor(stored, normalized=True)
+    glb.doc["accessors"][first]["count"] = 3
+    glb.doc["bufferViews"][-1]["byteStride"] = 4
+    second = glb.add("accessors", glb.doc["accessors"][first] | {"byteOffset": 12})
+    for uvs in (first, second):
+        glb.node("Thing", mesh=glb.mesh("Thing", {"POSITION": TRIANGLE, "TEXCOORD_0": uvs}))
+    load(glb)
+    assert [looking.uvs(mesh)[1, 0] for mesh in bpy.data.meshes] == pytest.approx([1, 1 / 3])
+
+
+def test_a_point_clouds_second_material_is_named(load):
+    glb = one_mesh(mode=0, material=0)
+    primitives = glb.doc["meshes"][0]["primitives"]
+    glb.material("Red")
+    primitives.append(primitives[0] | {"material": glb.material("Blue")})
+    assert "first material of a point cloud" in load(glb)
+
+
 def test_a_packed_cube_welds_to_eight_vertices(load, decoder):
     load(ASSETS / "packed/cube-cc.glb")
     load(ASSETS / "packed/cube-cc.glb", weld=True)

@@ -7,7 +7,7 @@ from mathutils import Matrix, Quaternion
 
 import looking
 from glb import Glb
-from meshopt_gltf.blender.actions import stashed_clips
+from meshopt_gltf.blender.switching import stashed_clips
 from shapes import rotations, unit
 from support import ASSETS, TRIANGLE, one_mesh, z_up
 
@@ -103,6 +103,42 @@ def test_the_rest_pose_is_where_the_model_is(load, name):
     assert (bpy.data.objects["Hat"].parent, bpy.data.objects["Hat"].parent_bone) == (rig, "Head")
 
 
+def figure(hip=(), hat_joint=None):
+    """Hip, Head and Crown bind at heights 1, 2 and 3, but the nodes are posed."""
+    glb = Glb()
+    joints = [glb.node("Hip", translation=[0, 1, 0], **dict(hip))]
+    joints.append(glb.node("Head", 0, translation=[0, 1, 0], rotation=[0.5, 0, 0, 0.75**0.5]))
+    joints.append(glb.node("Crown", 1, translation=[0, 1, 0]))
+    arrays = {"POSITION": TRIANGLE * 1000, "JOINTS_0": np.zeros((3, 4), "u1")}
+    mesh = glb.mesh("Skin", arrays | {"WEIGHTS_0": np.eye(4)[[0, 0, 0]]})
+    for used in ([hat_joint], [0, 1]) if hat_joint else (joints,):
+        binds = [local((0, -1 - joint, 0), (0, 0, 0, 1), [0.001] * 3) for joint in used]
+        glb.node("Skin", mesh=mesh, skin=glb.skin(used, binds))
+    return glb
+
+
+def assert_rests_upright():
+    for bone in bpy.data.armatures[0].bones:
+        height = 1 + ["Hip", "Head", "Crown"].index(bone.name)
+        np.testing.assert_allclose(bone.head_local, (0, 0, height), atol=1e-4)
+    for mesh in bpy.data.meshes:
+        np.testing.assert_allclose(looking.positions(mesh), z_up(TRIANGLE), atol=1e-4)
+
+
+@pytest.mark.parametrize("hat_joint", [1, 2])
+def test_a_partial_skin_does_not_tilt_the_rest_pose(load, hat_joint):
+    load(figure(hat_joint=hat_joint))
+    assert_rests_upright()
+
+
+@pytest.mark.parametrize("size", [0, 0.001])
+def test_a_rig_that_pops_into_view_rests_at_full_size(load, size):
+    glb = figure({"scale": [size] * 3})
+    glb.clip("Pop", [0, 1, 2], {(0, "scale"): np.outer([size, 1.3, 1], [1, 1, 1])})
+    load(glb)
+    assert_rests_upright()
+
+
 def test_bones_reach_for_their_children(load):
     glb = one_mesh({"JOINTS_0": np.zeros((3, 4), "u1"), "WEIGHTS_0": np.eye(4)[[0, 0, 0]]})
     arm = glb.node("Arm")
@@ -176,15 +212,41 @@ def test_clips_are_actions_to_switch_between(load, tmp_path):
     assert list(stashed_clips(list(bpy.data.objects))) == ["Sway", "Hop"]
     assert rig.animation_data.action.name.startswith("Sway")
     if bpy.app.version >= (4, 4):
-        assert {action.name: len(action.slots) for action in bpy.data.actions} == {
-            "Sway": 2,
-            "Hop": 1,
-        }
+        assert [(a.name, len(a.slots)) for a in bpy.data.actions] == [("Hop", 2), ("Sway", 2)]
     looking.go_to(0.5)
     assert abs(rig.pose.bones["Head"].tail.x) > 1
 
     bpy.ops.object.meshopt_gltf_clip(clip="Hop")
     looking.go_to(0.5)
     np.testing.assert_allclose(rig.pose.bones["Head"].tail, (0, 0, 4), atol=0.01)  # nothing of Sway
+    assert [key.value for key in bpy.data.shape_keys[0].key_blocks[1:]] == [0.25, 0]
     with pytest.raises(RuntimeError, match="no clip named"):
         bpy.ops.object.meshopt_gltf_clip(clip="Fly")
+
+
+def test_switching_clips_follows_the_selection_and_loses_no_action(load):
+    for _ in range(2):
+        load(ASSETS / "packed/worm-kept.glb")
+    first, second = (bpy.data.objects[name].animation_data for name in ("Rig", "Rig.001"))
+    first.action = mine = bpy.data.actions.new("Mine")
+    bpy.ops.object.meshopt_gltf_clip(clip="Hop")
+    assert (first.action, second.action.name[:3]) == (mine, "Hop")
+    bpy.ops.object.select_all(action="DESELECT")
+    bpy.ops.object.meshopt_gltf_clip(clip="Hop")
+    assert (first.action.name[:3], mine.use_fake_user) == ("Hop", True)
+    first.action, first.nla_tracks.active = mine, first.nla_tracks[0]
+    first.nla_tracks[0].strips[0].select = first.use_tweak_mode = True
+    with pytest.raises(RuntimeError, match="Stop tweaking"):
+        bpy.ops.object.meshopt_gltf_clip(clip="Sway")
+
+
+def test_the_morphs_of_instances_switch_too(load):
+    glb = Glb()
+    mesh = glb.mesh("Bud", {"POSITION": TRIANGLE}, targets=[{"POSITION": 0}])
+    glb.instanced("Bed", mesh, {"TRANSLATION": TRIANGLE})
+    for name, weight in (("Shut", 0.0), ("Open", 1.0)):
+        glb.clip(name, [0, 1], {(0, "weights"): np.array([weight, weight])})
+    load(glb, instancing="GEOMETRY_NODES")
+    bpy.ops.object.meshopt_gltf_clip(clip="Open")
+    looking.go_to(0.5)
+    assert bpy.data.shape_keys[0].key_blocks[1].value == 1

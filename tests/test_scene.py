@@ -1,6 +1,7 @@
 """Nodes, scenes, names, extras, cameras, lights and instances."""
 
 import math
+import shutil
 
 import bpy
 import numpy as np
@@ -71,6 +72,50 @@ def test_objects_go_to_the_active_collection_selected(load):
     assert list(props.objects) == list(layer.objects.selected) == [layer.objects.active]
     assert "Imported cube-transform.glb: 1 object, 12 triangles" in report
     assert (len(bpy.data.scenes), len(bpy.data.collections), len(bpy.data.meshes)) == (1, 1, 2)
+
+
+def test_a_linked_collection_is_passed_over(load, tmp_path):
+    bpy.data.libraries.write(str(tmp_path / "set.blend"), {bpy.data.collections.new("Set")})
+    bpy.ops.wm.read_homefile(use_empty=True)
+    place = str(tmp_path / "set.blend/Collection")
+    bpy.ops.wm.link(directory=place, filename="Set", instance_collections=False)
+    layer = bpy.context.view_layer
+    layer.active_layer_collection = layer.layer_collection.children["Set"]
+    load(one_mesh())
+    assert bpy.context.scene.collection.objects.keys() == ["Thing"]
+
+
+def test_a_mode_that_cannot_be_left_is_an_error(load):
+    bpy.ops.object.armature_add()
+    bpy.ops.object.mode_set(mode="POSE")
+    bpy.context.object.hide_viewport = True
+    with pytest.raises(RuntimeError, match="Armature cannot enter Object Mode"):
+        load(one_mesh())
+
+
+@pytest.mark.parametrize("name", ["still-life-kept", "worm-kept"])
+@pytest.mark.parametrize("budget", [0, 1500])
+def test_the_scenes_unit_of_length_is_used(load, tmp_path, name, budget):
+    def seen(scale_length):
+        bpy.ops.wm.read_homefile(use_empty=True)
+        bpy.context.scene.unit_settings.scale_length = scale_length
+        load(shutil.copy(ASSETS / f"packed/{name}.glb", tmp_path / "a.glb"), triangle_budget=budget)
+        if budget:
+            bpy.ops.object.paged_geometry_budget(triangle_budget=0)
+        looking.go_to(0.5)
+        places = [looking.world_positions(obj) for obj in bpy.data.objects if obj.type == "MESH"]
+        places += [[obj.matrix_world.translation] for obj in bpy.data.objects]
+        return np.vstack(places) * scale_length, [obj.scale[:] for obj in bpy.data.objects]
+
+    for in_centimetres, in_metres in zip(seen(0.01), seen(1), strict=True):
+        np.testing.assert_allclose(in_centimetres, in_metres, atol=1e-4)
+
+
+def test_the_scene_keeps_its_own_properties(load):
+    (glb := one_mesh()).doc["scenes"][0]["extras"] = {"shot": "theirs", "take": 2}
+    (scene := bpy.context.scene)["shot"] = "mine"
+    assert "keeps its own custom properties: shot" in load(glb)
+    assert (scene["shot"], scene["take"]) == ("mine", 2)
 
 
 def test_extras_become_custom_properties(load):

@@ -100,22 +100,3 @@ def _stash(owner: Any, name: str, action: Any, slot: Any, start: int) -> None:
     track = owner.animation_data_create().nla_tracks.new()
     track.name, track.mute = name, True
     compat.assign_action(track.strips.new(name, start, action), action, slot)
-
-
-def stashed_clips(objects: list[Any]) -> dict[str, list[tuple[Any, Any]]]:
-    """By clip name: the animation data and the strip of everything that the clip moves."""
-    keys = (getattr(obj.data, "shape_keys", None) for obj in objects)
-    clips = defaultdict(list)
-    for owner in dict.fromkeys([*objects, *filter(None, keys)]):
-        for track in owner.animation_data.nla_tracks if owner.animation_data else ():
-            if track.mute and len(track.strips) == 1 and track.strips[0].action:
-                clips[track.name].append((owner.animation_data, track.strips[0]))
-    return dict(clips)
-
-
-def switch_clip(objects: list[Any], name: str) -> int:
-    """Make a stashed clip the active one, and return how many things it animates."""
-    found = stashed_clips(objects).get(name, [])
-    for data, strip in found:
-        compat.assign_action(data, strip.action, getattr(strip, "action_slot", None))
-    return len(found)

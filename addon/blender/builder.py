@@ -18,7 +18,7 @@ from ..model.transform import IDENTITY
 from ..options import MOST_INSTANCE_OBJECTS, BuildOptions
 from . import actions, armatures, deformation, geometry_nodes, lenses, meshes
 from .properties import set_extras
-from .variants import add_variants
+from .variants import add_variants, move_variants
 
 Progress = Callable[[float], object]
 
@@ -69,10 +69,13 @@ def build(
 
     render = context.scene.render
     actions.add_actions(scene.clips, built.objects, built.meshes, render.fps / render.fps_base)
+    first_scene = bpy.data.scenes[0]
     _link(context, scene, built.objects)
+    move_variants(first_scene)
     if scene.variants:
         add_variants(scene.variants, built.meshes, materials, report)
-    set_extras(context.scene, scene.layers[0].extras)
+    for name in set_extras(context.scene, scene.layers[0].extras):
+        report.note("The scene keeps its own custom properties", name)
     return built
 
 
@@ -163,13 +166,12 @@ class _Builder:
 
 def _link(context: Any, scene: Scene, objects: dict[Node, Any]) -> None:
     """The file's default scene goes into the active collection, and each other into a new scene."""
-    collections = [context.collection]
+    active, own = context.collection, context.scene
+    collections = [own.collection if active.library or active.override_library else active]
     for layer in scene.layers[1:]:
         other = bpy.data.scenes.new(layer.name or "Scene")
-        other.render.fps, other.render.fps_base = (
-            context.scene.render.fps,
-            context.scene.render.fps_base,
-        )
+        other.render.fps, other.render.fps_base = own.render.fps, own.render.fps_base
+        other.unit_settings.scale_length = own.unit_settings.scale_length
         set_extras(other, layer.extras)
         collections.append(other.collection)
     links = [collection.objects.link for collection in collections]

@@ -17,9 +17,7 @@ def cached_objects(objects: Iterable[Any]) -> list[Any]:
         if obj.type == "MESH" and is_cached(obj.data):
             found.setdefault(obj.data, obj)
         instanced = set(obj.instance_collection.all_objects) if obj.instance_collection else set()
-        for modifier in obj.modifiers:
-            if modifier.type == "NODES" and modifier.node_group:
-                instanced.update(compat.modifier_objects(modifier))
+        instanced.update(compat.modifier_objects(obj))
         pending += sorted(instanced - seen, key=lambda other: other.name)
         seen |= instanced
     return list(found.values())

@@ -71,13 +71,15 @@ def assign_action(holder: Any, action: Any, slot: Any) -> None:
         holder.action_slot = slot
 
 
-def modifier_objects(modifier: Any) -> list[Any]:
-    """The objects that a Geometry Nodes modifier has as inputs."""
-    inputs = [
-        item.identifier
+def modifier_objects(obj: Any) -> list[Any]:
+    """The objects that an object's Geometry Nodes modifiers have as inputs."""
+    found = [
+        getattr(modifier.properties.inputs, item.identifier).value
+        if hasattr(modifier, "properties")
+        else modifier.get(item.identifier)
+        for modifier in obj.modifiers
+        if modifier.type == "NODES" and modifier.node_group
         for item in modifier.node_group.interface.items_tree
         if getattr(item, "socket_type", "") == "NodeSocketObject" and item.in_out == "INPUT"
     ]
-    if hasattr(modifier, "properties"):
-        return list(filter(None, (getattr(modifier.properties.inputs, i).value for i in inputs)))
-    return list(filter(None, map(modifier.get, inputs)))
+    return list(filter(None, found))

@@ -5,7 +5,8 @@ from typing import Any
 
 import bpy
 
-from ..errors import Report, UserError
+from ..errors import Report, UserError, blaming
+from ..files import check_output
 from ..jobs import finish
 from ..options import BuildOptions, CacheOptions, ReadOptions
 from . import opening, ui
@@ -23,10 +24,10 @@ def import_to_blend(
     report: Report,
     progress: Progress,
 ) -> Imported:
-    if target.exists() and source.exists() and target.samefile(source):
-        raise UserError(f"{target.name}: the output would overwrite the input.")
-    if target.suffix.lower() in (".glb", ".gltf", ".bin", ".pgeo") and target.exists():
-        raise UserError(f"{target.name}: this would be overwritten. Name a .blend as the output.")
+    with blaming(target):
+        check_output(target, ".blend")
+        if target.exists() and source.exists() and target.samefile(source):
+            raise UserError("the output would overwrite the input.")
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     if not hasattr(bpy.types.Mesh, "paged_geometry"):
         ui.register()

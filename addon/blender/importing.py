@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from .. import gltf
 from ..errors import Report, blaming
 from ..model.scene import Material, Scene
+from ..model.units import convert_units
 from ..options import BuildOptions, ReadOptions
 from . import stock
 from .builder import Built, Progress, build, used_materials
@@ -34,12 +35,18 @@ def import_gltf(
             scene = gltf.read(path, reading, report)
         except gltf.NeedsDraco:
             return _hand_over(context, path, report)
-        return create(context, scene, building, report, progress)
+        return create(context, scene, units_a_metre(context), building, report, progress)
+
+
+def units_a_metre(context: Any) -> float:
+    units = context.scene.unit_settings
+    return 1.0 if units.system == "NONE" else float(f"{1 / units.scale_length:.6g}")  # a float32
 
 
 def create(
     context: Any,
     scene: Scene,
+    units: float,
     options: BuildOptions,
     report: Report,
     progress: Progress,
@@ -48,8 +55,13 @@ def create(
     ] = build_materials,
     finish: Callable[[Built], None] = lambda _: None,
 ) -> Imported:
-    """Load the scene's meshes and make its objects; all of them, or none."""
+    """Load the scene's meshes and make its objects; all of them, or none.
+
+    `units` is the number of Blender's units in one of the scene's.
+    """
     geometries = {mesh: mesh.load() for mesh in scene.users()}
+    if units != 1:
+        convert_units(scene, geometries, units)
     with transaction(context):
         materials = find_materials(used_materials(scene), scene, report)
         built = build(context, scene, geometries, materials, options, report, progress)

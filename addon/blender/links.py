@@ -17,6 +17,7 @@ from ..cache.companion import relative
 from ..errors import UserError, blaming
 from ..model.geometry import Attribute, Geometry
 from ..options import Normals
+from ..schema import clean
 from . import edits, meshes
 
 LEVEL_COLORS = "Cache Level"
@@ -50,8 +51,10 @@ def detach(mesh: Any) -> None:
 
 
 def point_to(mesh: Any, cache: Cache, number: int) -> None:
-    link = mesh.paged_geometry
-    link.path, link.relative_path = os.path.normpath(cache.path.absolute()), ""
+    link, path = mesh.paged_geometry, os.path.normpath(cache.path.absolute())
+    if path != clean(path):
+        raise UserError("the cache's path is not UTF-8, so a .blend cannot hold it. Rename it.")
+    link.path, link.relative_path = path, ""
     link.number, link.digest = number, digest(cache, number)
     link.source_name = cache.labels[number]
     link.source_slots = json.dumps(cache.slot_labels(number))
@@ -148,5 +151,5 @@ def replace(mesh: Any, geometry: Geometry, cut: Array) -> None:
     if LEVEL_COLORS in geometry.attributes:
         geometry.active["color"] = LEVEL_COLORS
     mesh.clear_geometry()
-    meshes.fill(mesh, geometry, link.normals)
+    meshes.fill(mesh, geometry if link.units == 1 else geometry.scaled(link.units), link.normals)
     link.shown, link.stamp = pack(cut), edits.stamp(mesh)

@@ -27,7 +27,14 @@ def _by_stock(materials: list[Material], scene: Scene, report: Report) -> dict[M
     if not stock.is_enabled():
         report.warn("Materials are plain colours, because Blender's own glTF add-on is disabled.")
         return {}
-    built = dict(zip(materials, stock.build_materials(materials, scene.textures), strict=True))
+    try:
+        built = dict(zip(materials, stock.build_materials(materials, scene.textures), strict=True))
+    except stock.Failure as failure:
+        if len(materials) == 1:
+            report.warn(f"Material {materials[0].name!r} is a plain colour, because {failure}")
+            return {}
+        halves = materials[: len(materials) // 2], materials[len(materials) // 2 :]
+        return _by_stock(halves[0], scene, report) | _by_stock(halves[1], scene, report)
     for material, made in built.items():
         for extension in material.definition["extensions"]:
             if not compat.stock_builds(extension):

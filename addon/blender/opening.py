@@ -14,7 +14,7 @@ from ..options import BuildOptions, CacheOptions, ReadOptions
 from . import links
 from .builder import Built, Progress
 from .companion_materials import find_materials
-from .importing import Imported, create
+from .importing import Imported, create, units_a_metre
 from .meshes import choose_normals
 
 
@@ -47,8 +47,9 @@ def open_gltf(
             raise UserError(f"{cache.path.name} does not match it. Delete the cache and try again.")
         if cache.quantize_bits:
             report.warn(f"Its cache rounds positions to {cache.quantize_bits} bits.")
-        finish = _cut_down(scene, meshes, cache, budget, building, report)
-        return create(context, scene, building, report, progress, finish=finish)
+        units = units_a_metre(context)
+        finish = _cut_down(scene, meshes, cache, budget, units, building, report)
+        return create(context, scene, units, building, report, progress, finish=finish)
 
 
 def open_cache(
@@ -71,12 +72,13 @@ def open_cache(
             skipped = counted(cache.skipped_meshes, "mesh")
             report.warn(f"It was built without {skipped} of the source, as --max-triangles asked.")
         scene, meshes = cache.scene()
-        finish = _cut_down(scene, meshes, cache, budget, building, report)
+        units = units_a_metre(context) if cache.companion.reading else 1  # a glTF is in metres
+        finish = _cut_down(scene, meshes, cache, budget, units, building, report)
 
         def materials(wanted: list[Material], _: Scene, report: Report) -> dict[Material, Any]:
             return find_materials(cache, wanted, report)
 
-        return create(context, scene, building, report, progress, materials, finish)
+        return create(context, scene, units, building, report, progress, materials, finish)
 
 
 def _cut_down(
@@ -84,6 +86,7 @@ def _cut_down(
     meshes: list[Mesh],
     cache: Cache,
     budget: int,
+    units: float,
     building: BuildOptions,
     report: Report,
 ) -> functools.partial[None]:
@@ -99,12 +102,13 @@ def _cut_down(
             if not (mesh.deforms or mesh in pending):
                 mesh.load = functools.partial(cache.load, numbers[mesh], chosen)
                 pending[mesh] = (numbers[mesh], chosen, choose_normals(mesh, building.normals))
-    return functools.partial(_link_all, cache, pending)
+    return functools.partial(_link_all, cache, units, pending)
 
 
-def _link_all(cache: Cache, pending: dict[Mesh, Any], built: Built) -> None:
+def _link_all(cache: Cache, units: float, pending: dict[Mesh, Any], built: Built) -> None:
     for mesh, data in built.meshes.items():
         if mesh in pending:
             links.attach(data, cache, *pending[mesh])
+            data.paged_geometry.units = units
         else:
             data.paged_geometry.whole = True

@@ -47,6 +47,7 @@ class Drawn:
         mesh = obj.data
         copies = self._copies.get(mesh.name_full) or _Copies([obj.matrix_world])
         matrices = np.array(copies.matrices, float)
+        matrices[:, :3, :3] *= mesh.paged_geometry.units
         if not (copies.boxes and len(mesh.polygons)):
             return cut.Placed(graph, matrices)
         growth = max(1.0, copies.triangles / (len(matrices) * triangle_count(mesh)))
@@ -60,6 +61,7 @@ def _spread(graph: Graph, mesh: Any, boxes: list[Any]) -> Graph:
     if max((low - box).max(), (box - high).max()) <= 0.05 * (high - low).max():
         return graph
     low, high = np.minimum(low, box.min(axis=0)), np.maximum(high, box.max(axis=0))
+    low, high = np.array([low, high]) / mesh.paged_geometry.units
     groups = graph.groups.copy()
     groups["centre"], groups["radius"] = (low + high) / 2, np.linalg.norm(high - low) / 2
     return graph._replace(groups=groups)

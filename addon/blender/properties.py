@@ -11,15 +11,23 @@ _RESERVED = {"cycles", "cycles_visibility", "cycles_curves", "glTF2ExportSetting
 _DEEPEST = 32
 
 
-def set_extras(owner: Any, extras: object) -> None:
-    """What a property cannot hold, such as a list of mixed types, is kept as JSON text."""
+def set_extras(owner: Any, extras: object) -> list[str]:
+    """Returns the names that the owner had already, which stay as they are.
+
+    What a property cannot hold, such as a list of mixed types, is kept as JSON text.
+    """
+    taken: list[str] = []
     if extras is None:
-        return
+        return taken
     for key, value in extras.items() if isinstance(extras, dict) else [("extras", extras)]:
         name = shortened(clean(key))
         if name in _RESERVED or name == "paged_geometry":
             name = f"extras.{name}"
-        owner[name] = value if _fits(value, _DEEPEST) else json.dumps(value)
+        if name in owner:
+            taken.append(name)
+        else:
+            owner[name] = value if _fits(value, _DEEPEST) else json.dumps(value)
+    return taken
 
 
 def _fits(value: object, depth: int) -> bool:

@@ -13,10 +13,16 @@ from ..errors import UserError
 from ..gltf.container import pack_glb
 from ..gltf.materials import textures_of
 from ..model.scene import Image, Json, Material, Texture
+from .images import EarlierImages
 from .scratch import scratch_scene
+from .transaction import undone_on_failure
 
 ADDON = "io_scene_gltf2"
 _TRIANGLE = np.eye(3, dtype=np.float32).tobytes()
+
+
+class Failure(UserError):
+    """The stock importer raised an exception."""
 
 
 def is_enabled() -> bool:
@@ -33,24 +39,25 @@ def import_file(path: Path) -> None:
         reason = [
             line for line in str(error).splitlines() if line and not line.startswith("Location")
         ]
-        raise UserError(f"Blender's own glTF importer failed: {reason[-1]}") from None
+        raise Failure(f"Blender's own glTF importer failed: {reason[-1]}") from None
 
 
 def build_materials(materials: list[Material], textures: list[Texture]) -> list[Any]:
     """Import a file of one triangle for each material, and keep nothing but the materials."""
-    with tempfile.TemporaryDirectory() as folder, scratch_scene() as scene:
+    with tempfile.TemporaryDirectory() as folder, undone_on_failure(), scratch_scene() as scene:
         stub = Path(folder, "materials.glb")
-        stub.write_bytes(_stub(materials, textures))
+        stub.write_bytes(_stub(materials, textures, earlier := EarlierImages()))
         collection = bpy.context.collection
         import_file(stub)
         obj = scene.objects[0]
         built = list(obj.data.materials)
         made = [c for c in scene.collection.children_recursive if c != collection]
         bpy.data.batch_remove([obj, obj.data, *made])
+        earlier.share()
     return built
 
 
-def _stub(materials: list[Material], textures: list[Texture]) -> bytes:
+def _stub(materials: list[Material], textures: list[Texture], earlier: EarlierImages) -> bytes:
     binary = bytearray(_TRIANGLE)
     views: list[Json] = [{"buffer": 0, "byteLength": len(binary)}]
     used = {info["index"] for material in materials for _, info in textures_of(material.definition)}
@@ -61,6 +68,7 @@ def _stub(materials: list[Material], textures: list[Texture]) -> bytes:
         if source is None:
             continue
         numbers[image] = len(images)
+        source = earlier.bypass(source) if isinstance(source, Path) else source
         if isinstance(source, Path):
             images.append({"name": image.name, "uri": quote(source.absolute().as_posix(), "/:")})
         else:

@@ -6,6 +6,8 @@ from typing import Any
 
 import bpy
 
+from ..errors import UserError
+
 _COLLECTIONS = (
     *("objects", "meshes", "armatures", "cameras", "lights", "actions", "collections"),
     *("materials", "images", "textures", "node_groups", "scenes", "libraries"),
@@ -22,7 +24,10 @@ def object_mode(context: Any, stay: bool = False) -> Iterator[None]:
     active = context.view_layer.objects.active
     mode: Any = active.mode if active else "OBJECT"
     if mode != "OBJECT":
-        bpy.ops.object.mode_set(mode="OBJECT")
+        try:
+            bpy.ops.object.mode_set(mode="OBJECT")
+        except RuntimeError:
+            raise UserError(f"{active.name} cannot enter Object Mode. Is it hidden?") from None
     try:
         yield
         mode = "OBJECT" if stay else mode
@@ -32,15 +37,25 @@ def object_mode(context: Any, stay: bool = False) -> Iterator[None]:
 
 
 @contextmanager
+def undone_on_failure() -> Iterator[None]:
+    before = _datablocks()
+    try:
+        yield
+    except BaseException:
+        bpy.data.batch_remove(_datablocks() - before)
+        raise
+
+
+@contextmanager
 def transaction(context: Any) -> Iterator[None]:
     """Enters Object Mode. On failure, removes what was made and restores mode and selection."""
     selected, objects = context.selected_objects, context.view_layer.objects
-    active, before = objects.active, _datablocks()
+    active = objects.active
     with object_mode(context, stay=True):
         try:
-            yield
+            with undone_on_failure():
+                yield
         except BaseException:
-            bpy.data.batch_remove(_datablocks() - before)
             for obj in selected:
                 obj.select_set(True)
             objects.active = active

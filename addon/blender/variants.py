@@ -8,6 +8,16 @@ from ..errors import Report
 from ..model.scene import Material, Mesh
 from . import stock
 
+_LIST = "gltf2_KHR_materials_variants_variants"
+
+
+def move_variants(former: Any) -> None:
+    """The stock add-on keeps the list in whichever scene sorts first, which `former` once did."""
+    first = bpy.data.scenes[0]
+    for variant in getattr(former, _LIST, ()) if former != first else ():
+        moved = getattr(first, _LIST).add()
+        moved.variant_idx, moved.name = variant.variant_idx, variant.name
+
 
 def add_variants(
     names: list[str], meshes: dict[Mesh, Any], materials: dict[Material, Any], report: Report
@@ -20,8 +30,7 @@ def add_variants(
     settings = preferences.addons[stock.ADDON].preferences
     if not settings.KHR_materials_variants_ui:
         settings.KHR_materials_variants_ui = True  # this is what defines the properties
-    first_scene: Any = bpy.data.scenes[0]
-    listed = first_scene.gltf2_KHR_materials_variants_variants
+    listed = getattr(bpy.data.scenes[0], _LIST)
     earlier = {variant.name: variant.variant_idx for variant in listed}
     numbers = []
     for name in names:

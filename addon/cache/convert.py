@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .. import gltf
 from ..errors import Report, UserError, blaming
+from ..files import check_output
 from ..jobs import Job
 from ..options import CacheOptions, ReadOptions
 from . import hierarchy
@@ -19,7 +20,7 @@ def convert(
     source: Path, target: Path, reading: ReadOptions, options: CacheOptions, report: Report
 ) -> Job[Cache]:
     with blaming(target):
-        tempfile.TemporaryFile(dir=target.parent).close()  # fail before the work, and by this name
+        check_output(target, ".pgeo")  # by its own name, and not the source's
     with blaming(source):
         scene = gltf.read(source, reading, report, scratch=target.parent)
         hierarchy.note_omissions(scene, report)

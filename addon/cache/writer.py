@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import native
 from ..errors import Report, UserError
+from ..files import check_output
 from ..jobs import Job, within
 from ..model.scene import Mesh, Scene
 from ..options import CacheOptions, ReadOptions, thread_count
@@ -42,10 +43,7 @@ def write(
     native.require()
     if path.exists() and any(map(path.samefile, scene.files)):
         raise UserError("the cache would overwrite the file that it is built from.")
-    if path.suffix.lower() in (".glb", ".gltf", ".bin", ".blend") and path.exists():
-        raise UserError(
-            f"the cache would overwrite {path.name}. Give it a name that ends in .pgeo."
-        )
+    check_output(path, ".pgeo")
     materials = {material: n for n, material in enumerate(hierarchy.materials_of(scene))}
     infos = {}
     for number, mesh in enumerate(scene.users()):

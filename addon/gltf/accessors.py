@@ -56,6 +56,7 @@ class Accessors:
     def __init__(self, root: Record, views: Views, allowance: Allowance) -> None:
         self._records = root.children("accessors", "accessor")
         self.views, self.allowance = views, allowance
+        self._bits: dict[int, int] = {}
 
     def at(self, owner: Record, key: str, types: Collection[str] = SHAPES) -> Accessor:
         """The accessor that `owner[key]` refers to, which must have one of `types`."""
@@ -92,6 +93,16 @@ class Accessors:
         with np.errstate(invalid="ignore"):
             values: Array = np.multiply(self.stored(accessor), accessor.unit, dtype=np.float64)
         return values
+
+    def bits_in_view(self, accessor: Accessor) -> int:
+        """The bits in use among all the pairs of integers that share its view; 0 if interleaved."""
+        view = accessor.view
+        if view is None or self.views.strides[view] != 4 or self.views.sizes[view] % 4:
+            return 0
+        if view not in self._bits:
+            largest = self.views[view].view(accessor.dtype).max(initial=0)
+            self._bits[view] = int(largest).bit_length()
+        return self._bits[view]
 
     def _layout(self, record: Record, view: int, accessor: Accessor) -> tuple[int, int, int]:
         """The offset, the stride, and the step between a matrix's columns."""

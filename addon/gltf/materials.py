@@ -92,6 +92,8 @@ class Materials:
                 found[key] = list(record.numbers(key, _VECTORS.get(key, 3)))
             elif key in _NUMBERS or key.endswith("Factor"):
                 found[key] = record.number(key)
+        if found.get("attenuationDistance", 1) <= 0:  # what some exporters write for "none"
+            del found["attenuationDistance"]
         return found
 
     def _texture(self, record: Record) -> Json:

@@ -45,6 +45,9 @@ class MeshReader:
         slots: dict[Slot, int] = {}
         for primitive in primitives:
             primitive.slot = slots.setdefault(self._slot(primitive), len(slots))
+        clouds = {primitive.slot for primitive in primitives if primitive.mode == POINTS}
+        if len(clouds) > 1 or any(slot.variants for slot in slots if slots[slot] in clouds):
+            self.report.skip("all but the first material of a point cloud")
         targets = max(len(primitive.morphs) for primitive in primitives)
         for primitive in primitives:
             primitive.morphs += [None] * (targets - len(primitive.morphs))

@@ -138,7 +138,7 @@ class _Reader:
     def _uvs(self, number: int, accessor: Accessor) -> Attribute:
         rows, unit = self._rows(accessor), accessor.unit
         if number in self.primitive.squeezed_uvs:
-            unit = 1 / (2 ** max(12, int(rows.max(initial=0)).bit_length()) - 1)
+            unit = 1 / (2 ** (self.accessors.bits_in_view(accessor) or _uv_bits(rows)) - 1)
         uvs = Attribute("UV", "POINT", rows, Mapping.scaling(2, unit))
         if bake := self.primitive.uv_bakes.get(number):
             uvs = uvs.transformed(bake.linear(), np.array(bake.offset))
@@ -169,6 +169,11 @@ class _Reader:
         shares = shares.clip(0, 1e6)
         shares[~shares.any(axis=1), 0] = 1  # as viewers treat a vertex with no weight at all
         return Influences(np.hstack([self._rows(joints[n]) for n in joints]), shares)
+
+
+def _uv_bits(rows: Array) -> int:
+    """One primitive need not reach the end of the grid, so assume at least gltfpack's default."""
+    return max(12, int(rows.max(initial=0)).bit_length())
 
 
 def _numbered(stem: str, number: int) -> str:

@@ -12,7 +12,7 @@ from ..model.scene import Node, Scene
 from ..model.unpack import unpack
 from ..model.weld import weld
 from ..options import ReadOptions
-from ..schema import Record
+from ..schema import Record, clean
 from . import images, materials, meshopt, nodes
 from .accessors import Accessors
 from .animations import read_clips
@@ -76,7 +76,7 @@ def read(
         welded = functools.cache(lambda mesh: mesh and mesh.changed(weld))
         for node in scene.nodes:
             node.mesh = welded(node.mesh)
-    settle(scene, path.stem)
+    settle(scene, clean(path.stem))
     return scene
 
 

@@ -186,7 +186,7 @@ class Geometry:
         morphs = [morph.transformed(linear) for morph in self.morphs]
         return replace(self, attributes=attributes, corners=corners, morphs=morphs)
 
-    def scaled(self, factor: float, offset: tuple[float, ...]) -> "Geometry":
+    def scaled(self, factor: float, offset: tuple[float, ...] = (0.0, 0.0, 0.0)) -> "Geometry":
         """The special case of `transformed` that touches no array."""
         scaling = Mapping.scaling(3, factor)
         position = self.attributes[POSITION].mapped(scaling._replace(offset=offset))

@@ -20,6 +20,7 @@ from .skeleton import extent, find_armatures, shape_bones
 from .transform import (
     IDENTITY,
     Transform,
+    Vector,
     decompose,
     is_invertible,
     is_sheared,
@@ -29,6 +30,7 @@ from .unpack import Rescaler
 
 _SAME = 1e-3  # of a direction, or of the skeleton's size
 _SIMILAR = 0.35
+_SHRUNK = 0.1
 _LARGEST = 1e18
 
 
@@ -44,27 +46,19 @@ def rig(scene: Scene) -> None:
     with np.errstate(over="ignore", invalid="ignore"):
         world = scene.world_matrices()
     _check_size(list(world.values()))
-    stretched, binder = _stretched_nodes(scene), _Binder()
+    stretched, grown, binder = _stretched_nodes(scene), _grown_scales(scene), _Binder()
     for armature, bones in armatures.items():
-        posed = {armature: np.eye(4)}
-        for bone in bones:
-            posed[bone] = posed[bone.parent or armature] @ bone.transform.matrix()
-            _check_size([posed[bone]])
-        del posed[armature]
-
         spaces: dict[Skin, Array] = {}
         binds: dict[Node, Array] = {}
-        for skin in (skin for skin in users if skin.joints[0] in posed):
+        place = {bone: number for number, bone in enumerate(bones)}
+        own = [skin for skin in users if skin.joints[0] in place]
+        own.sort(key=lambda skin: (min(place[joint] for joint in skin.joints), -len(skin.joints)))
+        for skin in own:  # a body settles the skeleton before a hat does
             user, inward = users[skin][0], np.linalg.pinv(world[armature])
             hints = [inward @ world[user], inward @ user.transform.matrix(), inward]
-            spaces[skin] = _bind(skin, posed, binds, hints)
-        for bone in bones:
-            if bone not in binds:
-                binds[bone] = (
-                    binds.get(bone.parent or armature, np.eye(4)) @ bone.transform.matrix()
-                )
-            _check_size([binds[bone]])
-        shape_bones(armature, {bone: binds[bone] for bone in bones}, stretched)
+            spaces[skin] = _bind(skin, _resting(bones, binds, grown), binds, hints)
+        binds = _resting(bones, binds, grown)
+        shape_bones(armature, binds, stretched)
 
         names, size = Namespace(), extent(list(binds.values()))
         for bone in bones:
@@ -79,6 +73,31 @@ def rig(scene: Scene) -> None:
                 assert user.mesh
                 user.mesh, user.deformed_by = binder.bound(user.mesh, space, groups), armature
     _forget_placement(scene)
+
+
+def _resting(
+    bones: list[Node], binds: dict[Node, Array], grown: dict[Node, Vector]
+) -> dict[Node, Array]:
+    """The `binds` that are settled, and for the other bones where their nodes put them."""
+    found: dict[Node, Array] = {}
+    for bone in bones:
+        local = bone.transform._replace(scale=grown.get(bone, bone.transform.scale))
+        above = found[bone.parent] if bone.parent in found else np.eye(4)
+        found[bone] = binds[bone] if bone in binds else above @ local.matrix()
+        _check_size([found[bone]])
+    return found
+
+
+def _grown_scales(scene: Scene) -> dict[Node, Vector]:
+    """The natural scale of each node that waits, shrunk to nearly nothing, to pop into view."""
+    grown = {node: IDENTITY.scale for node in scene.nodes if not any(node.transform.scale)}
+    for clip in scene.clips:
+        for (node, path), track in clip.tracks.items():
+            if path == "scale" and (size := max(map(abs, node.transform.scale))) < _SHRUNK:
+                natural = track.values[np.abs(track.values - 1).max(axis=1).argmin()]
+                if size < _SHRUNK * np.abs(natural).min():
+                    grown[node] = tuple(natural.tolist())
+    return grown
 
 
 def _check_size(matrices: list[Array]) -> None:

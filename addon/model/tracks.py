@@ -34,6 +34,8 @@ def hold_unanimated(scene: Scene) -> None:
     """Key the resting value of what only other clips move, on every object that a clip animates.
 
     Packers drop constant tracks, and Blender leaves an unkeyed property as the last action set it.
+    A clip that moves an object or its rig holds its morphs too, but one of morphs alone can play
+    on top of another.
     """
     owners = {
         (node, path): (node.bone.armature if node.bone else node, path == "weights")
@@ -44,7 +46,8 @@ def hold_unanimated(scene: Scene) -> None:
         touched = {owners[target] for target in clip.tracks}
         start = np.array([min(track.times[0] for track in clip.tracks.values())])
         for (node, path), owner in owners.items():
-            if owner in touched and (node, path) not in clip.tracks:
+            moved = path == "weights" and (node.deformed_by or node, False) in touched
+            if (moved or owner in touched) and (node, path) not in clip.tracks:
                 holder = node.mesh if path == "weights" else node.transform
                 rest = getattr(holder, "morph_weights" if path == "weights" else path)
                 clip.tracks[node, path] = Track(start, np.array([rest]), "STEP")

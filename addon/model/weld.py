@@ -9,13 +9,14 @@ from ..native import kernels
 from .geometry import Geometry
 
 _CORNER_KINDS = ("NORMAL", "UV")
+_MOST_ATTEMPTS = 5  # faces that the file itself repeats never come apart
 
 
 def weld(geometry: Geometry) -> Geometry:
     """Normals and UVs become corner data. Points and lines are left as they are."""
     if not geometry.face_count:
         return geometry
-    kept, renumbering = kernels.distinct_rows(_identities(geometry))
+    kept, renumbering = _fused(geometry)
     faces = np.flatnonzero(proper(renumbering[geometry.corners].reshape(-1, 3)))
     corners = geometry.corners.reshape(-1, 3)[faces].ravel()
     attributes = dict(geometry.attributes)
@@ -27,6 +28,26 @@ def weld(geometry: Geometry) -> Geometry:
     return replace(geometry, attributes=attributes, corners=corners).with_vertices(
         kept, renumbering
     )
+
+
+def _fused(geometry: Geometry) -> tuple[Array, Array]:
+    """The first vertex of each kind, and the kind of each vertex.
+
+    Blender deletes a face that has the same vertices as another, so the back of a two-sided sheet
+    is fused only with itself; and whatever still coincides then, with nothing.
+    """
+    triangles = geometry.corners.reshape(-1, 3)
+    kept, kinds = kernels.distinct_rows(_identities(geometry))
+    for attempt in range(_MOST_ATTEMPTS):
+        faces = np.sort(kinds[triangles], axis=1)
+        repeated = proper(faces)
+        repeated[kernels.distinct_rows(row_bytes(faces))[0]] = False
+        if not repeated.any():
+            break
+        sides, apart = np.full_like(kinds, -1), triangles[repeated]
+        sides[apart] = apart if attempt else 0
+        kept, kinds = kernels.distinct_rows(row_bytes(np.column_stack([kinds, sides])))
+    return kept, kinds
 
 
 def _identities(geometry: Geometry) -> Array:

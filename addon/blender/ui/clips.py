@@ -5,15 +5,16 @@ from typing import Any
 import bpy
 from bpy.props import StringProperty
 
+from ...errors import UserError
+from ..switching import clips_in_reach, switch_clip
+
 
 def _clip_names(operator: Any, context: Any, typed: str) -> list[str]:
-    from ..actions import stashed_clips
-
-    return list(stashed_clips(list(context.scene.objects)))
+    return list(clips_in_reach(context))
 
 
 class SwitchClip(bpy.types.Operator):
-    """Make an imported clip the active action of everything in the scene that it animates"""
+    """Make an imported clip the active action of the selected models, or else of the scene"""
 
     bl_idname = "object.meshopt_gltf_clip"
     bl_label = "Switch Clip"
@@ -26,10 +27,10 @@ class SwitchClip(bpy.types.Operator):
         return context.window_manager.invoke_props_dialog(self)
 
     def execute(self, context: Any) -> Any:
-        from ..actions import switch_clip
-
-        if not switch_clip(list(context.scene.objects), self.clip):
-            self.report({"ERROR"}, f"The scene has no clip named {self.clip!r}.")
+        try:
+            switch_clip(context, self.clip)
+        except UserError as error:
+            self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         return {"FINISHED"}
 

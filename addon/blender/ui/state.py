@@ -18,6 +18,7 @@ class CacheLink(bpy.types.PropertyGroup):
     shown: StringProperty(description="The cut that the mesh holds now")
     stamp: StringProperty(description="Checksums of the mesh as it was loaded")
     normals: StringProperty(description="The kind of normals that it gets", default="EDITABLE")
+    units: FloatProperty(description="Its own units in one of the cache's", default=1)
     whole: BoolProperty(description="It has no cache, but counts against the budget")
     show_levels: BoolProperty(name="Level Colors")
 

@@ -1,0 +1,41 @@
+"""Keep an import away from the images that are already in the open file.
+
+The stock importer reuses an image of the same path, though its pixels may be old, and then changes
+its colour space. So such a file goes to it as bytes, and is shared only if the result is the same.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+import bpy
+
+
+class EarlierImages:
+    def __init__(self) -> None:
+        images: Any = bpy.data.images
+        self._all, self._by_path = set(images), defaultdict[Path, list[Any]](list)
+        for image in images:
+            path = Path(bpy.path.abspath(image.filepath, library=image.library))
+            self._by_path[path.resolve()].append(image)
+        self._bypassed: list[Any] = []
+
+    def bypass(self, source: Path) -> bytes | Path:
+        """The file, in a form that will become a new image."""
+        if not ((same := self._by_path.get(source.resolve())) and source.is_file()):
+            return source
+        self._bypassed += same
+        return source.read_bytes()
+
+    def share(self) -> None:
+        """Replace each new image by a bypassed one that equals it."""
+        images: Any = bpy.data.images
+        twins = {_content(old): old for old in self._bypassed if old.packed_file}
+        for image in set(images) - self._all if twins else ():
+            if image.packed_file and (twin := twins.get(_content(image))):
+                image.user_remap(twin)
+                images.remove(image)
+
+
+def _content(image: Any) -> tuple[object, ...]:
+    return image.packed_file.data, image.colorspace_settings.name, image.alpha_mode, image.is_dirty
