@@ -3,6 +3,7 @@
 import mmap
 import stat
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -29,9 +30,11 @@ def mapped(path: Path) -> Array:
         return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
 
 
-def check_output(path: Path, suffix: str) -> None:
-    """Fail before the work if the folder is not writable, or another kind of model has the name."""
+def check_output(path: Path, suffix: str, inputs: Iterable[Path]) -> None:
+    """Before the work, refuse an unwritable folder, an input, and another kind of model's name."""
     tempfile.TemporaryFile(dir=path.parent).close()
+    if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+        raise UserError("the output would overwrite the input.")
     if path.exists() and path.suffix.lower() in _MODELS - {suffix}:
         raise UserError(f"this file would be overwritten. Choose a name that ends in {suffix}.")
 

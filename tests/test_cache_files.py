@@ -122,7 +122,7 @@ def test_a_full_disk_leaves_the_previous_cache(source, monkeypatch):
 
 
 def test_the_source_is_never_overwritten(source):
-    with pytest.raises(UserError, match="overwrit"):
+    with pytest.raises(UserError, match="would overwrite"):
         convert(source, source)
 
 
@@ -236,7 +236,6 @@ def test_integers_are_kept_within_their_kind(blender, tmp_path):
 
 
 def test_a_mutated_cache_gives_a_clear_error_or_a_valid_scene(blender, tmp_path, rounds):
-
     original, outcomes = ROOT / "tests/data/version-1-blender.pgeo", set()
     for seed in range(rounds(300)):
         rng, opened = random.Random(seed), Opened(original)

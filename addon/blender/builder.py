@@ -17,6 +17,7 @@ from ..model.tracks import hold_unanimated
 from ..model.transform import IDENTITY
 from ..options import MOST_INSTANCE_OBJECTS, BuildOptions
 from . import actions, armatures, deformation, geometry_nodes, lenses, meshes
+from .cached import is_linked
 from .properties import set_extras
 from .variants import add_variants, move_variants
 
@@ -167,7 +168,7 @@ class _Builder:
 def _link(context: Any, scene: Scene, objects: dict[Node, Any]) -> None:
     """The file's default scene goes into the active collection, and each other into a new scene."""
     active, own = context.collection, context.scene
-    collections = [own.collection if active.library or active.override_library else active]
+    collections = [own.collection if is_linked(active) else active]
     for layer in scene.layers[1:]:
         other = bpy.data.scenes.new(layer.name or "Scene")
         other.render.fps, other.render.fps_base = own.render.fps, own.render.fps_base

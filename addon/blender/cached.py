@@ -48,9 +48,9 @@ def is_whole(mesh: Any) -> bool:
     return bool(mesh.is_property_set("paged_geometry") and mesh.paged_geometry.whole)
 
 
-def is_linked(mesh: Any) -> bool:
-    """Blender ignores some writes to a library's mesh, and crashes on the half-made result."""
-    return bool(mesh.library or mesh.override_library)
+def is_linked(block: Any) -> bool:
+    """Blender ignores some writes to a library's data, and crashes on a half-made mesh."""
+    return bool(block.library or block.override_library)
 
 
 def triangle_count(mesh: Any) -> int:

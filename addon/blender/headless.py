@@ -25,9 +25,7 @@ def import_to_blend(
     progress: Progress,
 ) -> Imported:
     with blaming(target):
-        check_output(target, ".blend")
-        if target.exists() and source.exists() and target.samefile(source):
-            raise UserError("the output would overwrite the input.")
+        check_output(target, ".blend", [source])
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     if not hasattr(bpy.types.Mesh, "paged_geometry"):
         ui.register()

@@ -20,7 +20,7 @@ def convert(
     source: Path, target: Path, reading: ReadOptions, options: CacheOptions, report: Report
 ) -> Job[Cache]:
     with blaming(target):
-        check_output(target, ".pgeo")  # by its own name, and not the source's
+        check_output(target, ".pgeo", [source])  # by its own name, and not the source's
     with blaming(source):
         scene = gltf.read(source, reading, report, scratch=target.parent)
         hierarchy.note_omissions(scene, report)

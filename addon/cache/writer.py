@@ -41,9 +41,7 @@ def write(
 ) -> Job[Cache]:
     """Build, audit and only then replace the cache at `path`. `reading` is how a glTF was read."""
     native.require()
-    if path.exists() and any(map(path.samefile, scene.files)):
-        raise UserError("the cache would overwrite the file that it is built from.")
-    check_output(path, ".pgeo")
+    check_output(path, ".pgeo", scene.files)
     materials = {material: n for n, material in enumerate(hierarchy.materials_of(scene))}
     infos = {}
     for number, mesh in enumerate(scene.users()):
