@@ -4,6 +4,7 @@ The stock importer reuses an image of the same path, though its pixels may be ol
 its colour space. So such a file goes to it as bytes, and is shared only if the result is the same.
 """
 
+import functools
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,11 +15,16 @@ import bpy
 class EarlierImages:
     def __init__(self) -> None:
         images: Any = bpy.data.images
-        self._all, self._by_path = set(images), defaultdict[Path, list[Any]](list)
-        for image in images:
-            path = Path(bpy.path.abspath(image.filepath, library=image.library))
-            self._by_path[path.resolve()].append(image)
+        self._all = list(images)
         self._bypassed: list[Any] = []
+
+    @functools.cached_property
+    def _by_path(self) -> dict[Path, list[Any]]:
+        found = defaultdict(list)
+        for image in self._all:
+            path = Path(bpy.path.abspath(image.filepath, library=image.library))
+            found[path.resolve()].append(image)
+        return found
 
     def bypass(self, source: Path) -> bytes | Path:
         """The file, in a form that will become a new image."""
@@ -31,7 +37,7 @@ class EarlierImages:
         """Replace each new image by a bypassed one that equals it."""
         images: Any = bpy.data.images
         twins = {_content(old): old for old in self._bypassed if old.packed_file}
-        for image in set(images) - self._all if twins else ():
+        for image in set(images).difference(self._all) if twins else ():
             if image.packed_file and (twin := twins.get(_content(image))):
                 image.user_remap(twin)
                 images.remove(image)

@@ -88,6 +88,8 @@ def placements(scene: Scene) -> list[dict[Mesh, Array]]:
     layers: list[dict[Mesh, list[Array]]] = [{} for _ in scene.layers]
     with np.errstate(over="ignore", invalid="ignore"):
         for node, world in scene.world_matrices().items():
+            if not node.mesh:
+                continue
             many = node.instances
             placed = (
                 world @ compose(many.translation, many.rotation, many.scale)
@@ -95,6 +97,5 @@ def placements(scene: Scene) -> list[dict[Mesh, Array]]:
                 else world[None]
             )
             for layer in node.scenes:
-                if node.mesh:
-                    layers[layer].setdefault(node.mesh, []).append(placed)
+                layers[layer].setdefault(node.mesh, []).append(placed)
     return [{mesh: np.concatenate(found) for mesh, found in layer.items()} for layer in layers]

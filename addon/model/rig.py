@@ -53,14 +53,16 @@ def rig(scene: Scene) -> None:
         place = {bone: number for number, bone in enumerate(bones)}
         own = [skin for skin in users if skin.joints[0] in place]
         own.sort(key=lambda skin: (min(place[joint] for joint in skin.joints), -len(skin.joints)))
+        resting, inward = _resting(bones, binds, grown), np.linalg.pinv(world[armature])
         for skin in own:  # a body settles the skeleton before a hat does
-            user, inward = users[skin][0], np.linalg.pinv(world[armature])
+            user, settled = users[skin][0], len(binds)
             hints = [inward @ world[user], inward @ user.transform.matrix(), inward]
-            spaces[skin] = _bind(skin, _resting(bones, binds, grown), binds, hints)
-        binds = _resting(bones, binds, grown)
-        shape_bones(armature, binds, stretched)
+            spaces[skin] = _bind(skin, resting, binds, hints)
+            if len(binds) > settled:
+                resting = _resting(bones, binds, grown)
+        shape_bones(armature, resting, stretched)
 
-        names, size = Namespace(), extent(list(binds.values()))
+        names, size = Namespace(), extent(list(resting.values()))
         for bone in bones:
             bone.name = names.claim(bone.name or "Bone")
         for skin, space in spaces.items():
