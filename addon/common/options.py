@@ -59,11 +59,14 @@ class CacheOptions:
     quantize_bits: int = 0  # of positions; 0 keeps floats exact
     max_triangles: int = 0  # larger meshes are left out; 0 is no limit
     scheduler: str = ""  # the address of a Dask cluster that encodes the meshes
+    memory: int = 0  # megabytes that the build may use; 0 is half of the machine's
 
     def __post_init__(self) -> None:
         check_lz4_level(self.lz4_level)
         if self.threads < 0 or self.max_triangles < 0:
             raise UserError("The number of threads and the triangle limit cannot be negative.")
+        if self.memory < 0:
+            raise UserError("The memory limit cannot be negative.")
         if self.quantize_bits and not 8 <= self.quantize_bits <= 16:
             raise UserError(f"Positions quantize to 8 to 16 bits, not {self.quantize_bits}.")
 
