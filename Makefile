@@ -9,20 +9,21 @@ find_python = $(shell for p in python$(1) python3 $(wildcard $(HOME)/.pyenv/vers
 ifndef BLENDER
 BLENDER := $(if $(call find_python,3.13),5.3,4.5)
 endif
-BPY_4.2 := 4.2.23
-BPY_4.5 := 4.5.18
-BPY_5.3 := 5.3.1
 PYTHON_VERSION := $(if $(filter 4.%,$(BLENDER)),3.11,3.13)
 PYTHON ?= $(or $(call find_python,$(PYTHON_VERSION)),$(error Blender $(BLENDER) needs Python $(PYTHON_VERSION)))
 VENV := .venv-$(BLENDER)
 RUN := $(VENV)/bin/python
 LINT := .venv-lint
 NODE_TOOLS := tools/node/node_modules
+PIP_INSTALL := -m pip install -qq --disable-pip-version-check
+# actionlint's makers publish nothing on PyPI, so it comes from conda-forge.
+ACTIONLINT := .venv-actionlint
+CONDA_CLIENT = $(firstword $(shell for c in micromamba mamba conda; do command -v $$c; done; true))
 
-.PHONY: demo test lint extension bench assets setup clean
+.PHONY: demo test lint lint-workflows extension wheel bench assets setup clean
 
 demo: setup
-	$(RUN) tools/demo.py
+	@$(RUN) tools/demo.py
 
 test: setup
 	$(RUN) -m pytest -q $(ARGS)
@@ -32,9 +33,16 @@ lint: $(LINT)/ready
 	$(LINT)/bin/ruff format --check .
 	$(LINT)/bin/lint-imports
 	$(LINT)/bin/mypy
+	$(if $(CONDA_CLIENT),@$(MAKE) --no-print-directory lint-workflows,@echo "Skipped actionlint, which needs micromamba or conda.")
 
-extension: setup
-	$(RUN) tools/build_extension.py $(ARGS)
+lint-workflows: $(ACTIONLINT)/ready
+	$(ACTIONLINT)/bin/actionlint -shellcheck $(ACTIONLINT)/bin/shellcheck .github/workflows/*.yml
+
+extension: $(VENV)/ready
+	@$(RUN) tools/build_extension.py $(ARGS)
+
+wheel: $(VENV)/ready
+	$(RUN) -m pip wheel -qq --no-deps -w dist .
 
 # These two also need Node.js.
 bench: setup $(NODE_TOOLS)
@@ -44,16 +52,23 @@ assets: $(LINT)/ready $(NODE_TOOLS)
 	$(LINT)/bin/python tools/make_assets.py
 
 setup: $(VENV)/ready
-	$(RUN) tools/native_library.py
+	@$(RUN) tools/native_library.py
 
-$(VENV)/ready: pyproject.toml tools/requirements.txt
-	$(PYTHON) -m venv $(VENV)
-	$(RUN) -m pip install -q -r tools/requirements.txt bpy==$(BPY_$(BLENDER)) -e .
-	touch $@
+$(VENV)/ready: pyproject.toml tools/requirements.txt tools/requirements-$(BLENDER).txt
+	@echo "Setting up Blender $(BLENDER) in $(VENV). The first time takes a few minutes."
+	@$(PYTHON) -m venv $(VENV)
+	@$(RUN) $(PIP_INSTALL) -r tools/requirements-$(BLENDER).txt -e .
+	@touch $@
 
 $(LINT)/ready: tools/requirements-lint.txt
 	$(PYTHON) -m venv $(LINT)
-	$(LINT)/bin/python -m pip install -q -r $<
+	$(LINT)/bin/python $(PIP_INSTALL) -r $<
+	touch $@
+
+$(ACTIONLINT)/ready: tools/requirements-actionlint.txt
+	rm -rf $(ACTIONLINT)
+	$(or $(CONDA_CLIENT),$(error actionlint needs micromamba or conda)) create -q -y \
+		-p "$(CURDIR)/$(ACTIONLINT)" --override-channels -c conda-forge --file $<
 	touch $@
 
 $(NODE_TOOLS): tools/node/package.json
