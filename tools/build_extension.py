@@ -1,4 +1,4 @@
-"""Build the extension's zip for each platform, and have Blender's own tool validate it."""
+"""Build each platform's zip, this machine's first, and have Blender's own tool validate it."""
 
 import argparse
 import importlib.util
@@ -14,7 +14,6 @@ import native_library
 import sdists
 
 ROOT = native_library.ROOT
-PYTHONS = ("3.11", "3.13")  # Blender 4.2 to 5.0, and 5.1 on
 WHEEL_PLATFORMS = {
     "linux-x64": ("manylinux_2_28_x86_64", "manylinux2014_x86_64"),
     "windows-x64": ("win_amd64",),
@@ -28,6 +27,11 @@ _NO_WHEEL = {
 }
 
 
+def pythons(platform: str) -> tuple[str, ...]:
+    """Blender has Python 3.11 up to 5.0, and then 3.13. The last for Intel Macs is 4.5."""
+    return ("3.11",) if platform == "macos-x64" else ("3.11", "3.13")
+
+
 def wheels(platform: str) -> list[Path]:
     """The dependencies that Blender does not bring itself, at the versions in pyproject.toml."""
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
@@ -35,14 +39,23 @@ def wheels(platform: str) -> list[Path]:
     found: list[Path] = []
     for pin in (pin for pin in pins if (pin.partition("==")[0], platform) not in _NO_WHEEL):
         folder = ROOT / "build" / "wheels" / platform / pin
-        for python in PYTHONS:
-            if not list(folder.glob(f"*-cp{python.replace('.', '')}-*.whl")):
-                options = ["-q", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
+        for python in pythons(platform):
+            pattern = f"*-cp{python.replace('.', '')}-*.whl"
+            if not list(folder.glob(pattern)):
+                options = ["-qq", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
                 options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
                 download = ["download", *options, "-d", str(folder), pin]
                 subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-        found += sorted(folder.glob("*.whl"))
+            found += folder.glob(pattern)
     return found
+
+
+def bundled_name(wheel: Path) -> str:
+    """Early releases of Blender 4.2 ignore the Python tag, and take the name that sorts last.
+
+    A build tag puts the wheel for Python 3.13 before the one that they need.
+    """
+    return wheel.name.replace("-cp313-cp313-", "-0-cp313-cp313-")
 
 
 def write_licences(bundled: list[Path], folder: Path) -> None:
@@ -60,8 +73,11 @@ def blender_tool(*arguments: object) -> None:
     """Blender's extension tool is a plain script inside the bpy package."""
     bpy = importlib.util.find_spec("bpy")
     assert bpy and bpy.origin, "bpy is not installed"
-    script = next(Path(bpy.origin).parent.glob("*/scripts/addons_core/bl_pkg/cli/blender_ext.py"))
-    subprocess.run([sys.executable, script, *map(str, arguments)], check=True)
+    script = next(Path(bpy.origin).parent.rglob("bl_pkg/cli/blender_ext.py"))
+    command = [sys.executable, str(script), *map(str, arguments)]
+    done = subprocess.run(command, stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        raise RuntimeError(f"Blender's extension tool failed:\n{done.stdout}")
 
 
 def build(platform: str, folder: Path) -> Path:
@@ -77,22 +93,48 @@ def build(platform: str, folder: Path) -> Path:
 
     (stage / "wheels").mkdir()
     for wheel in (bundled := wheels(platform)):
-        shutil.copy(wheel, stage / "wheels")
+        shutil.copy(wheel, stage / "wheels" / bundled_name(wheel))
     write_licences(bundled, stage / "licenses")
     manifest = (ROOT / "blender_manifest.toml").read_text()
-    added = {"platforms": [platform], "wheels": [f"./wheels/{wheel.name}" for wheel in bundled]}
+    added = {"platforms": [platform], "wheels": [f"./wheels/{bundled_name(w)}" for w in bundled]}
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in added.items()]
     (stage / "blender_manifest.toml").write_text("".join(lines) + manifest)
 
     folder.mkdir(parents=True, exist_ok=True)
-    target = folder / f"meshopt_gltf-{tomllib.loads(manifest)['version']}-{platform}.zip"
+    target = folder / f"meshopt_gltf-{native_library.VERSION}-{platform}.zip"
     blender_tool("build", "--source-dir", stage, "--output-filepath", target)
     blender_tool("validate", target)
     return target
 
 
-if __name__ == "__main__":
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("platforms", nargs="*", metavar="PLATFORM", help=", ".join(WHEEL_PLATFORMS))
-    for chosen in parser.parse_args().platforms or WHEEL_PLATFORMS:
-        build(chosen, ROOT / "dist")
+    chosen = parser.parse_args().platforms or WHEEL_PLATFORMS
+    if unknown := set(chosen) - set(WHEEL_PLATFORMS):
+        parser.error(
+            f"there is no zip for {min(unknown)}. Choose from {', '.join(WHEEL_PLATFORMS)}."
+        )
+
+    here, folder = native_library.this_platform(), ROOT / "dist"
+    if here in chosen:
+        print(f"The zip for this machine is {describe(build(here, folder))}")
+        print("Drag it into Blender's window to install it.", flush=True)
+    if others := [platform for platform in chosen if platform != here]:
+        print(
+            "Building the zips for other systems, which takes minutes. Ctrl+C skips them.",
+            flush=True,
+        )
+        for platform in others:
+            print(f"  {describe(build(platform, folder))}", flush=True)
+
+
+def describe(archive: Path) -> str:
+    return f"{archive} ({archive.stat().st_size / 1e6:.0f} MB)"
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

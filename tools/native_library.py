@@ -73,10 +73,14 @@ def build(target: str, folder: Path) -> None:
     (folder / "LICENSE.meshoptimizer.txt").write_text(header[header.rindex("/**") :])
 
 
-def build_for_this_machine() -> None:
+def this_platform() -> str:
     system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
     processor = "arm64" if platform.machine().lower() in {"arm64", "aarch64"} else "x64"
-    build(f"{system}-{processor}", ROOT / "addon" / "native" / "lib")
+    return f"{system}-{processor}"
+
+
+def build_for_this_machine() -> None:
+    build(this_platform(), ROOT / "addon" / "native" / "lib")
 
 
 if __name__ == "__main__":

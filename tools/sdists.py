@@ -24,7 +24,7 @@ def unpacked(name: str) -> Path:
         with tempfile.TemporaryDirectory() as scratch:
             pinned = Path(scratch, "requirements.txt")
             pinned.write_text(f"{name}=={release} --hash=sha256:{sha256}\n")
-            download = ["download", "-q", "--no-deps", "--no-binary", name]
+            download = ["download", "-qq", "--no-deps", "--no-binary", name]
             subprocess.run(
                 [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
             )

@@ -1,4 +1,4 @@
-"""Run by test_release.py in a clean Blender: installed_check.py FUNCTION ARGUMENT...."""
+"""Run by test_installing.py in a clean Blender: installed_check.py FUNCTION ARGUMENT...."""
 
 import importlib
 import importlib.util
@@ -67,6 +67,7 @@ def check_features(archive, decoder, assets):
     ktx2 = importlib.import_module(f"{MODULE}.addon.formats.gltf.ktx2")
     assert ktx2.to_png(Path(assets, "images/quadrants-etc1s.ktx2").read_bytes())[1:4] == b"PNG"
     assert importlib.import_module(f"{MODULE}.addon.codec.draco").is_available()
+    importlib.import_module(f"{MODULE}.addon.pipeline.image_sizes")  # which loads Pillow
 
 
 def check_upgrade(archive, saved_preferences):

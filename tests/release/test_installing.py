@@ -2,9 +2,9 @@
 
 import importlib.metadata
 import os
-import platform
 import subprocess
 import sys
+import sysconfig
 import venv
 import zipfile
 from pathlib import Path
@@ -12,10 +12,13 @@ from pathlib import Path
 import pytest
 
 import build_extension
+import native_library
 from support import ASSETS, ROOT
 
+PLATFORM = native_library.this_platform()
 pytestmark = pytest.mark.skipif(
-    (sys.platform, platform.machine()) != ("linux", "x86_64"), reason="these run the Linux build"
+    PLATFORM not in {"linux-x64", "windows-x64", "macos-arm64", "macos-x64"},
+    reason="not all of the zip's wheels exist for this platform",
 )
 
 
@@ -25,11 +28,17 @@ def call(*command, **options):
     return done.stdout
 
 
+def new_environment(folder):
+    """Returns its site-packages and its folder of programs."""
+    venv.create(folder)
+    paths = sysconfig.get_paths("venv", {"base": folder, "platbase": folder})
+    return Path(paths["purelib"]), Path(paths["scripts"])
+
+
 @pytest.fixture
 def clean_blender(tmp_path):
     """Run installed_check.py with an empty user folder, in an environment of bpy and its needs."""
-    venv.create(tmp_path / "venv")
-    site = next((tmp_path / "venv").glob("lib/*/site-packages"))
+    site, programs = new_environment(tmp_path / "venv")
     for name in ("bpy", "numpy", "requests", "urllib3", "idna", "certifi", "charset_normalizer"):
         distribution = importlib.metadata.distribution(name)
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
@@ -37,7 +46,7 @@ def clean_blender(tmp_path):
     (tmp_path / "user").mkdir()
     environment = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path / "user"), "PYTHONPATH": ""}
     script = Path(__file__).with_name("installed_check.py")
-    python = tmp_path / "venv/bin/python"
+    python = programs / "python"
     return lambda *arguments: call(python, script, *arguments, cwd=tmp_path, env=environment)
 
 
@@ -48,7 +57,7 @@ def repository_files():
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
-    return build_extension.build("linux-x64", tmp_path_factory.mktemp("dist"))
+    return build_extension.build(PLATFORM, tmp_path_factory.mktemp("dist"))
 
 
 @pytest.mark.skipif(
@@ -61,11 +70,21 @@ def test_the_zip_keeps_the_preferences_of_release_1_0(clean_blender, archive):
 
 def test_the_zip_installs_and_does_everything(clean_blender, archive):
     names = zipfile.ZipFile(archive).namelist()
-    assert sum(name.endswith(".whl") for name in names) == 8
+    assert sum(name.endswith(".whl") for name in names) == 4 * len(
+        build_extension.pythons(PLATFORM)
+    )
     notices = b"".join(zipfile.ZipFile(archive).read(name) for name in names if "LICENSE" in name)
     for credited in (b"Arseny Kapoulkine", b"Yann Collet", b"Steeve Morin", b"Binomial"):
         assert credited in notices
     assert "all checks passed" in clean_blender("check_features", archive, "native", ASSETS)
+
+
+def test_the_oldest_blender_picks_wheels_that_it_can_load(archive):
+    """4.2.0 takes the name that sorts last for each package, whatever Python it is for."""
+    names = sorted(name for name in zipfile.ZipFile(archive).namelist() if name.endswith(".whl"))
+    picked = {name.partition("-")[0]: name for name in names}
+    assert len(picked) == 4
+    assert all("-cp311-" in name for name in picked.values())
 
 
 def test_a_zip_of_the_bare_repository_imports_on_numpy(clean_blender, tmp_path):
@@ -91,9 +110,9 @@ def test_pip_installs_a_git_url_and_a_wheel(tmp_path):
         call("git", *command.split(), cwd=repository)
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "-w", tmp_path, repository)
     for number, source in enumerate((f"git+{repository.as_uri()}", next(tmp_path.glob("*.whl")))):
-        venv.create(folder := tmp_path / f"venv{number}")
-        call(sys.executable, "-m", "pip", "--python", folder / "bin/python", "install", source)
-        tool, asset = folder / "bin/meshopt-gltf", ASSETS / "packed/worm-cz.glb"
+        _, programs = new_environment(folder := tmp_path / f"venv{number}")
+        call(sys.executable, "-m", "pip", "--python", folder, "install", source)
+        tool, asset = programs / "meshopt-gltf", ASSETS / "packed/worm-cz.glb"
         assert "native (meshoptimizer" in call(tool, "info", asset, cwd=folder)
         assert "236 triangles" in call(tool, "cache", asset, "-o", folder, cwd=folder)
 
