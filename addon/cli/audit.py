@@ -2,10 +2,12 @@
 
 import json
 from argparse import ArgumentParser, Namespace
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..common.errors import UserError, errors_name_file
 from ..common.jobs import run_to_end
+from ..common.options import thread_count
 from ..pgeo import Cache, audit
 from ..pipeline.cache_summary import summarize
 from .facts import one_line
@@ -22,7 +24,8 @@ def run(arguments: Namespace) -> int:
     try:
         with errors_name_file(path), ProgressBar(path.name) as show:
             cache = Cache(path)
-            run_to_end(audit(cache), show)
+            with ThreadPoolExecutor(thread_count()) as pool:
+                run_to_end(audit(cache, pool.map), show)
     except UserError as error:
         if arguments.json:
             print(json.dumps({"ok": False, "error": str(error)}, indent=2))

@@ -41,6 +41,10 @@ void kernel_gather(byte out[count * size], const strided rows[0], size size, siz
 float kernel_farthest_distance(const float centre[3], const float positions[3 * count], size count);
 float kernel_enclose(float centre[3], const float positions[3 * count], size count);
 
+fallible kernel_audit(const byte groups[36 * count], size count, const byte meshes[32 * mesh_count],
+    size mesh_count, const byte layouts[88 * layout_count], size layout_count,
+    const byte data[length], size length, byte marks[mark_count], size mark_count);
+
 size kernel_edges(int edges[2 * count], int corner_edges[count], const int corners[count],
     size count, size vertices, int ends[vertices + 1], int grouped[count]);
 int kernel_is_valid_and_compact(const int corners[count], size count, size vertices,

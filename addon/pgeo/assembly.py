@@ -106,13 +106,13 @@ def _check_columns(info: MeshInfo) -> None:
 
 
 def _finished(info: MeshInfo, geometry: Geometry) -> Geometry:
-    geometry.active = info.active
+    geometry.active = dict(info.active)
     for name, attribute in geometry.attributes.items():
         _require(all_finite(attribute.stored), f"a value of {name} is not finite.")
     return geometry
 
 
-def _carried(info: MeshInfo, rows: Array) -> dict[str, Attribute]:
+def carried(info: MeshInfo, rows: Array) -> dict[str, Attribute]:
     """The columns of the vertex table, with a value for each row."""
     columns = zip(info.carried, offsets(info.carried), strict=False)
     return {column.name: column.read(rows, start) for column, start in columns}
@@ -149,7 +149,7 @@ def _simplified(
 
     Rows that agree in all that a vertex holds become one, whichever page they come from.
     """
-    columns = _carried(info, rows) | ({POSITION: positions} if positions else {})
+    columns = carried(info, rows) | ({POSITION: positions} if positions else {})
     keys = [column.stored for column in columns.values() if column.domain == "POINT"]
     if not info.source_digest:  # version 1 numbers its vertices at every level
         keys.append(vertex_ids(rows))
@@ -218,12 +218,12 @@ def _source(
 
     corners = kernels.gather(vertex_ids(rows), corner_rows)
     geometry = Geometry({}, corners, loose_edges, face_starts, triangulation)
-    carried = _distribute(_carried(info, rows), geometry, vertex_rows, corner_rows)
+    spread = _distribute(carried(info, rows), geometry, vertex_rows, corner_rows)
     for column in info.columns:
         if column not in info.carried:
             geometry.attributes[column.name] = column.read(table(f"@{column.name}"))
         else:
-            geometry.attributes[column.name] = carried[column.name]
+            geometry.attributes[column.name] = spread[column.name]
     _finish_source(geometry, table)
     return geometry
 

@@ -40,6 +40,10 @@ class Entry(NamedTuple):
     def of(cls, stored: bytes, size: int) -> Self:
         return cls(len(stored), size, zlib.crc32(stored))
 
+    def read(self, file: BinaryIO, start: int) -> bytes:
+        file.seek(start)
+        return self.decode(file.read(self.stored))
+
     def decode(self, stored: bytes) -> bytes:
         if zlib.crc32(stored) != self.checksum or self.size > _MAX_BLOCK_BYTES:
             raise UserError("its checksum does not match.")
@@ -114,7 +118,8 @@ class Sections:
         start, entry = self.blocks[name][number]
         self.bytes_read += entry.stored
         try:
-            return read_block(self._path, start, entry)
+            with self._path.open("rb") as file:
+                return entry.read(file, start)
         except UserError as error:
             raise UserError(f"the section {name!r} is damaged: {error}") from None
 
@@ -128,9 +133,3 @@ class Sections:
                 raise UserError(f"the section {name!r} ends in the middle of a record.")
             found.append(np.frombuffer(data, record))
         return Tables(*found)
-
-
-def read_block(path: Path, start: int, entry: Entry) -> bytes:
-    with path.open("rb") as file:
-        file.seek(start)
-        return entry.decode(file.read(entry.stored))

@@ -1,9 +1,9 @@
 """What a cache's description says of a mesh."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 from ..common.records import REQUIRED, Json, Record
 from ..lod.columns import Column, offsets
@@ -50,35 +50,6 @@ class MeshInfo:
     former_digest: int | None = None  # that of the version 1 cache which this one replaced
     point_radius: float | None = None  # at full detail, if its points have levels
 
-    @classmethod
-    def parse(cls, record: Record, material_count: int, columns: list[Column]) -> Self:
-        slots = record.numbers("slots", None)
-        if not all(slot.is_integer() and -1 <= slot < material_count for slot in slots):
-            record.fail("a slot refers to a material that is not there.")
-        tables, active = record.child("tables"), record.child("active")
-        info = cls(
-            record.text("name"),
-            record.integer("number"),
-            [int(slot) for slot in slots],
-            record.integer("point_slot") if "point_slot" in record else None,
-            record.integer("vertices"),
-            record.integer("triangles"),
-            [columns[number] for number in record.indices("columns", len(columns))],
-            {n: Table(*map(tables.child(n).integer, Table._fields)) for n in tables.data},
-            {role: active.text(role) for role in active.data},
-            record.text("source_digest"),
-            record.integer("digest"),
-            record.integer("former_digest") if "former_digest" in record else None,
-            record.number("point_radius", 0) or None,
-        )
-        if [column[:3] for column in info.carried[:1]] != [(POSITION, "FLOAT_VECTOR", "POINT")]:
-            record.fail("its first column is not the position.")
-        if len({column.name for column in info.columns}) < len(info.columns):
-            record.fail("two of its columns have one name.")
-        if unknown := info.tables.keys() - info.table_widths.keys():
-            record.fail(f"it has the unknown table {min(unknown)!r}.")
-        return info
-
     def json(self, columns: dict[Column, int]) -> Json:
         """`columns` numbers those of all the meshes, and gains the new ones."""
         numbers = [columns.setdefault(column, len(columns)) for column in self.columns]
@@ -94,7 +65,7 @@ class MeshInfo:
     @functools.cached_property
     def carried(self) -> list[Column]:
         """The columns of the vertex tables."""
-        return [column for column in self.columns if is_carried(column.name, column.domain)]
+        return carried_among(self.columns)
 
     @functools.cached_property
     def row_size(self) -> int:
@@ -114,7 +85,72 @@ class MeshInfo:
         )
 
 
-def parse_column(record: Record) -> Column:
+def carried_among(columns: Iterable[Column]) -> list[Column]:
+    return [column for column in columns if is_carried(column.name, column.domain)]
+
+
+class _Look(NamedTuple):
+    """What thousands of a scene's meshes may have in common, and so is checked only once."""
+
+    slots: list[int]
+    columns: list[Column]
+    active: dict[str, str]
+
+
+def parse_meshes(description: Record, material_count: int) -> list[MeshInfo]:
+    records = description.children("meshes", "mesh")
+    columns = [_parse_column(record) for record in description.children("columns", "column")]
+    looks: dict[str, _Look] = {}
+    meshes = []
+    for record in records:
+        # Unlike the values themselves, this can be hashed, and tells true from 1.
+        key = repr([*map(record.data.get, _Look._fields)])
+        if key not in looks:
+            looks[key] = _parse_look(record, material_count, columns)
+        meshes.append(_parse_mesh(record, looks[key]))
+    return meshes
+
+
+def _parse_look(record: Record, material_count: int, columns: list[Column]) -> _Look:
+    slots = record.numbers("slots", None)
+    if not all(slot.is_integer() and -1 <= slot < material_count for slot in slots):
+        record.fail("a slot refers to a material that is not there.")
+    own = [columns[number] for number in record.indices("columns", len(columns))]
+    if [column[:3] for column in carried_among(own)[:1]] != [(POSITION, "FLOAT_VECTOR", "POINT")]:
+        record.fail("its first column is not the position.")
+    if len({column.name for column in own}) < len(own):
+        record.fail("two of its columns have one name.")
+    active = record.child("active")
+    return _Look([*map(int, slots)], own, {role: active.text(role) for role in active.data})
+
+
+def _parse_mesh(record: Record, look: _Look) -> MeshInfo:
+    given = record.data.get
+    info = MeshInfo(
+        record.text("name"),
+        record.integer("number"),
+        look.slots,
+        None if given("point_slot") is None else record.integer("point_slot"),
+        record.integer("vertices"),
+        record.integer("triangles"),
+        look.columns,
+        {} if given("tables") == {} else _parse_tables(record.child("tables")),
+        look.active,
+        record.text("source_digest"),
+        record.integer("digest"),
+        None if given("former_digest") is None else record.integer("former_digest"),
+        None if given("point_radius") is None else record.number("point_radius") or None,
+    )
+    if info.tables and (unknown := info.tables.keys() - info.table_widths.keys()):
+        record.fail(f"it has the unknown table {min(unknown)!r}.")
+    return info
+
+
+def _parse_tables(tables: Record) -> dict[str, Table]:
+    return {name: Table(*map(tables.child(name).integer, Table._fields)) for name in tables.data}
+
+
+def _parse_column(record: Record) -> Column:
     kind, components = record.choice("kind", KINDS), record.choice("components", range(1, 17))
     dtype, width = KINDS[kind]
     stored, mapping = record.choice("type", _TYPES), None

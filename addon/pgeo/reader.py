@@ -4,7 +4,9 @@ import functools
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -28,10 +30,9 @@ from .layout import (
     Entry,
     Sections,
     check_length,
-    read_block,
     read_front,
 )
-from .meshes import MeshInfo, parse_column
+from .meshes import parse_meshes
 from .page_cache import recent_pages
 from .tables import Tables
 from .validate import check_tables
@@ -62,21 +63,10 @@ class Cache:
             )
             for record in description.children("materials", "material")
         ]
-        records = description.children("meshes", "mesh")
-        columns = [parse_column(record) for record in description.children("columns", "column")]
-        self.meshes = [MeshInfo.parse(record, len(self.materials), columns) for record in records]
+        self.meshes = parse_meshes(description, len(self.materials))
         self._images = description.children("images", "image")
         self._layers, self._names = description.texts("layers"), description.texts("objects")
         check_tables(self.tables, self.meshes, len(self._names), len(self._layers))
-
-        counts = self.tables.meshes
-        spans = zip(
-            *map(start_offsets, (counts["groups"], counts["runs"])), counts.tolist(), strict=True
-        )
-        self.graphs = [
-            Graph(self.tables.groups[group:][:groups], self.tables.runs[run:][:runs], path)
-            for group, run, (groups, runs) in spans
-        ]
         self._identity = object()  # in the page cache, which must not keep the tables alive
 
     def _read_front(self) -> Record:
@@ -95,6 +85,15 @@ class Cache:
         check_length(self._sections.end + int(stored.sum(dtype=np.int64)), self.size)
         self._page_starts = self._sections.end + start_offsets(stored)
         return description
+
+    @functools.cached_property
+    def graphs(self) -> list[Graph]:
+        groups, runs, counts = self.tables.groups, self.tables.runs, self.tables.meshes
+        spans = (pairwise([0, *np.cumsum(counts[name]).tolist()]) for name in ("groups", "runs"))
+        return [
+            Graph(groups[slice(*own_groups)], runs[slice(*own_runs)], self.path)
+            for own_groups, own_runs in zip(*spans, strict=True)
+        ]
 
     @property
     def bytes_read(self) -> int:
@@ -207,6 +206,18 @@ class Cache:
                 pieces.append(chunks.decode_rows(chunk, rows, width))
         return np.concatenate(pieces)
 
+    def read_chunks(self, numbers: Array) -> bytes:
+        """Many, end to end, past the page cache. An error does not say which page is at fault."""
+        wanted = self.tables.chunks[numbers]
+        order, found = np.argsort(wanted["page"], kind="stable"), [b""] * len(wanted)
+        last, data = -1, b""
+        with self.path.open("rb") as file:
+            for place, (page, at, size) in zip(order.tolist(), wanted[order].tolist(), strict=True):
+                if page != last:
+                    last, data = page, self._read_page(page, file)
+                found[place] = data[at : at + size]
+        return b"".join(found)
+
     @contextmanager
     def _chunk(self, number: int) -> Iterator[memoryview]:
         """The chunk's bytes. An error that is raised about them names their page."""
@@ -217,9 +228,13 @@ class Cache:
             raise UserError(f"page {page} is damaged: {error} Build the cache again.") from None
 
     def _page(self, page: int) -> bytes:
-        return recent_pages.get((self._identity, page), lambda: self._read_page(page))
+        def read() -> bytes:
+            with self.path.open("rb") as file:
+                return self._read_page(page, file)
 
-    def _read_page(self, page: int) -> bytes:
+        return recent_pages.get((self._identity, page), read)
+
+    def _read_page(self, page: int, file: BinaryIO) -> bytes:
         entry = Entry(*self.tables.pages[page].tolist())
         self._bytes_read += entry.stored
-        return read_block(self.path, self._page_starts[page], entry)
+        return entry.read(file, self._page_starts[page])

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ..codec import lz4
-from ..common.arrays import Array, start_offsets
+from ..common.arrays import Array, in_range, start_offsets
 from ..common.errors import UserError
 from ..lod.graph import SOURCE, UNTIED, Graph, renumbered
-from .meshes import CHUNK_ROWS, MeshInfo
+from .meshes import CHUNK_ROWS, MeshInfo, Table
 from .tables import MAX_GROUP_TRIANGLES, MAX_PAGE_BYTES, Tables
 
 _MAX_LEVELS = 256
@@ -45,11 +45,14 @@ def _check_directory(tables: Tables, meshes: list[MeshInfo]) -> None:
 
     loose = [table for mesh in meshes for table in mesh.tables.values()]
     claimed = len(tables.groups) + sum(-(-table.rows // CHUNK_ROWS) for table in loose)
-    if claimed != len(chunks) or sorted(
-        tables.groups["chunk"].tolist()
-        + [number for table in loose for number, _ in table.pieces()]
-    ) != list(range(claimed)):
+    if claimed != len(chunks) or not _uses_each_chunk(tables, loose):
         raise UserError("the meshes do not use each chunk exactly once.")
+
+
+def _uses_each_chunk(tables: Tables, loose: list[Table]) -> bool:
+    pieces = np.array([number for table in loose for number, _ in table.pieces()], np.uint64)
+    used = np.concatenate([tables.groups["chunk"], pieces])
+    return in_range(used, len(used)) and bool(np.bincount(used.astype(int), None, len(used)).all())
 
 
 def _check_objects(tables: Tables, layers: int) -> None:
