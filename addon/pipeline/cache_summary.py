@@ -1,6 +1,9 @@
 """A cache in numbers."""
 
+import numpy as np
+
 from ..common.records import Json
+from ..common.totals import Totals
 from ..pgeo import Cache
 
 
@@ -36,3 +39,21 @@ def summarize(cache: Cache) -> Json:
         "decoded_bytes": sum(cache.tables.pages["size"].tolist()),
         "levels": levels,
     }
+
+
+def totals_of(cache: Cache) -> Totals:
+    placed = cache.tables.objects[cache.tables.objects["mesh"] >= 0]
+    copies = np.bincount(placed["mesh"], placed["instances"].clip(1), len(cache.meshes))
+    originals = [image.sizes[0] for image in cache.images if image.sizes]
+    total = Totals(images=len(originals), pixels=sum(s.width * s.height for s in originals))
+    for number, info in enumerate(cache.meshes):
+        total += Totals.of_mesh(info.triangles, points_in(cache, number), int(copies[number]))
+    return total
+
+
+def points_in(cache: Cache, number: int) -> int:
+    """Of one mesh. A cloud in a version 1 cache has no groups."""
+    info = cache.meshes[number]
+    if info.point_slot is None:
+        return 0
+    return int(cache.graphs[number].points().sum()) or (0 if info.triangles else info.vertices)

@@ -1,0 +1,42 @@
+"""What a PLY file holds, from its header and its length."""
+
+from pathlib import Path
+
+from ...common.errors import Report
+from ...common.sources import SourceFile
+from ...common.totals import Totals
+from ..image_headers import count_image
+from .geometry import CORNER_UVS
+from .header import Header, read_header
+from .reader import _textures
+
+
+def count(path: Path) -> Totals:
+    header = read_header(file := SourceFile(path))
+    vertices = header.element("vertex").length
+    if header.element("face").length:
+        total = Totals.of_mesh(_triangles(header, len(file)), 0)
+    elif header.element("tristrips").length:
+        total = Totals.of_mesh(2 * vertices, 0) + Totals(uncounted=1)  # as on a closed surface
+    else:
+        return Totals.of_mesh(0, 0 if header.element("edge").length else vertices)
+    images = (image.load() for image, _ in _textures(header, path, Report()) if image)
+    return sum(map(count_image, filter(None, images)), total)
+
+
+def _triangles(header: Header, file_size: int) -> int:
+    """A binary file's length tells how many corners its faces have. In text, each counts as one."""
+    faces = header.element("face")
+    corner_size = sum(
+        prop.type.itemsize * (2 if prop.name == CORNER_UVS else 1)
+        for prop in faces.properties
+        if prop.size_type
+    )
+    if not (header.byte_order and corner_size):
+        return faces.length
+    fixed = header.size + sum(
+        element.length * (prop.size_type or prop.type).itemsize
+        for element in header.elements
+        for prop in element.properties
+    )
+    return max(faces.length, (file_size - fixed) // corner_size - 2 * faces.length)
