@@ -10,7 +10,8 @@ from ..common.jobs import Progress, run_to_end
 from ..common.requests import ImportRequest
 from . import registration
 from .data.saved_properties import keep_budgets, settings_of
-from .detail.import_job import import_model, open_cache
+from .detail.cached_import import open_cache
+from .detail.import_job import import_model
 from .importer.full_import import Imported, select_only
 
 

@@ -7,8 +7,16 @@ from pathlib import Path
 from typing import get_args
 
 from ..common.errors import Report, UserError, counted
-from ..common.options import DEFAULT_TEXTURE_BUDGET, BuildOptions, Instancing, Lighting, Normals
+from ..common.options import (
+    DEFAULT_TEXTURE_BUDGET,
+    BuildOptions,
+    CacheOptions,
+    Instancing,
+    Lighting,
+    Normals,
+)
 from ..common.requests import ImportRequest
+from ..common.totals import geometry_in_words
 from . import flags
 from .terminal import ProgressBar, muted_output, print_warnings
 
@@ -59,7 +67,8 @@ def run(arguments: Namespace) -> int:
     choices = (name.upper().replace("-", "_") for name in (arguments.normals, arguments.instancing))
     with ProgressBar(source.name) as show, muted_output():
         from ..blender import headless
-        from ..blender.data.user_preferences import cache_folder
+        from ..blender.data.user_preferences import build_memory, cache_folder
+        from ..blender.importer.full_import import cloud_points
 
         request = ImportRequest(
             source,
@@ -70,12 +79,14 @@ def run(arguments: Namespace) -> int:
                 pack_images=not arguments.no_pack_images,
                 lighting=arguments.lighting_mode.upper(),
             ),
+            CacheOptions(memory=build_memory()),
             triangle_budget=arguments.triangle_budget,
             fallback_folder=cache_folder(),
             point_budget=arguments.point_budget,
             texture_budget=arguments.texture_budget,
         )
         objects, triangles = headless.import_to_blend(request, target, report, show)
+        geometry = geometry_in_words(triangles, cloud_points(objects))
     print_warnings(source, report)
-    print(f"{target}: {counted(len(objects), 'object')}, {counted(triangles, 'triangle')}")
+    print(f"{target}: {counted(len(objects), 'object')}, {geometry}")
     return 0

@@ -62,7 +62,7 @@ def cache_file(request: CacheRequest, report: Report) -> Job[Cache]:
             raise UserError(f"{target.name} could not be written: {error.strerror}.") from error
 
 
-def rebuild_cache(cache: Cache, report: Report) -> Job[Cache]:
+def rebuild_cache(cache: Cache, report: Report, threads: int = 0, memory: int = 0) -> Job[Cache]:
     """The same meshes with new levels: from their model if it is unchanged, else from itself."""
     companion = cache.companion
     if (
@@ -72,11 +72,12 @@ def rebuild_cache(cache: Cache, report: Report) -> Job[Cache]:
         and not (cache.skipped_meshes or cache.is_merged)
         and companion.freshness() == "fresh"
     ):
-        options = CacheOptions(cache.lz4_level, quantize_bits=cache.quantize_bits)
+        options = CacheOptions(cache.lz4_level, threads, cache.quantize_bits, memory=memory)
         request = CacheRequest(companion.path, cache.path, companion.reading, options)
         return (yield from cache_file(request, Report()))
     with errors_name_file(cache.path):
-        options, (scene, _) = CacheOptions(cache.lz4_level), scene_with_materials(cache, report)
+        options = CacheOptions(cache.lz4_level, threads, memory=memory)
+        scene, _ = scene_with_materials(cache, report)
         return (yield from cache_scene(scene, cache.path, options, report, Origin(former=cache)))
 
 

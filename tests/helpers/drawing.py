@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import bpy
+import pytest
 
 
 def new_layout():
@@ -37,3 +38,24 @@ class Unfolded:
 
     def __setattr__(self, name, value):
         setattr(self.layout, name, value)
+
+
+def give_a_layout(cls, monkeypatch):
+    """Blender gives an operator or the preferences one only while a window draws them."""
+    layout, inherited = new_layout(), cls.__getattribute__
+
+    def attribute(self, name):
+        return Unfolded(layout) if name == "layout" else inherited(self, name)
+
+    monkeypatch.setattr(cls, "__getattribute__", attribute, raising=False)
+    return layout
+
+
+def dialog(cls, **properties):
+    """The texts of an operator's dialog, with all its sections open."""
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        layout = give_a_layout(cls, monkeypatch)
+        monkeypatch.setattr(cls, "execute", lambda self, c: self.draw(c) or {"CANCELLED"})
+        group, name = cls.bl_idname.split(".")
+        getattr(getattr(bpy.ops, group), name)(**properties)
+    return texts(layout)

@@ -75,3 +75,8 @@ def original_of(mesh: bpy.types.Mesh) -> bpy.types.Mesh | None:
 
 def triangle_count(mesh: bpy.types.Mesh) -> int:
     return len(mesh.loops) - 2 * len(mesh.polygons)
+
+
+def point_count(mesh: bpy.types.Mesh) -> int:
+    """Of a mesh that is only points."""
+    return 0 if len(mesh.edges) else len(mesh.vertices)

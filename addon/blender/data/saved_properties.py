@@ -25,6 +25,7 @@ class CacheLink(bpy.types.PropertyGroup):
     digest: StringProperty(description="Identifies the mesh's content and levels in the cache")
     source_digest: StringProperty(description="Identifies its content alone")
     source_triangles: IntProperty(name="Source Triangles")
+    source_points: IntProperty(name="Source Points")
     proxy: StringProperty(description="The cut that is saved and returned to, as packed bits")
     shown: StringProperty(description="The cut that the mesh holds now")
     reduced: BoolProperty(description="That cut is less than full detail")
@@ -53,33 +54,37 @@ class SceneSettings(bpy.types.PropertyGroup):
     )
     follow_view: BoolProperty(
         name="Follow View",
-        description="Show detail wherever the viewport comes to rest. None of it is saved",
+        description="Load detail for what you look at, whenever the view stops moving. It is not "
+        "saved",
         default=True,
     )
     render_strict: BoolProperty(
         name="Require Caches",
-        description="Stop a render if a cache is missing or stale, instead of rendering its proxy",
+        description="Stop a render if a cache is missing or out of date, instead of rendering the "
+        "proxy. Turn it on for a render farm",
     )
     triangle_budget: IntProperty(
-        name="Budget",
-        description="The most triangles to draw, with every instance counted. 0 is full detail",
+        name="Triangles",
+        description="The most triangles for all proxies together, counting every copy. 0 is all",
         default=1_000_000,
         min=0,
     )
     point_budget: IntProperty(
         name="Points",
-        description="The most points of clouds to draw, with every instance counted. 0 is all",
+        description="The most points for all point clouds together, counting every copy. 0 is all",
         min=0,
     )
     texture_budget: IntProperty(
         name="Textures (MB)",
-        description="Memory for the proxies' images, and as much again for the view. 0 is no limit",
+        description="Memory for the proxies' textures. The view may add as much again. 0 is no "
+        "limit",
         default=DEFAULT_TEXTURE_BUDGET,
         min=0,
     )
     pixel_error: FloatProperty(
-        name="Error",
-        description="How far the refined surface may appear from the source",
+        name="Pixel Error",
+        description="How many pixels the surface may be off by in the viewport. Lower loads more "
+        "detail",
         default=2,
         min=0.01,
         soft_max=16,
@@ -93,23 +98,25 @@ class SceneSettings(bpy.types.PropertyGroup):
         subtype="DISTANCE",
     )
     triangle_limit: IntProperty(
-        name="Limit",
-        description="Refining in the viewport stops at this many triangles. 0 is no limit",
+        name="Max Triangles",
+        description="The viewport stops adding detail at this many triangles or points. 0 is no "
+        "limit",
         default=10_000_000,
         min=0,
     )
     render_detail: EnumProperty(
         name="Detail",
-        description="What cached meshes show in a render",
+        description="How much detail proxies get in a render",
         items=(
-            ("PIXELS", "Pixel Error", "Refine for the camera at each frame", 0),
+            ("PIXELS", "What the Camera Sees", "Load the detail that each frame needs", 0),
             ("FULL", "Full", "Load every triangle", 1),
-            ("VIEWPORT", "As Shown", "Render what the viewport shows", 2),
+            ("VIEWPORT", "As Shown", "Render the meshes as they are, without loading detail", 2),
         ),
     )
     render_pixels: FloatProperty(
-        name="Error",
-        description="How far the rendered surface may appear from the source",
+        name="Pixel Error",
+        description="How many pixels the surface may be off by in a render. Lower loads more "
+        "detail",
         default=0.5,
         min=0.01,
         soft_max=8,

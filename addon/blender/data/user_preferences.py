@@ -1,6 +1,7 @@
 """Read the add-on's preferences. ui/preferences.py defines and draws them."""
 
 from pathlib import Path
+from typing import cast
 
 import bpy
 
@@ -18,3 +19,8 @@ def cache_folder() -> Path:
     if folder := preference("cache_folder"):
         return Path(bpy.path.abspath(str(folder))).expanduser()
     return Path(bpy.utils.user_resource("DATAFILES", path="meshopt_gltf"))
+
+
+def build_memory() -> int:
+    """The megabytes that building a cache may use; 0 is half of the machine's."""
+    return cast(int, preference("memory") or 0)

@@ -38,8 +38,8 @@ def export_cache(
         scene = reading.enter_context(read_scene(context, objects, request.scope, report))
         if materials_of(scene) and not scene.files:
             report.warn(
-                "This file is not saved, so the cache has no companion, and has its materials only "
-                "as far as glTF can hold them."
+                "This file is not saved, so the cache cannot refer to its materials, and keeps "
+                "only what glTF can hold of them."
             )
         put_back(context.scene, scene)
         if not undisturbed:

@@ -3,9 +3,23 @@
 from contextlib import suppress
 from dataclasses import replace
 
+from ...common.requests import ImportRequest
+from ...model.scene import Scene
 from ...pgeo import Cache
 from ...pgeo.companion import Freshness
+from ...pipeline.locate_cache import find_fresh
 from .session import Version, session, version_of
+
+
+def cache_of(scene: Scene, request: ImportRequest) -> Cache | None:
+    """A fresh cache of the model that was read, unless the request is to write a new one.
+
+    It is stale too if the model has files that were missing then, such as a tileset's late tiles.
+    """
+    if request.write_cache:
+        return None
+    cache = find_fresh(request.path, request.reading, request.fallback_folder)
+    return cache if cache and cache.companion.lists(scene.files[1:]) else None
 
 
 def check(cache: Cache) -> Freshness:

@@ -1,148 +1,24 @@
-"""Open a scene from its cache: a .pgeo by itself, or a model whose static meshes come from one."""
-
-import functools
-import math
-from collections.abc import Callable
-from contextlib import suppress
-from dataclasses import replace
-from pathlib import Path
+"""Import a model file: whole, or through its cache."""
 
 import bpy
 
-from ...common.arrays import Array
-from ...common.errors import Report, UserError, counted, errors_name_file
+from ...common.errors import Report
 from ...common.jobs import Job, Progress
-from ...common.options import Normals
 from ...common.requests import ImportRequest
-from ...common.sources import SourceChanged
-from ...formats import reader_for
 from ...formats.others import BLENDER_IMPORTERS
-from ...lod import select
-from ...model.scene import Material, Mesh, Scene
-from ...pgeo import Cache, hierarchy
-from ...pipeline.build_cache import cache_for_import
-from ...pipeline.cache_materials import take_images
-from ...pipeline.merge import merged_for_import
-from ..data.mesh_writer import choose_normals
-from ..data.saved_properties import link_of
-from ..data.units import units_per_metre
-from ..importer.builder import Built
-from ..importer.full_import import Imported, create, import_in_full
-from ..importer.materials.companion import find_materials
-from . import freshness, links
-from .conversion_job import convert
+from ..importer.full_import import Imported, import_in_full
 
 
 def import_model(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Job[Imported]:
     """Yields while it builds a cache. Then it makes the objects in one step, calling `progress`."""
-    if not request.uses_cache:
-        return import_in_full(context, request, report, progress)
-    if request.merged:
-        cache = yield from merged_for_import(request, report)
-        return open_cache(context, replace(request, path=cache.path), report, progress)
-    converts = request.path.suffix.lower() in BLENDER_IMPORTERS
-    cache = yield from convert(context, request, report) if converts else cache_for_import(request)
-    if cache.path.parent != request.path.parent:
-        report.warn(f"Its cache is {cache.path}: the place beside it is read-only or taken.")
-    if converts:
-        return open_cache(context, replace(request, path=cache.path), report, progress)
-    if not request.has_budget:
-        return import_in_full(context, request, report, progress)
-    freshness.check(cache)  # for the sidebar, which may not read the source itself
-    with suppress(_FilesArrived):
-        return _open_model(context, request, cache, report, progress)
-    return (yield from import_model(context, replace(request, write_cache=True), report, progress))
+    if request.uses_cache:
+        from . import cached_import  # loading it can take longer than a small import
 
-
-class _FilesArrived(Exception):
-    """A model has files that were missing when its cache was built, such as a tileset's tiles."""
-
-
-def _open_model(
-    context: bpy.types.Context,
-    request: ImportRequest,
-    cache: Cache,
-    report: Report,
-    progress: Progress,
-) -> Imported:
-    with errors_name_file(request.path):
-        scene = reader_for(request.path).read(request.path, request.reading, report)
-        if cache.companion.freshness() == "changed":
-            raise SourceChanged(request.path)
-        if not (request.write_cache or cache.companion.lists(scene.files[1:])):
-            raise _FilesArrived
-        meshes = list(scene.users())
-        if [mesh.name for mesh in meshes] != [info.name for info in cache.meshes]:
-            raise UserError(f"{cache.path.name} does not match it. Delete the cache and try again.")
-        for mesh, info in zip(meshes, cache.meshes, strict=True):
-            if not info.vertices:
-                mesh.load()  # for the warning that says why it is empty
-        if cache.quantize_bits:
-            report.warn(f"Its cache rounds positions to {cache.quantize_bits} bits.")
-        take_images(scene, cache, request.texture_budget)
-        units = units_per_metre(context)
-        finish = _load_from_cache(scene, meshes, cache, request, units, report)
-        return create(context, scene, units, request.building, report, progress, finish=finish)
-
-
-def open_cache(
-    context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
-) -> Imported:
-    with errors_name_file(request.path):
-        cache = Cache(request.path)
-        if (found := freshness.check(cache)) in ("changed", "missing"):
-            name = Path(cache.companion.fingerprints[0].path).name
-            state = "has changed since the cache was built" if found == "changed" else "is missing"
-            report.warn(f"The companion {name} {state}.")
-        if cache.skipped_meshes:
-            skipped = counted(cache.skipped_meshes, "mesh")
-            report.warn(f"It was built without {skipped} of the source, as --max-triangles asked.")
-        scene, meshes = cache.scene()
-        units = units_per_metre(context) if cache.companion.reading else 1  # a model is in metres
-        finish = _load_from_cache(scene, meshes, cache, request, units, report)
-
-        def materials(
-            wanted: list[Material], _: Scene, report: Report
-        ) -> dict[Material, bpy.types.Material]:
-            return find_materials(cache, wanted, report, request.texture_budget)
-
-        return create(context, scene, units, request.building, report, progress, materials, finish)
-
-
-def _load_from_cache(
-    scene: Scene,
-    meshes: list[Mesh],
-    cache: Cache,
-    request: ImportRequest,
-    units: float,
-    report: Report,
-) -> Callable[[Built], None]:
-    """Make the meshes load from the cache, within the budget. Returns what links them to it."""
-    budget, normals = request.triangle_budget, request.building.normals
-    numbers, pending = {mesh: number for number, mesh in enumerate(meshes)}, {}
-    for placements in hierarchy.placements(scene):  # each of the file's scenes has the budget
-        placed = [select.Placed(cache.graphs[numbers[mesh]], at) for mesh, at in placements.items()]
-        cuts = select.for_budget(placed, budget or math.inf, request.point_budget or math.inf)
-        if 0 < budget < (drawn := select.drawn_triangles(placed, cuts)):
-            report.warn(links.over_budget(drawn, budget))
-        for mesh, chosen in zip(placements, cuts, strict=True):
-            # Those that deform come whole from the model, with their weights and morphs.
-            if not (mesh.deforms or mesh in pending):
-                mesh.is_splats = False  # only a mesh can be a proxy
-                mesh.load = functools.partial(cache.load, numbers[mesh], chosen)
-                mesh.cloud = cache.meshes[numbers[mesh]].cloud
-                pending[mesh] = (numbers[mesh], chosen, choose_normals(mesh, normals))
-    return functools.partial(_link_all, cache, units, pending)
-
-
-def _link_all(
-    cache: Cache, units: float, pending: dict[Mesh, tuple[int, Array, Normals]], built: Built
-) -> None:
-    for mesh, data in built.meshes.items():
-        if mesh in pending:
-            links.attach(data, cache, *pending[mesh])
-            link_of(data).units = units
-        else:
-            link_of(data).whole = True
+        if request.merged or request.path.suffix.lower() in BLENDER_IMPORTERS:
+            return (yield from cached_import.open_converted(context, request, report, progress))
+        if request.has_budget:
+            return (yield from cached_import.open_model(context, request, report, progress))
+        yield from cached_import.write_cache(request, report)
+    return import_in_full(context, request, report, progress)

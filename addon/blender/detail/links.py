@@ -18,6 +18,7 @@ from ...model.geometry import Attribute, Geometry
 from ...pgeo import Cache
 from ...pgeo.assembly import LEVEL
 from ...pgeo.companion import relative
+from ...pipeline.cache_summary import points_in
 from ..data.cached_meshes import LEVEL_COLORS, triangle_count
 from ..data.saved_properties import link_of
 from . import provenance, slots
@@ -34,7 +35,9 @@ _PALETTE = np.array(
 
 
 def over_budget(drawn: int, budget: int) -> str:
-    return f"Even the coarsest cut has {drawn:,} triangles, which is over the budget of {budget:,}."
+    return (
+        f"Even the coarsest proxy has {drawn:,} triangles, which is over the budget of {budget:,}."
+    )
 
 
 def attach(mesh: bpy.types.Mesh, cache: Cache, number: int, cut: Array, normals: Normals) -> None:
@@ -82,6 +85,7 @@ def point_to(mesh: bpy.types.Mesh, cache: Cache, number: int) -> None:
     link.source_name = cache.labels[number]
     link.source_slots = json.dumps(cache.slot_labels(number))
     link.source_triangles = cache.meshes[number].triangles
+    link.source_points = points_in(cache, number)
 
 
 def digest(cache: Cache, number: int) -> str:

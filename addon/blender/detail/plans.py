@@ -69,7 +69,7 @@ def with_caches(objects: Iterable[bpy.types.Object], report: Report) -> list[Cac
             if not links.has_same_source(mesh_of(obj), caches[key]):
                 name = caches[key].path.name
                 raise UserError(
-                    f"{name}: the cache now holds other geometry. Use Relink to take it."
+                    f"{name}: the cache now holds other geometry. Use Relink to switch to it."
                 )
             found.append(CachedMesh(obj, caches[key]))
         except UserError as error:

@@ -16,7 +16,8 @@ from ...common.requests import ImportRequest
 from ...formats import reader_for
 from ...model.passes.units import convert_units
 from ...model.scene import Material, Scene
-from ..data.cached_meshes import mesh_of
+from ..data.cached_meshes import mesh_of, point_count
+from ..data.geometry_nodes import POINTS
 from ..data.site_origin import bring_near, storing
 from ..data.transaction import transaction
 from ..data.units import units_per_metre
@@ -106,3 +107,10 @@ def select_only(context: bpy.types.Context, objects: list[bpy.types.Object]) -> 
         for obj in objects:
             obj.select_set(True, view_layer=layer)
         layer.objects.active = next(iter(objects), None)
+
+
+def cloud_points(objects: list[bpy.types.Object]) -> int:
+    """Of each cloud among the objects once. Splats are no mesh."""
+    meshes = {mesh_of(obj) for obj in objects if POINTS in obj.modifiers}
+    splats = {obj.data for obj in objects if isinstance(obj.data, bpy.types.PointCloud)}
+    return sum(map(point_count, meshes)) + sum(len(cloud.points) for cloud in splats)

@@ -8,14 +8,16 @@ import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper, poll_file_object_drop
 
-from ...common.errors import Report, counted
+from ...common.errors import Report
 from ...common.jobs import Job
-from ...common.options import CacheOptions
 from ...common.requests import ExportRequest, ImportRequest
+from ...common.totals import geometry_in_words
 from ..data.cached_meshes import cached_objects, mesh_of
 from . import preferences
 from .fields import BuildFields, CompressionFields, ScopeFields
-from .job_operators import ImportOperator, JobOperator, progress_cursor
+from .import_base import ImportOperator
+from .job_operators import JobOperator, progress_cursor
+from .labels import folded
 from .status import Status
 
 if TYPE_CHECKING:
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class ImportCache(ImportOperator, BuildFields):
-    """Open a paged-geometry cache, at full detail or at a triangle budget"""
+    """Open a cache (.pgeo) by itself, whole or as a light proxy"""
 
     bl_idname = "import_scene.paged_geometry"
     bl_label = "Import Paged Geometry"
@@ -41,7 +43,7 @@ class ImportCache(ImportOperator, BuildFields):
     def import_file(
         self, context: bpy.types.Context, request: ImportRequest, report: Report
     ) -> "Job[Imported]":
-        from ..detail.import_job import open_cache
+        from ..detail.cached_import import open_cache
 
         yield 0
         with progress_cursor(context) as show:
@@ -50,14 +52,13 @@ class ImportCache(ImportOperator, BuildFields):
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
-        layout.prop(self, "triangle_budget", text="Budget")
-        layout.prop(self, "point_budget", text="Points")
-        layout.prop(self, "texture_budget")
-        self.draw_build_fields(layout)
+        self.draw_size_and_budgets(layout)
+        if body := folded(layout, "Geometry"):
+            self.draw_build_fields(body)
 
 
 class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
-    """Write the scene's meshes, at every level of detail, to a paged-geometry cache"""
+    """Write the scene's meshes to a cache (.pgeo), from which they can open as light proxies"""
 
     bl_idname = "export_scene.paged_geometry"
     bl_label = "Export Paged Geometry"
@@ -73,7 +74,7 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
     )
     quantize_bits: IntProperty(
         name="Position Bits",
-        description="Positions lie on a grid of this many bits across each mesh",
+        description="How finely positions are rounded. 16 bits is 65,536 steps across each mesh",
         default=16,
         min=8,
         max=16,
@@ -87,19 +88,18 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
         return cast(Status, ExportHelper.invoke(self, context, event))
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
+        from ...pipeline.cache_summary import totals_of
         from ..detail.export_job import export_cache
 
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
-        request = ExportRequest(
-            path,
-            self.export_options(),
-            CacheOptions(self.lz4_level, self.threads, self.quantize * self.quantize_bits),
-        )
+        caching = self.cache_options(self.quantize * self.quantize_bits)
+        request = ExportRequest(path, self.export_options(), caching)
         cache = yield from export_cache(context, request, report, not self.is_interactive())
-        triangles = counted(sum(mesh.triangles for mesh in cache.meshes), "triangle")
+        totals = totals_of(cache)
+        geometry = geometry_in_words(totals.triangles, totals.points)
         seconds = time.perf_counter() - start
         self.report(
-            {"INFO"}, f"Wrote {path.name}: {triangles}, {cache.size:,} bytes, {seconds:.2f} s"
+            {"INFO"}, f"Wrote {path.name}: {geometry}, {cache.size:,} bytes, {seconds:.2f} s"
         )
         self.warn(report, path)
         return {"FINISHED"}
@@ -108,16 +108,17 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         self.draw_scope_fields(context, layout)
-        layout.prop(self, "quantize")
-        bits = layout.row()
-        bits.active = self.quantize
-        bits.prop(self, "quantize_bits")
-        layout.separator()
-        self.draw_compression_fields(layout)
+        self.draw_compression(layout)
+        if body := folded(layout, "Advanced"):
+            body.prop(self, "quantize")
+            bits = body.row()
+            bits.active = self.quantize
+            bits.prop(self, "quantize_bits")
+            body.prop(self, "threads")
 
 
 class RebuildCache(JobOperator):
-    """Build the active object's cache again, with this release's levels of detail"""
+    """Build the active object's cache again. One from an older version then gives better proxies"""
 
     bl_idname = "object.paged_geometry_rebuild"
     bl_label = "Rebuild Cache"

@@ -13,7 +13,7 @@ def _clip_names(operator: bpy.types.Operator, context: bpy.types.Context, typed:
 
 
 class SwitchClip(bpy.types.Operator):
-    """Make an imported clip the active action of the selected models, or else of the scene"""
+    """Play another imported animation on the selected models, or on all if none is selected"""
 
     bl_idname = "object.meshopt_gltf_clip"
     bl_label = "Switch Clip"

@@ -7,11 +7,13 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
 
 from ...common.errors import Report, UserError, counted
+from ...common.totals import geometry_in_words
 from ..data.cached_meshes import (
     cached_objects,
     is_from_library,
     mesh_of,
     original_of,
+    point_count,
     scene_objects,
     triangle_count,
 )
@@ -84,7 +86,8 @@ class DetailOperator(bpy.types.Operator):
             return {"CANCELLED"}
         provenance.remember()
         external_files.update()
-        loaded = counted(sum(triangle_count(mesh_of(obj)) for obj in objects), "triangle")
+        meshes = [mesh_of(obj) for obj in objects]
+        loaded = geometry_in_words(sum(map(triangle_count, meshes)), sum(map(point_count, meshes)))
         self.report({"INFO"}, f"{loaded} loaded in {counted(len(objects), 'mesh')}")
         for line in report.lines():
             self.report({"WARNING"}, line)
@@ -106,15 +109,19 @@ class DetailOperator(bpy.types.Operator):
 
 
 class SetBudget(DetailOperator):
-    """Spend the triangle budget where it shows most, and make that the proxy"""
+    """Remake the scene's proxies with these budgets. Triangles go where they show most"""
 
     bl_idname = "object.paged_geometry_budget"
     bl_label = "Set Budget"
     panel_defaults = {name: name for name in ("triangle_budget", "point_budget", "texture_budget")}
 
-    triangle_budget: IntProperty(name="Budget", description="0 is full detail", min=0)
-    point_budget: IntProperty(name="Points", description="0 is every point", min=0)
-    texture_budget: IntProperty(name="Textures (MB)", description="0 is full size", min=0)
+    triangle_budget: IntProperty(
+        name="Triangles", description="The most triangles. 0 is all", min=0
+    )
+    point_budget: IntProperty(name="Points", description="The most points. 0 is all", min=0)
+    texture_budget: IntProperty(
+        name="Textures (MB)", description="Memory for textures. 0 is full size", min=0
+    )
 
     def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
         from ..detail import plans
@@ -131,7 +138,7 @@ class SetBudget(DetailOperator):
 
 
 class Refine(DetailOperator):
-    """Add detail to the proxies until the error on the screen is small enough"""
+    """Load the detail that this view needs into the meshes, and keep it until Back to Proxy"""
 
     bl_idname = "object.paged_geometry_refine"
     bl_label = "Refine"
@@ -141,8 +148,13 @@ class Refine(DetailOperator):
         name="For",
         items=(("CAMERA", "Camera", "The scene's camera"), ("VIEW", "View", "The 3D viewport")),
     )
-    pixel_error: FloatProperty(name="Error", min=0, subtype="PIXEL")
-    triangle_limit: IntProperty(name="Limit", description="0 is no limit", min=0)
+    pixel_error: FloatProperty(
+        name="Pixel Error",
+        description="How many pixels the surface may be off by",
+        min=0,
+        subtype="PIXEL",
+    )
+    triangle_limit: IntProperty(name="Max Triangles", description="0 is no limit", min=0)
 
     def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
         from ..detail import plans
@@ -159,14 +171,14 @@ class Refine(DetailOperator):
 
 
 class RefineAtCursor(DetailOperator):
-    """Load full detail round the 3D cursor"""
+    """Load full detail within the radius of the 3D cursor"""
 
     bl_idname = "object.paged_geometry_refine_cursor"
     bl_label = "Refine at 3D Cursor"
     panel_defaults = {"radius": "cursor_radius", "triangle_limit": "triangle_limit"}
 
     radius: FloatProperty(name="Radius", min=0, subtype="DISTANCE")
-    triangle_limit: IntProperty(name="Limit", description="0 is no limit", min=0)
+    triangle_limit: IntProperty(name="Max Triangles", description="0 is no limit", min=0)
 
     def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
         from ...lod import select
@@ -196,7 +208,7 @@ class FullDetail(DetailOperator):
 
 
 class BackToProxy(DetailOperator):
-    """Drop the detail that was added since the budget was set"""
+    """Unload the detail that Refine or Full Detail loaded"""
 
     bl_idname = "object.paged_geometry_proxy"
     bl_label = "Back to Proxy"
@@ -210,7 +222,7 @@ class BackToProxy(DetailOperator):
 
 
 class ShowLevels(DetailOperator):
-    """Colour cached meshes by level of detail, from red for the source's own triangles to violet"""
+    """Color proxies by level of detail: red is full detail, and violet the coarsest"""
 
     bl_idname = "object.paged_geometry_levels"
     bl_label = "Level Colors"
@@ -257,7 +269,7 @@ class Relink(DetailOperator):
 
 
 class MakeLocal(DetailOperator):
-    """Unlink the selected objects from their cache, to be edited and saved like any mesh"""
+    """Turn the selected proxies into ordinary meshes, with the detail that they have now"""
 
     bl_idname = "object.paged_geometry_make_local"
     bl_label = "Make Local"
@@ -289,7 +301,7 @@ class MakeLocal(DetailOperator):
 
 
 class Render(bpy.types.Operator):
-    """Render with the interface locked, so that cached meshes can take their render detail"""
+    """Check that every proxy's cache is there, and then render"""
 
     bl_idname = "render.paged_geometry"
     bl_label = "Render from Cache"

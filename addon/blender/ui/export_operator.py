@@ -15,6 +15,7 @@ from ...common.requests import ModelExportRequest
 from ...formats import WRITERS
 from .fields import ScopeFields
 from .job_operators import JobOperator
+from .labels import folded
 from .status import Status
 
 
@@ -26,7 +27,7 @@ def _bits(name: str, label: str, description: str) -> object:
 
 
 class ExportGltf(JobOperator, ExportHelper, ScopeFields):
-    """Write the scene as a glTF file that is compressed with meshopt"""
+    """Write a small, meshopt-compressed glTF file, for the web or a game"""
 
     bl_idname = "export_scene.meshopt_gltf"
     bl_label = "Export Meshopt glTF"
@@ -37,19 +38,27 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
     filepath: StringProperty(subtype="FILE_PATH", description="It ends in .glb or .gltf")
     filter_glob: StringProperty(default="*.glb;*.gltf", options={"HIDDEN"})
     triangle_budget: IntProperty(
-        name="Budget",
-        description="Simplify to at most this many triangles, every instance counted. 0 is full "
-        "detail, also for meshes that show a proxy",
+        name="Max Triangles",
+        description="Simplify to this many triangles, counting every copy. 0 writes full detail, "
+        "for proxies too",
         min=0,
     )
-    copyright: StringProperty(name="Copyright", description="Empty keeps that of the imported file")
+    copyright: StringProperty(
+        name="Copyright", description="If empty, the notice of the imported file is kept"
+    )
     extension: EnumProperty(
         name="Extension",
+        description="The kind of meshopt compression",
         items=(
-            ("EXT", "EXT", "EXT_meshopt_compression, which all viewers with meshopt read", 0),
+            (
+                "EXT",
+                "Compatible (EXT)",
+                "EXT_meshopt_compression, which all viewers with meshopt read",
+                0,
+            ),
             (
                 "KHR",
-                "KHR",
+                "Smaller (KHR)",
                 "KHR_meshopt_compression, which is smaller and needs a recent viewer",
                 1,
             ),
@@ -58,18 +67,33 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
     lossless: BoolProperty(name="Lossless", description="Round nothing. The file is far larger")
     keep_precision: BoolProperty(
         name="Keep Precision",
-        description="What came from a packed file stays as precise as it was, whatever the bits",
+        description="A model that was imported compressed keeps its own precision, and ignores the "
+        "bits below",
         default=True,
     )
     unused_uvs: BoolProperty(
-        name="Unused UV Maps", description="Also write those that no texture reads", default=True
+        name="Unused UV Maps",
+        description="Also write the UV maps that no texture uses",
+        default=True,
     )
-    position_bits: _bits("position_bits", "Position Bits", "Across all the meshes")
-    normal_bits: _bits("normal_bits", "Normal", "For each of a normal's two coordinates")
-    uv_bits: _bits("uv_bits", "UV", "Across the UVs of each material")
-    color_bits: _bits("color_bits", "Color", "For each channel of a vertex colour")
-    rotation_bits: _bits("rotation_bits", "Rotation", "For keys and instances")
-    translation_bits: _bits("translation_bits", "Translation", "For keys and instances; scales too")
+    position_bits: _bits(
+        "position_bits",
+        "Position Bits",
+        "Bits for each coordinate. 14 is 16,384 steps across the scene",
+    )
+    normal_bits: _bits(
+        "normal_bits", "Normal", "Bits for normals. Raise it for smooth, shiny surfaces"
+    )
+    uv_bits: _bits("uv_bits", "UV", "Bits for UVs. 12 is 4,096 steps across a texture")
+    color_bits: _bits("color_bits", "Color", "Bits for each channel of a vertex color")
+    rotation_bits: _bits(
+        "rotation_bits", "Rotation", "Bits for the rotations of keyframes and instances"
+    )
+    translation_bits: _bits(
+        "translation_bits",
+        "Translation",
+        "Bits for the locations and scales of keyframes and instances",
+    )
 
     def takes_long(self) -> bool:
         return True
@@ -118,15 +142,15 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         self.draw_scope_fields(context, layout)
-        for name in ("unused_uvs", "triangle_budget", "copyright"):
-            layout.prop(self, name)
-        layout.separator()
-        layout.prop(self, "extension")
-        layout.prop(self, "lossless")
-        precision = layout.column(align=True)
-        precision.active = not self.lossless
-        for name in ("keep_precision", *PACK_BITS):
-            precision.prop(self, name)
+        layout.prop(self, "triangle_budget")
+        layout.prop(self, "copyright")
+        if body := folded(layout, "Compression"):
+            for name in ("extension", "unused_uvs", "lossless"):
+                body.prop(self, name)
+            precision = body.column(align=True)
+            precision.active = not self.lossless
+            for name in ("keep_precision", *PACK_BITS):
+                precision.prop(self, name)
 
 
 class GltfCollectionExport(bpy.types.FileHandler):

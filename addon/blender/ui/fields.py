@@ -11,19 +11,25 @@ from ...common.options import (
     MAX_EDITABLE_TRIANGLES,
     MAX_INSTANCE_OBJECTS,
     BuildOptions,
+    CacheOptions,
     ExportOptions,
     ReadOptions,
     check_lz4_level,
 )
+from ..data.user_preferences import build_memory
 
-_NAMED_LEVELS = (1, 9, 12)
+_NAMED_LEVELS = {
+    1: ("Fast", "The quickest to write"),
+    9: ("Default", "Nearly the smallest"),
+    12: ("Smallest", "The slowest to write"),
+}
 _CUSTOM_LEVEL = 6
 
 
 class BuildFields:
     normals: EnumProperty(
         name="Normals",
-        description="How the file's normals are stored",
+        description="How Blender keeps the file's smooth shading",
         items=(
             (
                 "AUTOMATIC",
@@ -45,7 +51,7 @@ class BuildFields:
     )
     instancing: EnumProperty(
         name="Instances",
-        description="What instances become",
+        description="What many copies of one mesh become",
         items=(
             (
                 "AUTOMATIC",
@@ -53,14 +59,19 @@ class BuildFields:
                 f"Objects for up to {MAX_INSTANCE_OBJECTS:,} in a file, otherwise Geometry Nodes",
                 0,
             ),
-            ("OBJECTS", "Objects", "An object for each, all sharing the mesh", 1),
-            ("GEOMETRY_NODES", "Geometry Nodes", "A point for each, and one modifier", 2),
+            ("OBJECTS", "Objects", "An object for each copy, all sharing the mesh", 1),
+            (
+                "GEOMETRY_NODES",
+                "Geometry Nodes",
+                "One object that scatters all the copies. Far faster when there are many",
+                2,
+            ),
         ),
     )
     recentre: BoolProperty(
         name="Move to Origin",
-        description="Bring a scene that lies far away to the origin, and level one that is "
-        "Earth-centred. Later imports line up with it, and an export puts it back",
+        description="Move a site in map or Earth coordinates to the origin, upright. Later imports "
+        "line up with it, and an export puts it back",
         default=True,
     )
 
@@ -78,7 +89,8 @@ class SceneFields:
 
     pack_images: BoolProperty(
         name="Pack Images",
-        description="Keep image files inside the .blend. Those that the model embeds always are",
+        description="Store texture files inside the .blend. Textures that are inside the model are "
+        "always packed",
         default=True,
     )
     lighting_mode: EnumProperty(
@@ -108,24 +120,26 @@ class SceneFields:
         )
 
     def draw_scene_fields(self, layout: bpy.types.UILayout) -> None:
-        for name in ("lighting_mode", "pack_images", "as_collection", "bone_shapes"):
+        for name in ("lighting_mode", "as_collection", "pack_images", "bone_shapes"):
             layout.prop(self, name)
 
 
 class ReadFields:
     unpack: BoolProperty(
         name="Undo Packing",
-        description="Restore real units and UVs, and fold the packer's helper nodes away",
+        description="Restore the real scale and UVs of a compressed model, and remove the extra "
+        "objects that compression added",
         default=True,
     )
     weld: BoolProperty(
         name="Weld Vertices",
-        description="Join vertices that only normals or UVs keep apart, keeping both per corner",
+        description="Join the vertices that glTF splits at UV seams and sharp edges, so that the "
+        "mesh is easier to edit. It looks the same",
     )
     lenient: BoolProperty(
         name="Lenient",
-        description="Accept, with a warning, streams that only KHR_meshopt_compression allows in a "
-        "file that declares EXT_meshopt_compression",
+        description="Open, with a warning, a file that says EXT_meshopt_compression but uses "
+        "features of KHR_meshopt_compression",
     )
 
     def read_options(self) -> ReadOptions:
@@ -145,7 +159,23 @@ def _set_preset(self: "CompressionFields", level: int) -> None:
         self.lz4_level = level or _CUSTOM_LEVEL
 
 
+def _get_level(self: "CompressionFields") -> int:
+    return int(self.lz4_level)
+
+
+def _set_level(self: "CompressionFields", level: int) -> None:
+    self.lz4_level = level
+
+
+def _level_item(level: int) -> tuple[str, str, str, int]:
+    name, meaning = _NAMED_LEVELS.get(level, ("Level", "A little smaller than the level before"))
+    label = f"{name} ({level})" if level in _NAMED_LEVELS else f"{name} {level}"
+    return f"LEVEL_{level}", label, meaning, level
+
+
 class CompressionFields:
+    """`lz4_level` holds the value. The dialogs show it as `compression`."""
+
     # No hard limits: Blender would clamp a wrong level in silence, and it must be refused.
     lz4_level: IntProperty(
         name="LZ4 Level",
@@ -154,39 +184,45 @@ class CompressionFields:
         soft_min=1,
         soft_max=12,
     )
-    lz4_preset: EnumProperty(
+    compression: EnumProperty(
         name="Compression",
+        description="The cache's LZ4 level. All are lossless, and open equally fast",
+        items=[_level_item(level) for level in (1, *range(3, 13))],
+        default=DEFAULT_LZ4_LEVEL,
+        get=_get_level,
+        set=_set_level,
+        options={"SKIP_SAVE"},
+    )
+    lz4_preset: EnumProperty(  # for scripts alone
+        name="LZ4 Preset",
         items=(
-            ("FAST", "Fast (1)", "The quickest to write", 1),
-            ("DEFAULT", "Default (9)", "Nearly the smallest", 9),
-            ("SMALLEST", "Smallest (12)", "The slowest to write", 12),
-            ("CUSTOM", "Custom", "Any level from 3 to 12", 0),
+            ("FAST", "Fast", "Level 1", 1),
+            ("DEFAULT", "Default", "Level 9", 9),
+            ("SMALLEST", "Smallest", "Level 12", 12),
+            ("CUSTOM", "Custom", "Any other level", 0),
         ),
         get=_get_preset,
         set=_set_preset,
-        options={"SKIP_SAVE"},
+        options={"HIDDEN", "SKIP_SAVE"},
     )
     threads: IntProperty(
         name="Threads",
-        description="Worker threads for building a cache. 0 is one for each processor",
+        description="How many processor cores build a cache. 0 is all of them",
         min=0,
         soft_max=64,
     )
 
-    def draw_compression_fields(self, layout: bpy.types.UILayout) -> None:
-        layout.prop(self, "lz4_preset")
-        layout.prop(self, "lz4_level")
-        note = layout.column(align=True)
+    def cache_options(self, quantize_bits: int = 0) -> CacheOptions:
+        return CacheOptions(self.lz4_level, self.threads, quantize_bits, memory=build_memory())
+
+    def draw_compression(self, layout: bpy.types.UILayout) -> None:
+        layout.prop(self, "compression")
         try:
             check_lz4_level(self.lz4_level)
-        except UserError:
+        except UserError:  # a script, a preset or older preferences can hold any number
+            note = layout.row()
             note.alert = True
             note.label(text="Use level 1, or 3 to 12", icon="ERROR")
-        else:
-            note.active = False
-            note.label(text="Higher: a little smaller, slower to")
-            note.label(text="write. All levels read equally fast.")
-        layout.prop(self, "threads")
 
 
 class ScopeFields:

@@ -1,5 +1,6 @@
 """File > Import > Meshopt glTF."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -8,23 +9,25 @@ import bpy
 from bpy.props import BoolProperty, StringProperty
 from bpy_extras.io_utils import poll_file_object_drop
 
-from ...common.errors import Report
+from ...common.errors import Report, UserError
 from ...common.jobs import Job
-from ...common.options import CacheOptions
 from ...common.requests import ImportRequest
 from ...formats import READERS
 from ...formats.others import BLENDER_IMPORTERS
 from ..data import user_preferences
 from . import preferences
 from .fields import BuildFields, CompressionFields, ReadFields, SceneFields
-from .job_operators import ImportOperator, progress_cursor
+from .file_summary import Budgets
+from .import_base import ImportOperator
+from .job_operators import progress_cursor
+from .labels import folded
 
 if TYPE_CHECKING:
     from ..importer.full_import import Imported
 
 
 class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, CompressionFields):
-    """Import glTF files, whether they are meshopt-compressed or not"""
+    """Import glTF, compressed or not, 3D Tiles or PLY. Open a huge file as a light proxy"""
 
     bl_idname = "import_scene.meshopt_gltf"
     bl_label = "Import Meshopt glTF"
@@ -34,71 +37,79 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
         options={"HIDDEN"},
     )
     write_cache: BoolProperty(
-        name="Write Companion Cache",
-        description="Also write a .pgeo beside the file, to open it at any triangle budget",
+        name="Always Write Cache",
+        description="Write a cache (.pgeo) beside the file, even if there is an up-to-date one or "
+        "the file is opened whole",
     )
     merge: BoolProperty(
-        name="Merge into One Cache",
-        description="Open the chosen files, or all the models in the folder, through one cache: "
-        "with one budget, and no cracks between tiles",
+        name="Merge Files",
+        description="Open the chosen files, or all models in the folder, as one site: with one "
+        "cache, and no cracks between tiles",
     )
 
     def takes_long(self) -> bool:
-        return bool(self.write_cache or self.triangle_budget or self.point_budget or self.merge)
+        with suppress(UserError):  # the job reports it
+            return self.requests()[0].uses_cache
+        return False
 
     def requests(self) -> list[ImportRequest]:
         if not self.merge:
             return super().requests()
+        paths = self._merged_paths()
+        return [self.request(paths[0] if paths[0].is_dir() else paths[0].parent, tuple(paths))]
+
+    def _merged_paths(self) -> list[Path]:
         no_file = self.directory and not any(file.name for file in self.files)
         is_folder = no_file and not Path(bpy.path.abspath(self.filepath)).is_file()
-        paths = [Path(bpy.path.abspath(self.directory))] if is_folder else self.chosen_paths()
-        folder = paths[0] if paths[0].is_dir() else paths[0].parent
-        return [replace(self.request(folder), merged=tuple(paths))]
+        return [Path(bpy.path.abspath(self.directory))] if is_folder else self.chosen_paths()
 
-    def request(self, path: Path) -> ImportRequest:
-        caching = (
-            CacheOptions(self.lz4_level, self.threads) if self.takes_long() else CacheOptions()
-        )
-        return ImportRequest(
+    def files_to_load(self) -> list[Path]:
+        if not self.merge:
+            return self.chosen_paths()
+        from ...pipeline.merge import models_in
+
+        return list(models_in(self._merged_paths()))
+
+    def budgets(self) -> Budgets:
+        """Textures have smaller sizes only in a cache."""
+        budgets = super().budgets()
+        return budgets if self.as_proxy or self.merge else budgets._replace(texture_mb=0)
+
+    def request(self, path: Path, merged: tuple[Path, ...] = ()) -> ImportRequest:
+        request = ImportRequest(
             path,
             self.read_options(),
             self.with_scene_options(self.build_options(), path.stem),
-            caching,
-            self.triangle_budget,
-            self.write_cache,
-            user_preferences.cache_folder(),
-            self.point_budget,
+            triangle_budget=self.triangle_budget,
+            write_cache=self.write_cache,
+            fallback_folder=user_preferences.cache_folder(),
+            point_budget=self.point_budget,
+            merged=merged,
         )
+        return replace(request, caching=self.cache_options()) if request.uses_cache else request
 
     def import_file(
         self, context: bpy.types.Context, request: ImportRequest, report: Report
     ) -> "Job[Imported]":
-        from ..importer.full_import import import_in_full
+        from ..detail.import_job import import_model
 
         with progress_cursor(context) as show:
-            if not request.uses_cache:  # loading the cache's code can take longer than an import
-                return import_in_full(context, request, report, show)
-            from ..detail.import_job import import_model
-
             return (yield from import_model(context, request, report, show))
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
-        self.draw_read_fields(layout)
-        self.draw_build_fields(layout)
-        self.draw_scene_fields(layout)
-        header, body = layout.panel("meshopt_gltf_cache")
-        header.label(text="Paged Geometry")
-        if body:
-            body.prop(self, "triangle_budget", text="Budget")
-            body.prop(self, "point_budget", text="Points")
-            body.prop(self, "texture_budget")
-            body.prop(self, "merge", text="Merge Files")
-            body.prop(self, "write_cache", text="Write Cache")
-            settings = body.column()
-            settings.active = self.takes_long()
-            self.draw_compression_fields(settings)
+        self.draw_size_and_budgets(layout)
+        if body := folded(layout, "Geometry"):
+            self.draw_build_fields(body)
+            self.draw_read_fields(body)
+        if body := folded(layout, "Scene"):
+            self.draw_scene_fields(body)
+        if body := folded(layout, "Cache"):
+            body.prop(self, "merge")
+            body.prop(self, "write_cache")
+            self.draw_compression(body)
+            body.prop(self, "threads")
 
 
 class GltfDrop(bpy.types.FileHandler):

@@ -1,28 +1,34 @@
 """The Paged Geometry tab of the 3D viewport's sidebar."""
 
-import textwrap
 from contextlib import suppress
-from typing import Literal
 
 import bpy
 
 from ...common.errors import UserError
-from ..data.cached_meshes import any_cached, cached_objects, is_cached, mesh_of, triangle_count
-from ..data.saved_properties import SceneSettings, link_of, settings_of
+from ..data.cached_meshes import (
+    any_cached,
+    cached_objects,
+    is_cached,
+    mesh_of,
+    point_count,
+    triangle_count,
+)
+from ..data.saved_properties import link_of, settings_of
 from ..detail.session import session
 from ..detail.viewport import follower
 from . import detail_operators as operators
 from .cache_operators import RebuildCache
+from .labels import Icon, draw_rows, draw_wrapped
 from .proxy_operators import Crop, MakeProxy
 
 _LISTED = 8  # meshes that do not refine
-State = tuple[str, Literal["CHECKMARK", "ERROR", "QUESTION", "INFO", "CANCEL"]]  # text and icon
+State = tuple[str, Icon]
 _FRESHNESS: dict[str | None, State] = {
-    "fresh": ("Fresh", "CHECKMARK"),
-    "changed": ("Its companion has changed", "ERROR"),
-    "missing": ("Its companion is missing", "QUESTION"),
-    "none": ("It has no companion", "INFO"),
-    None: ("Its companion has another date", "QUESTION"),
+    "fresh": ("Up to date", "CHECKMARK"),
+    "changed": ("Its source file has changed", "ERROR"),
+    "missing": ("Its source file is missing", "QUESTION"),
+    "none": ("It has no source file", "INFO"),
+    None: ("Its source file has another date", "QUESTION"),
 }
 
 
@@ -42,87 +48,105 @@ class MainPanel(Sidebar):
 
     def draw(self, context: bpy.types.Context) -> None:
         layout, settings = self.layout, settings_of(context.scene)
-        column = layout.column(align=True)
-        column.prop(settings, "pixel_error", text="Pixel Error")
-        column.prop(settings, "triangle_limit")
         meshes = [mesh for mesh in bpy.data.meshes if mesh.users and is_cached(mesh)]
-        _draw_counts(layout, meshes, follower.added_triangles())
-        width = (
-            context.region.width / (context.preferences.system.ui_scale or 1)
-            if context.region
-            else 280
-        )
+        _draw_counts(layout, meshes, follower.added_triangles(), follower.added_points())
+        layout.prop(settings, "follow_view")
+        column = layout.column(align=True)
+        column.prop(settings, "pixel_error")
+        column.prop(settings, "triangle_limit")
         reasons = {m.name: "edited by hand" for m in meshes if m.session_uid in session.edited}
         reasons |= follower.obstacles()
         obstacles = [f"{name}: {why}" for name, why in sorted(reasons.items())]
         if len(obstacles) > _LISTED:
             obstacles[_LISTED:] = [f"and {len(obstacles) - _LISTED:,} more"]
-        _draw_notes(layout, "Not refining", obstacles, width)
-        _draw_notes(layout, "Last render or export", list(session.warnings), width)
+        _draw_notes(layout, "Not refining", obstacles)
+        _draw_notes(layout, "Last render or export", list(session.warnings))
 
 
-def _draw_counts(layout: bpy.types.UILayout, meshes: list[bpy.types.Mesh], added: int = 0) -> None:
-    column = layout.box().column(align=True)
-    loaded = sum(map(triangle_count, meshes)) + added
-    source = sum(link_of(mesh).source_triangles for mesh in meshes)
-    for label, count in (("Loaded", loaded), ("Source", source)):
-        row = column.split(factor=0.35)
-        row.label(text=label)
-        row.label(text=f"{count:,} tris")
+def _draw_counts(
+    layout: bpy.types.UILayout, meshes: list[bpy.types.Mesh], triangles: int = 0, points: int = 0
+) -> None:
+    """`triangles` and `points` are those that the viewport has added."""
+    triangles += sum(map(triangle_count, meshes))
+    points += sum(map(point_count, meshes))
+    all_triangles = sum(link_of(mesh).source_triangles for mesh in meshes)
+    all_points = sum(link_of(mesh).source_points or point_count(mesh) for mesh in meshes)
+    box = layout.box()
+    if all_triangles or not all_points:
+        draw_rows(box, [("Loaded", f"{triangles:,} tris"), ("Full", f"{all_triangles:,} tris")])
+    if all_points:
+        draw_rows(box, [("Loaded", f"{points:,} points"), ("Full", f"{all_points:,} points")])
 
 
-def _draw_notes(layout: bpy.types.UILayout, title: str, notes: list[str], width: float) -> None:
-    """A label does not wrap, so they are cut into lines for a region of this many pixels."""
+def _draw_notes(layout: bpy.types.UILayout, title: str, notes: list[str]) -> None:
     if notes:
-        column = layout.box().column(align=True)
-        column.label(text=title, icon="ERROR")
+        box = layout.box()
+        box.label(text=title, icon="ERROR")
         for note in notes:
-            for line in textwrap.wrap(note, max(16, int(width - 70) // 6), subsequent_indent="  "):
-                column.label(text=line, translate=False)
+            draw_wrapped(box, note)
 
 
-class MorePanel(Sidebar):
-    bl_idname = "VIEW3D_PT_paged_geometry_more"
-    bl_label = "More"
+class Section(Sidebar):
     bl_parent_id = MainPanel.bl_idname
     bl_options = {"DEFAULT_CLOSED"}
 
+
+class BudgetPanel(Section):
+    bl_idname = "VIEW3D_PT_paged_geometry_budget"
+    bl_label = "Proxy Size"
+
     def draw(self, context: bpy.types.Context) -> None:
-        layout, settings = self.layout, settings_of(context.scene)
-        layout.prop(settings, "follow_view")
-        _draw_actions(layout, settings)
-        column = layout.column(align=True)
-        column.label(text="Render")
+        column, settings = self.layout.column(align=True), settings_of(context.scene)
+        for name in ("triangle_budget", "point_budget", "texture_budget"):
+            column.prop(settings, name)
+        column.operator(operators.SetBudget.bl_idname)
+
+
+class RenderPanel(Section):
+    bl_idname = "VIEW3D_PT_paged_geometry_render"
+    bl_label = "Render"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        column, settings = self.layout.column(align=True), settings_of(context.scene)
         column.prop(settings, "render_detail", text="")
         if settings.render_detail == "PIXELS":
             column.prop(settings, "render_pixels")
-        column.prop(settings, "render_strict")
+        self.layout.prop(settings, "render_strict")
+
+
+class DetailPanel(Section):
+    bl_idname = "VIEW3D_PT_paged_geometry_detail"
+    bl_label = "Load Detail"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
+        column = layout.column(align=True)
+        column.operator(operators.Refine.bl_idname, text="Refine for View").target = "VIEW"
+        column.operator(operators.Refine.bl_idname, text="Refine for Camera").target = "CAMERA"
+        column.operator(operators.FullDetail.bl_idname, text="Full Detail for Selection")
+        column.operator(operators.BackToProxy.bl_idname)
+        column = layout.column(align=True)
+        column.prop(settings_of(context.scene), "cursor_radius")
+        column.operator(operators.RefineAtCursor.bl_idname)
+        column.operator(Crop.bl_idname)
+        shown = any(link_of(mesh).show_levels for mesh in bpy.data.meshes if is_cached(mesh))
+        levels = layout.operator(operators.ShowLevels.bl_idname, icon="COLOR", depress=shown)
+        levels.show = not shown
+
+
+class CachePanel(Section):
+    bl_idname = "VIEW3D_PT_paged_geometry_cache"
+    bl_label = "Cache"
+
+    def draw(self, context: bpy.types.Context) -> None:
+        layout = self.layout
         if active := [mesh_of(obj) for obj in cached_objects(filter(None, [context.object]))]:
-            layout.label(text=context.object.name, translate=False)
+            layout.label(text=context.object.name, icon="OBJECT_DATA", translate=False)
             _draw_counts(layout, active)
             _draw_cache(layout, active[0])
         else:
             layout.label(text="The active object has no cache", icon="INFO")
             layout.operator(MakeProxy.bl_idname, text="Make Proxy...")
-
-
-def _draw_actions(layout: bpy.types.UILayout, settings: SceneSettings) -> None:
-    column = layout.column(align=True)
-    column.prop(settings, "triangle_budget")
-    column.prop(settings, "point_budget")
-    column.prop(settings, "texture_budget")
-    column.operator(operators.SetBudget.bl_idname)
-    column = layout.column(align=True)
-    column.prop(settings, "cursor_radius")
-    column.operator(operators.RefineAtCursor.bl_idname)
-    column.operator(Crop.bl_idname)
-    column = layout.column(align=True)
-    column.operator(operators.Refine.bl_idname, text="Refine for View").target = "VIEW"
-    column.operator(operators.Refine.bl_idname, text="Refine for Camera").target = "CAMERA"
-    column.operator(operators.FullDetail.bl_idname, text="Full Detail for Selection")
-    column.operator(operators.BackToProxy.bl_idname)
-    shown = any(link_of(mesh).show_levels for mesh in bpy.data.meshes if is_cached(mesh))
-    layout.operator(operators.ShowLevels.bl_idname, icon="COLOR", depress=shown).show = not shown
 
 
 def _draw_cache(layout: bpy.types.UILayout, mesh: bpy.types.Mesh) -> None:
@@ -159,4 +183,4 @@ def _is_outdated(mesh: bpy.types.Mesh) -> bool:
     return False
 
 
-CLASSES = (MainPanel, MorePanel)
+CLASSES = (MainPanel, BudgetPanel, RenderPanel, DetailPanel, CachePanel)

@@ -1,11 +1,12 @@
 """The add-on's preferences."""
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, IntProperty, StringProperty
 
 from .. import compat
 from ..data.user_preferences import ADDON, preference
 from .fields import BuildFields, CompressionFields, ReadFields
+from .labels import folded
 
 _DEFAULTS = ("unpack", "weld", "lenient", "normals", "instancing", "lz4_level", "threads")
 
@@ -21,9 +22,14 @@ class Preferences(bpy.types.AddonPreferences, ReadFields, BuildFields, Compressi
     )
     cache_folder: StringProperty(
         name="Fallback Folder",
-        description="Where a glTF's cache goes if its own folder is read-only. Empty is a folder "
-        "in Blender's user data",
+        description="Where a model's cache goes if the model's folder is read-only. If empty, a "
+        "folder in Blender's user data",
         subtype="DIR_PATH",
+    )
+    memory: IntProperty(
+        name="Memory (MB)",
+        description="The most memory that building a cache may use. 0 is half of this computer's",
+        min=0,
     )
 
     def draw(self, context: bpy.types.Context) -> None:
@@ -31,17 +37,17 @@ class Preferences(bpy.types.AddonPreferences, ReadFields, BuildFields, Compressi
 
         layout = self.layout
         layout.use_property_split = True
+        layout.prop(self, "drag_and_drop")
+        if body := folded(layout, "Import Defaults"):
+            self.draw_build_fields(body)
+            self.draw_read_fields(body)
+        if body := folded(layout, "Building Caches"):
+            self.draw_compression(body)
+            for name in ("threads", "memory", "cache_folder"):
+                body.prop(self, name)
         layout.label(
             text=f"Decoder: {native.describe()}", icon="ERROR" if native.failure() else "CHECKMARK"
         )
-        importing, caching = layout.box(), layout.box()
-        importing.label(text="Import Defaults")
-        self.draw_read_fields(importing)
-        self.draw_build_fields(importing)
-        importing.prop(self, "drag_and_drop")
-        caching.label(text="Paged-Geometry Cache")
-        self.draw_compression_fields(caching)
-        caching.prop(self, "cache_folder")
 
 
 def apply_defaults(operator: bpy.types.Operator) -> None:

@@ -10,19 +10,21 @@ from mathutils import Matrix
 
 from ...common.errors import Report, UserError, counted
 from ...common.jobs import Job
-from ...common.options import CacheOptions, ExportOptions
+from ...common.options import ExportOptions
 from ...common.requests import ExportRequest
-from ..data.cached_meshes import mesh_of, triangle_count
+from ...common.totals import geometry_in_words
+from ..data.cached_meshes import mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
 from ..detail.viewport import follower
 from . import preferences
 from .fields import CompressionFields
 from .job_operators import JobOperator
+from .labels import draw_wrapped, folded
 from .status import Status
 
 
 class MakeProxy(JobOperator, ExportHelper, CompressionFields):
-    """Move the selected meshes' detail into a new cache, and leave proxies that refine from it"""
+    """Replace the selected meshes with light proxies, and keep their full detail in a new cache"""
 
     bl_idname = "object.paged_geometry_make_proxy"
     bl_label = "Make Proxy"
@@ -32,7 +34,9 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
     filepath: StringProperty(subtype="FILE_PATH")
     filter_glob: StringProperty(default="*.pgeo", options={"HIDDEN"})
     triangle_budget: IntProperty(
-        name="Budget", description="For all of them together. 0 is full detail", min=0
+        name="Triangles",
+        description="The most triangles for all the proxies together. 0 is all",
+        min=0,
     )
 
     @classmethod
@@ -51,7 +55,7 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
         if not self.filepath:
             raise UserError("No file was chosen.")
         path, report = Path(bpy.path.abspath(self.filepath)), Report()
-        request = ExportRequest(path, ExportOptions(), CacheOptions(self.lz4_level, self.threads))
+        request = ExportRequest(path, ExportOptions(), self.cache_options())
         objects = yield from make_proxies(context, request, self._budget(context), report)
         self.report({"INFO"}, f"Moved {counted(len(objects), 'object')} into {path.name}")
         self.warn(report, path)
@@ -61,7 +65,14 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         layout.prop(self, "triangle_budget")
-        self.draw_compression_fields(layout)
+        draw_wrapped(
+            layout,
+            "The cache will be the only copy of the full detail. Keep it with the .blend.",
+            "INFO",
+        )
+        if body := folded(layout, "Advanced"):
+            self.draw_compression(body)
+            body.prop(self, "threads")
 
     def _budget(self, context: bpy.types.Context) -> int:
         given = self.properties.is_property_set("triangle_budget")
@@ -69,7 +80,7 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
 
 
 class Crop(bpy.types.Operator):
-    """Make an editable, full-detail copy of the part of the selected objects inside a box"""
+    """Make an editable, full-detail copy of the selection near the 3D cursor, or in a cube empty"""
 
     bl_idname = "object.paged_geometry_crop"
     bl_label = "Crop"
@@ -102,9 +113,8 @@ class Crop(bpy.types.Operator):
             context.collection.objects.link(obj)
         select_only(context, made)
         triangles = sum(triangle_count(mesh_of(obj)) for obj in made)
-        vertices = sum(len(mesh_of(obj).vertices) for obj in made)
-        copied = counted(triangles, "triangle") if triangles else counted(vertices, "point")
-        self.report({"INFO"}, f"Copied {copied}")
+        points = sum(point_count(mesh_of(obj)) for obj in made)
+        self.report({"INFO"}, f"Copied {geometry_in_words(triangles, points)}")
         for line in report.lines():
             self.report({"WARNING"}, line)
         return {"FINISHED"}

@@ -81,7 +81,7 @@ def test_materials_come_from_the_open_file_then_the_companion_then_the_cache(pat
 
     path.with_suffix(".blend").write_bytes(b"changed")
     reopen(path)
-    assert "The companion scene.blend has changed" in reported(capfd)
+    assert "Its source file scene.blend has changed" in reported(capfd)
     assert shader(bpy.data.materials["Lawn"]).inputs["Base Color"].default_value[:] == (0, 1, 0, 1)
 
 

@@ -26,7 +26,7 @@ def test_a_gltf_opens_at_a_budget_with_all_else_that_it_has(load, tmp_path):
 
 def test_skinned_meshes_stay_whole_and_an_impossible_budget_is_reported(load, tmp_path):
     source = shutil.copy(ASSETS / "packed/worm-cc.glb", tmp_path / "worm.glb")
-    assert "Even the coarsest cut has 224 triangles" in load(source, triangle_budget=100)
+    assert "Even the coarsest proxy has 224 triangles" in load(source, triangle_budget=100)
     operators.paged_geometry_budget(triangle_budget=0)
     assert differences(TRUTH["packed/worm-cc.glb"]) == []
 

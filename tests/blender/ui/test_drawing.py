@@ -5,7 +5,7 @@ import os
 import bpy
 import pytest
 
-from drawing import Unfolded, drawn, new_layout, texts
+from drawing import dialog, drawn, give_a_layout, texts
 from meshopt_gltf.blender.data.user_preferences import ADDON
 from meshopt_gltf.blender.ui import (
     cache_operators,
@@ -23,16 +23,18 @@ def test_the_sidebar_appears_with_the_first_cached_mesh(blender, request):
     assert all(panel.poll(bpy.context) for panel in panels.CLASSES)
     assert f"{SOURCE_TRIANGLES:,} tris" in drawn(panels.MainPanel.draw)
     assert "Set Budget" not in drawn(panels.MainPanel.draw)
-    assert {"Set Budget", "Crop", "Require Caches"} <= set(drawn(panels.MorePanel.draw))
-    assert {f"{SOURCE_TRIANGLES:,} tris", "ring.pgeo"} <= set(drawn(panels.MorePanel.draw))
+    assert "Set Budget" in drawn(panels.BudgetPanel.draw)
+    assert "Crop" in drawn(panels.DetailPanel.draw)
+    assert "Require Caches" in drawn(panels.RenderPanel.draw)
+    assert {f"{SOURCE_TRIANGLES:,} tris", "ring.pgeo"} <= set(drawn(panels.CachePanel.draw))
     bpy.context.view_layer.objects.active = None
-    assert "The active object has no cache" in drawn(panels.MorePanel.draw)
+    assert "The active object has no cache" in drawn(panels.CachePanel.draw)
 
 
 STATES = {
-    "Fresh": lambda source, cache: None,
-    "Its companion has changed": lambda source, cache: source.write_bytes(b"changed"),
-    "Its companion is missing": lambda source, cache: source.unlink(),
+    "Up to date": lambda source, cache: None,
+    "Its source file has changed": lambda source, cache: source.write_bytes(b"changed"),
+    "Its source file is missing": lambda source, cache: source.unlink(),
     "Not found: relink it": lambda source, cache: cache.unlink(),
     "Damaged": lambda source, cache: cache.write_bytes(b"damaged"),
     "Built again: relink it": lambda source, cache: convert(ring(200).write(source)),
@@ -42,14 +44,14 @@ STATES = {
 @pytest.mark.parametrize("state", STATES)
 def test_the_sidebar_says_what_state_the_cache_is_in(proxy, tmp_path, state):
     STATES[state](tmp_path / "shot/ring.glb", tmp_path / "shot/ring.pgeo")
-    assert state in drawn(panels.MorePanel.draw)
+    assert state in drawn(panels.CachePanel.draw)
 
 
 def test_drawing_never_reads_the_source(proxy, tmp_path):
     os.utime(tmp_path / "shot/ring.glb", (1, 1))
-    assert "Its companion has another date" in drawn(panels.MorePanel.draw)
+    assert "Its source file has another date" in drawn(panels.CachePanel.draw)
     bpy.ops.object.paged_geometry_relink(filepath=str(tmp_path / "shot/ring.pgeo"))
-    assert "Fresh" in drawn(panels.MorePanel.draw)
+    assert "Up to date" in drawn(panels.CachePanel.draw)
 
 
 @pytest.mark.parametrize(
@@ -65,31 +67,16 @@ def test_menu_entries(blender, entry, text):
     assert drawn(entry) == [text]
 
 
-def give_a_layout(cls, monkeypatch):
-    """Blender gives an operator or the preferences one only while a window draws them."""
-    layout, inherited = new_layout(), cls.__getattribute__
-
-    def attribute(self, name):
-        return Unfolded(layout) if name == "layout" else inherited(self, name)
-
-    monkeypatch.setattr(cls, "__getattribute__", attribute, raising=False)
-    return layout
-
-
 @pytest.mark.parametrize(
     ("cls", "labels"),
     [
-        (import_operator.ImportGltf, {"Undo Packing", "Normals", "Paged Geometry"}),
-        (cache_operators.ImportCache, {"Budget", "Instances"}),
-        (cache_operators.ExportCache, {"Apply Modifiers", "LZ4 Level"}),
+        (import_operator.ImportGltf, {"Undo Packing", "Normals", "Open as Proxy"}),
+        (cache_operators.ImportCache, {"Open as Proxy", "Instances"}),
+        (cache_operators.ExportCache, {"Apply Modifiers", "Compression"}),
     ],
 )
-def test_dialogs(blender, monkeypatch, cls, labels):
-    layout = give_a_layout(cls, monkeypatch)
-    monkeypatch.setattr(cls, "execute", lambda self, context: self.draw(context) or {"CANCELLED"})
-    group, name = cls.bl_idname.split(".")
-    getattr(getattr(bpy.ops, group), name)()
-    assert labels <= set(texts(layout))
+def test_dialogs(blender, cls, labels):
+    assert labels <= set(dialog(cls))
 
 
 def test_preferences(blender, monkeypatch):

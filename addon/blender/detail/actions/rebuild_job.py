@@ -1,5 +1,7 @@
 """Build a cache that the scene uses again, and switch to its new levels."""
 
+from typing import cast
+
 import bpy
 
 from ....common.errors import Report
@@ -8,6 +10,7 @@ from ....lod import select
 from ....pgeo import Cache
 from ....pipeline.build_cache import rebuild_cache
 from ...data.cached_meshes import is_cached, scene_objects, triangle_count
+from ...data.user_preferences import build_memory, preference
 from .. import links, plans
 from ..changes import routine
 from ..placement import DrawnCopies
@@ -19,7 +22,8 @@ def rebuild(context: bpy.types.Context, mesh: bpy.types.Mesh, report: Report) ->
     path = links.locate(mesh)
     for other in filter(is_cached, list(bpy.data.meshes)):
         routine.absorb(other)  # that takes the old levels
-    yield from rebuild_cache(session.open_cache(path), report)
+    threads = cast(int, preference("threads") or 0)
+    yield from rebuild_cache(session.open_cache(path), report, threads, build_memory())
     cache, depsgraph = session.open_cache(path), context.evaluated_depsgraph_get()
     meshes = [m for m in plans.cached_meshes(scene_objects(depsgraph), report) if m.cache is cache]
     drawn = DrawnCopies(context.evaluated_depsgraph_get())

@@ -63,7 +63,7 @@ def _usable(
         faults.warn(str(error))
     for cache in {mesh.cache for mesh in meshes}:
         if freshness.check(cache) == "changed":
-            faults.warn(f"The companion of {cache.path.name} has changed since it was built.")
+            faults.warn(f"The source file of {cache.path.name} has changed since it was built.")
     return meshes
 
 

@@ -14,7 +14,7 @@ import bpy
 
 from ....model.geometry import Geometry
 from ...data import geometry_nodes, mesh_writer, view_modifier
-from ...data.cached_meshes import mesh_of, triangle_count
+from ...data.cached_meshes import mesh_of, point_count, triangle_count
 from ..changes import routine
 
 # The `session_uid`s of a mesh and of the materials that an object gives it; how it draws points.
@@ -37,7 +37,7 @@ class Display:
     """What all the objects of one look show. Its datablocks are known by name."""
 
     name: str
-    replaced: int  # the triangles of the mesh itself
+    replaced: tuple[int, int]  # the triangles and points of the mesh itself
     parts: dict[Part, bpy.types.Mesh] = field(default_factory=dict)
     # Empty meshes. Refilling one is cheap; adding an object makes Blender relate all of them anew.
     spares: list[bpy.types.Mesh] = field(default_factory=list)
@@ -80,13 +80,19 @@ class Displays:
 
     def added_triangles(self) -> int:
         whole = [display for display in self.by_look.values() if display.is_whole]
-        return sum(sum(map(triangle_count, d.parts.values())) - d.replaced for d in whole)
+        return sum(sum(map(triangle_count, d.parts.values())) - d.replaced[0] for d in whole)
+
+    def added_points(self) -> int:
+        whole = [display for display in self.by_look.values() if display.is_whole]
+        return sum(sum(map(point_count, d.parts.values())) - d.replaced[1] for d in whole)
 
     def display_for(self, obj: bpy.types.Object) -> Display:
         if (look := look_of(obj)) not in self.by_look:
             collection = bpy.data.collections.new(self._new_name())
             collection.is_runtime_data = True
-            self.by_look[look] = Display(collection.name, triangle_count(mesh_of(obj)))
+            self.by_look[look] = Display(
+                collection.name, (triangle_count(mesh_of(obj)), point_count(mesh_of(obj)))
+            )
         return self.by_look[look]
 
     def add_spare(self, obj: bpy.types.Object) -> None:

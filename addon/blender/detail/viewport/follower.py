@@ -82,6 +82,10 @@ def added_triangles() -> int:
     return _state.refinement.displays.added_triangles() if _state.refinement else 0
 
 
+def added_points() -> int:
+    return _state.refinement.displays.added_points() if _state.refinement else 0
+
+
 def obstacles() -> dict[str, str]:
     """By a mesh's name, why it does not refine, as far as has been found."""
     return _state.refinement.obstacles if _state.refinement else {}

@@ -58,7 +58,7 @@ class _Search:
             with errors_name_file(path):
                 return found | self._marked(_append(path, [m for m in wanted if m not in found]))
         except UserError as error:
-            self._report.warn(f"The companion's materials could not be read: {error}")
+            self._report.warn(f"The source file's materials could not be read: {error}")
             return found
 
     def cache(self, wanted: list[Material]) -> Found:
@@ -77,7 +77,7 @@ class _Search:
             with errors_name_file(path):
                 return self._from_model(path, reading, wanted)
         except UserError as error:
-            self._report.warn(f"The companion's materials could not be read: {error}")
+            self._report.warn(f"The source file's materials could not be read: {error}")
             return {}
 
     def stand_ins(self, wanted: list[Material]) -> Found:

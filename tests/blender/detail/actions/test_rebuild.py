@@ -7,7 +7,7 @@ import pytest
 
 from drawing import drawn
 from looking import count
-from meshopt_gltf.blender.ui.panels import MorePanel
+from meshopt_gltf.blender.ui.panels import CachePanel
 from meshopt_gltf.lod import build
 from meshopt_gltf.pgeo import Cache
 from support import ROOT, SOURCE_TRIANGLES, convert
@@ -36,11 +36,11 @@ def assert_refines(triangles, at_most):
 def test_the_sidebar_rebuilds_a_version_1_cache(shot, has_source):
     if not has_source:
         (shot / "ring.glb").unlink()
-    assert "Rebuild Cache" in drawn(MorePanel.draw)
+    assert "Rebuild Cache" in drawn(CachePanel.draw)
     operators.paged_geometry_rebuild()
     cache = Cache(shot / "ring.pgeo")
     assert (cache.version, cache.companion.path.name) == (2, "ring.glb")
-    assert "Rebuild Cache" not in drawn(MorePanel.draw)
+    assert "Rebuild Cache" not in drawn(CachePanel.draw)
     assert_refines(2048, 272)
     bpy.ops.wm.revert_mainfile()  # as any other scene that used it
     assert_refines(2048, 272)
