@@ -49,6 +49,8 @@ size kernel_edges(int edges[2 * count], int corner_edges[count], const int corne
     size count, size vertices, int ends[vertices + 1], int grouped[count]);
 int kernel_is_valid_and_compact(const int corners[count], size count, size vertices,
     byte used[vertices]);
+int kernel_is_one_surface(const int corners[count], const int corner_edges[count], size count,
+    size vertices, int scratch[2 * count + 2 * vertices]);
 size kernel_compact(int local[count], int used[count], const int indices[count], size count,
     int table[1 << bits], int bits);
 size kernel_split(int order[count], int sizes[count * 4 // part + 1], const int corners[3 * count],

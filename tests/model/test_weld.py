@@ -11,7 +11,10 @@ from glb import Glb
 from looking import thing
 from meshopt_gltf.common.options import ReadOptions
 from meshopt_gltf.formats import gltf
+from meshopt_gltf.model.fans import corner_fans
+from meshopt_gltf.model.geometry import Attribute
 from meshopt_gltf.model.transform import rotation_matrix, unit_quaternions
+from meshopt_gltf.native import mesh_kernels
 from shapes import box
 from support import ASSETS, QUAD, one_mesh
 
@@ -104,3 +107,17 @@ def test_open_surfaces(tmp_path, triangles, split, vertices):
     points = np.vstack([QUAD, (0, 0, 1)])
     arrays, indices = (points[triangles], None) if split else (points, triangles)
     assert welded(one_mesh({"POSITION": arrays}, indices), tmp_path).vertex_count == vertices
+
+
+def test_the_short_cut_is_taken_only_where_each_place_has_one_fan(rounds):
+    rng, taken = np.random.default_rng(0), []
+    tetrahedron = np.array([[0, 1, 2], [0, 3, 1], [1, 3, 2], [2, 3, 0]])
+    for _ in range(rounds(300)):
+        solids = [rng.permutation(9)[tetrahedron] for _ in range(rng.integers(1, 4))]
+        triangles = rng.permuted(np.vstack(solids), axis=1)
+        places = triangles[rng.random(len(triangles)) < 0.8].ravel().astype("i4")
+        if mesh_kernels.is_one_surface(places, 9):
+            positions = Attribute("FLOAT_VECTOR", "POINT", rng.random((9, 3), "f4"))
+            assert len(set(corner_fans(places, places, positions))) == len(set(places))
+            taken.append(len(solids))
+    assert {1, 2} <= set(taken)

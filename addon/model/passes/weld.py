@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...common.arrays import Array, non_degenerate, row_bytes
-from ...native import kernels
+from ...native import kernels, mesh_kernels
 from ..fans import corner_fans
 from ..geometry import POSITION, Geometry
 
@@ -28,9 +28,10 @@ def weld(geometry: Geometry) -> Geometry:
             attributes[name] = attribute.take(corners, "CORNER")
         elif attribute.domain == "FACE":
             attributes[name] = attribute.take(faces)
-    places = kinds[corners]
-    fans = corner_fans(places, corners, attributes[POSITION].take(kept))
-    kept, vertices = _vertex_for_each_fan(kept, places, fans)
+    vertices = places = kinds[corners]
+    if not mesh_kernels.is_one_surface(places, len(kept)):
+        fans = corner_fans(places, corners, attributes[POSITION].take(kept))
+        kept, vertices = _vertex_for_each_fan(kept, places, fans)
     welded = replace(geometry, attributes=attributes).with_vertices(kept, kinds)
     return replace(welded, corners=vertices)
 
