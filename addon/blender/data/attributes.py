@@ -14,9 +14,14 @@ from ...common.errors import UserError
 from ...model.geometry import KINDS, Attribute
 
 Item = TypeVar("Item")
+Struct = TypeVar("Struct", "bpy.types.bpy_struct[object]", bpy.types.Keyframe)
 SEAM = "uv_seam"
 SELECTION = (".select_", ".uv_select_", ".vs.", ".es.")  # how the names of its attributes begin
 _WORTH_SKIPPING_A_COPY = 50_000  # rows
+_WORTH_SKIPPING_CALLS = 100  # keys
+_BLOCK = 1 << 15  # rows, so that a temporary stays in the processor's cache
+# Blender's BezTriple, which begins with three 3-vectors: a handle, the key and a handle.
+_KEY = np.dtype({"names": ["co"], "formats": ["u8"], "offsets": [12], "itemsize": 72})
 _FIELDS = {
     "FLOAT2": "vector",
     "FLOAT_VECTOR": "vector",
@@ -56,25 +61,63 @@ def write(mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, values: 
         elements.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
 
 
-def convert_into(mesh: bpy.types.Mesh, name: str, data_type: str, source: Attribute) -> None:
-    """Write an attribute's values, which must be finite.
+def convert_into(
+    mesh: bpy.types.Mesh, name: str, data_type: str, source: Attribute, corners: Array | None = None
+) -> None:
+    """Write an attribute's values, which must be finite. With `corners`, each gets its vertex's.
 
     Large ones are dequantized straight into Blender's array, since touching the memory of a
     temporary copy would cost more than the arithmetic.
     """
-    dtype, width = KINDS[data_type]
-    count, memory = len(source.stored), None
-    if count >= _WORTH_SKIPPING_A_COPY and source.mapping and dtype == "f4":
-        data = _elements_of(_ensure(mesh, name, data_type, source.domain))
-        start = data[0].as_pointer()
-        if len(data) == count and data[-1].as_pointer() == start + 4 * width * (count - 1):
-            floats = (ctypes.c_float * (count * width)).from_address(start)
-            memory = np.frombuffer(floats, np.float32).reshape(count, width)
-    values = source.values(memory)
+    domain, count = (
+        (source.domain, len(source.stored)) if corners is None else ("CORNER", len(corners))
+    )
+    is_direct = source.mapping and KINDS[data_type][0] == "f4"
+    memory = memory_of(mesh, name, data_type, domain, count) if is_direct else None
+    if corners is None:
+        values = source.values(memory)
+    elif memory is None:
+        values = source.take(corners).values()
+    else:
+        values = memory
+        for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
+            source.take(corners[block]).values(memory[block])
     if not (source.is_surely_finite or all_finite(values)):
         raise UserError(f"mesh {mesh.name!r} has values of {name} that Blender cannot hold.")
     if values is not memory:
-        write(mesh, name, data_type, source.domain, values)
+        write(mesh, name, data_type, domain, values)
+
+
+def memory_of(
+    mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, count: int
+) -> Array | None:
+    """Blender's own array of a large attribute, which is good until the mesh next changes."""
+    if count < _WORTH_SKIPPING_A_COPY:
+        return None
+    dtype, width = KINDS[data_type]
+    elements = _elements_of(_ensure(mesh, name, data_type, domain))
+    return _rows_of(elements, count, np.dtype((dtype, (width,))))
+
+
+def _rows_of(
+    items: "bpy.types.bpy_prop_collection[Struct]",
+    count: int,
+    row: np.dtype[np.generic],
+) -> Array | None:
+    """Their memory, if there are `count` of this size, end to end."""
+    start, size = items[0].as_pointer(), row.itemsize
+    if len(items) != count or items[-1].as_pointer() != start + size * (count - 1):
+        return None
+    return np.frombuffer((ctypes.c_char * (size * count)).from_address(start), row)
+
+
+def write_key_points(keys: bpy.types.FCurveKeyframePoints, points: Array) -> None:
+    """Set each key's `co`, from rows of two float32. `foreach_set` would make a call for each."""
+    rows = _rows_of(keys, len(points), _KEY) if len(points) >= _WORTH_SKIPPING_CALLS else None
+    if rows is None:
+        keys.foreach_set("co", points.reshape(-1))
+    else:
+        rows["co"] = points.view(np.uint64)[:, 0]
 
 
 def read(attribute: bpy.types.Attribute) -> Array:

@@ -3,6 +3,7 @@
 import bpy
 import numpy as np
 
+from ...common.arrays import Array
 from ...common.options import MAX_EDITABLE_TRIANGLES, Normals
 from ...model.geometry import (
     FLAT,
@@ -16,6 +17,7 @@ from ...model.geometry import (
 )
 from ...model.names import Namespace
 from ...model.scene import Mesh
+from ...native import mesh_kernels
 from .. import compat
 from . import attributes
 
@@ -72,22 +74,41 @@ def _add_topology(mesh: bpy.types.Mesh, geometry: Geometry) -> None:
     """Blender takes finished edges in a millisecond, and takes most of an import to find them."""
     if not (geometry.face_count or len(geometry.loose_edges) or geometry.edges):
         return
-    edges = geometry.all_edges()
-    mesh.edges.add(len(edges.vertices))
-    attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges.vertices)
     if geometry.face_count:
         mesh.loops.add(len(geometry.corners))
-        attributes.write(mesh, ".corner_edge", "INT", "CORNER", edges.of_corners)
-        del edges
+    edges = _edges_in_place(mesh, geometry)
+    if edges is None:
+        edges, of_corners = geometry.all_edges()
+        if geometry.face_count:
+            attributes.write(mesh, ".corner_edge", "INT", "CORNER", of_corners)
+        del of_corners
+    mesh.edges.add(len(edges))
+    attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges)
+    del edges
+    if geometry.face_count:
         attributes.write(mesh, ".corner_vert", "INT", "CORNER", geometry.corners)
         mesh.polygons.add(geometry.face_count)
         mesh.polygons.foreach_set("loop_start", geometry.starts().view(np.uintc))
 
 
+def _edges_in_place(mesh: bpy.types.Mesh, geometry: Geometry) -> Array | None:
+    """Find a large triangle mesh's edges in Blender's own arrays, and set those of the corners."""
+    if geometry.edges or geometry.face_starts is not None or len(geometry.loose_edges):
+        return None
+    of_corners, scratch = (
+        attributes.memory_of(mesh, name, "INT", "CORNER", len(geometry.corners))
+        for name in (".corner_edge", ".corner_vert")
+    )
+    if of_corners is None or scratch is None:
+        return None
+    return mesh_kernels.edges_in_place(geometry.corners, geometry.vertex_count, of_corners, scratch)
+
+
 def _write(mesh: bpy.types.Mesh, name: str, attribute: Attribute, geometry: Geometry) -> None:
     only_loose = geometry.vertex_count and not geometry.face_count
     if attribute.kind == "UV" and attribute.domain == "POINT" and not only_loose:
-        attribute = attribute.take(geometry.corners, "CORNER")
+        attributes.convert_into(mesh, name, "FLOAT2", attribute, geometry.corners)
+        return
     if name == MATERIAL or attribute.kind == "INT8":
         limits = (0, 32767) if name == MATERIAL else (-128, 127)
         attribute = Attribute(attribute.kind, attribute.domain, attribute.values().clip(*limits))

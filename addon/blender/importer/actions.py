@@ -10,6 +10,7 @@ import numpy as np
 from ...common.arrays import Array
 from ...model.scene import Clip, Mesh, Node, Track
 from .. import compat
+from ..data.attributes import write_key_points
 from ..data.custom_properties import set_extras
 from ..data.gltf.keyframes import GENERATED, INTERPOLATIONS
 from ..data.gltf.origins import set_origin
@@ -100,13 +101,13 @@ def _frames(times: Array, fps: float) -> Array:
 
 
 def _add_keys(curves: list[bpy.types.FCurve], track: Track, frames: Array, fps: float) -> None:
-    fields = {"co": _points(frames, track.values)}
+    points, handles = _points(frames, track.values), {}
     if track.tangents is not None:  # a Hermite spline is a Bézier with its handles at thirds
         thirds = np.diff(frames, prepend=frames[0] - 3, append=frames[-1] + 3) / 3
         reaches = {"handle_left": -thirds[:-1], "handle_right": thirds[1:]}
         for side, (field, reach) in enumerate(reaches.items()):
             rise = track.tangents[:, side] * (reach / fps)[:, None]
-            fields[field] = _points(frames + reach, track.values + rise)
+            handles[field] = _points(frames + reach, track.values + rise)
     modes = np.full(len(frames), INTERPOLATIONS[track.interpolation], np.uint8)
     for column, curve in enumerate(curves):
         keys = curve.keyframe_points
@@ -114,18 +115,20 @@ def _add_keys(curves: list[bpy.types.FCurve], track: Track, frames: Array, fps: 
         keys.foreach_set("interpolation", modes)
         if track.added is not None:
             keys.foreach_set("type", track.added * np.uint8(GENERATED))
-        for field, points in fields.items():
-            keys.foreach_set(field, points[column])
+        write_key_points(keys, points[column])
+        for field, ends in handles.items():
+            keys.foreach_set(field, ends[column].reshape(-1))
         if track.tangents is not None:  # other keys' handles wait until Blender needs them
             for field in ("handle_left_type", "handle_right_type"):
                 keys.foreach_set(field, np.full_like(modes, _FREE_HANDLE))
 
 
 def _points(frames: Array, values: Array) -> Array:
-    """For each column, its frames and values interleaved."""
+    """For each column, a row of frame and value for each key."""
     points = np.empty((values.shape[1], len(frames), 2), np.float32)
-    points[..., 0], points[..., 1] = frames.clip(-1e9, 1e9), values.T.clip(-3e38, 3e38)
-    return points.reshape(len(points), -1)
+    points[..., 0] = np.minimum(np.maximum(frames, -1e9), 1e9)  # `clip` is slow to call
+    points[..., 1] = np.minimum(np.maximum(values, -3e38), 3e38).T
+    return points
 
 
 def _stash(

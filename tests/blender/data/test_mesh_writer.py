@@ -6,6 +6,7 @@ import pytest
 
 import looking
 from looking import thing
+from scene_sums import read
 from shapes import Random, box, torus
 from support import one_mesh, z_up
 
@@ -60,3 +61,15 @@ def test_a_point_cloud_renders_in_its_colours(load, tmp_path, material):
     assert left[3] > 0.8
     assert left[0] > 2 * left[2]
     assert right[2] > 2 * right[0]
+
+
+def test_a_large_mesh_is_written_in_place_with_the_edges_that_blender_finds(load, decoder):
+    arrays, faces = torus(Random(0), 40_000, 1)
+    load(one_mesh(arrays, faces))
+    mesh = thing()
+    found = {frozenset(edge.vertices) for edge in mesh.edges}
+    assert [tuple(face.vertices) for face in mesh.polygons] == list(map(tuple, faces.tolist()))
+    assert found == {frozenset(key) for face in mesh.polygons for key in face.edge_keys}
+    assert (len(found), mesh.validate()) == (len(mesh.edges), False)
+    uvs = read(mesh.uv_layers[0].uv, "vector", 2) * (1, -1) + (0, 1)
+    np.testing.assert_allclose(uvs, arrays["TEXCOORD_0"][faces.ravel()], atol=1e-6)
