@@ -11,7 +11,7 @@ import numpy as np
 
 from ...common.arrays import Array
 from .. import earth
-from ..geometry import POSITION, Geometry
+from ..geometry import POSITION, Attribute, Geometry, Mapping
 from ..scene import TRANSFORM_PATHS, Mesh, Node, Scene, Track
 from ..transform import IDENTITY, Transform, quaternion, rotation_matrix, sandwich
 
@@ -91,10 +91,16 @@ def _may_be_far(scene: Scene, units: float) -> bool:
 def _centre(geometry: Geometry, units: float) -> Array:
     """A mesh's own origin, unless its vertices are far from that."""
     count, positions = geometry.vertex_count, geometry.attributes[POSITION]
-    if not count or np.abs(positions.take(np.zeros(1, np.int32)).values()).max() < FAR * units:
+    if not count or max(map(abs, _first_value(positions))) < FAR * units:
         return _STILL
     sample = positions.take(np.arange(0, count, count // _SAMPLE + 1)).values().astype(float)
     return far_offset(np.nan_to_num(sample) / units) * units
+
+
+def _first_value(positions: Attribute) -> list[float]:
+    """In plain Python, which for one row is many times as quick as an array's way."""
+    row, mapping = positions.stored[0].tolist(), positions.mapping or Mapping.scaling(3)
+    return [row[column] * scale + offset for column, scale, offset in zip(*mapping, strict=True)]
 
 
 def _places(node: Node, centres: dict[Mesh, Array]) -> Array:
