@@ -8,7 +8,7 @@ import numpy as np
 from .. import native
 from ..common.arrays import Array
 from ..native.binding import Library
-from . import attributes, filters, indices, rules, triangles
+from . import filters, rules
 from .rules import DecodeError, Layout
 
 _NATIVE_MODES = {
@@ -45,12 +45,8 @@ def decode(
     library = native.available()
     if library:
         _decode_natively(library, out, stream, layout, version)
-    elif mode == "ATTRIBUTES":
-        attributes.decode(out.reshape(count, stride), stream, version)
-    elif mode == "TRIANGLES":
-        out.view(f"u{stride}")[:] = triangles.decode(stream, count // 3, version)
     else:
-        out.view(f"u{stride}")[:] = indices.decode(stream, count)
+        _decode_in_numpy(out, stream, layout, version)
 
     if library and filter in _NATIVE_FILTERS:
         library.call(_NATIVE_FILTERS[filter], out, layout.count, layout.stride)
@@ -67,4 +63,16 @@ def _decode_natively(
         raise DecodeError(rules.ENDS_LATE if status == _BYTES_LEFT_OVER else rules.ENDS_EARLY)
     if mode == "TRIANGLES" and count and out.view(f"u{stride}").max() == 256**stride - 1:
         # The library reads an unwritten FIFO entry as all ones. Ours tells that from an index.
-        triangles.decode(stream, count // 3, version)
+        _decode_in_numpy(out, stream, layout, version)
+
+
+def _decode_in_numpy(out: Array, stream: Array, layout: Layout, version: int) -> None:
+    from . import attributes, indices, triangles  # which an import with the library seldom needs
+
+    count, stride, mode, _ = layout
+    if mode == "ATTRIBUTES":
+        attributes.decode(out.reshape(count, stride), stream, version)
+    elif mode == "TRIANGLES":
+        out.view(f"u{stride}")[:] = triangles.decode(stream, count // 3, version)
+    else:
+        out.view(f"u{stride}")[:] = indices.decode(stream, count)

@@ -1,4 +1,7 @@
-"""Turn a scene of the model into Blender's objects."""
+"""Turn a scene of the model into Blender's objects.
+
+Code that only some scenes need is imported when one does: loading it is much of a small import.
+"""
 
 import functools
 from dataclasses import dataclass, field
@@ -24,10 +27,11 @@ from ..data import geometry_nodes, mesh_writer
 from ..data.cached_meshes import is_from_library
 from ..data.custom_properties import set_extras
 from ..data.gltf.origins import set_origin
-from . import actions, armatures, cameras_and_lights, deformation, splats
+from . import cameras_and_lights, deformation, splats
 from .bindings import Binding, Bindings, bind_visibility
 from .credits import keep_credits
 from .materials.variants import add_variants, move_variants
+from .name_order import by_name, quickest_order
 
 
 @dataclass
@@ -68,26 +72,32 @@ def build(
     hold_unanimated(scene)
 
     builder = _Builder(materials, options, context.scene.render)
-    # Blender keeps each kind of data sorted by name, and finds a newcomer's place from the end.
-    for done, mesh in enumerate(ordered := sorted(geometries, key=_sort_key)):
+    for done, mesh in enumerate(ordered := quickest_order(by_name(geometries))):
         builder.add_mesh(mesh, geometries.pop(mesh), mesh in instanced)
         progress(0.8 * done / len(ordered))
-    for node in sorted((node for node in scene.nodes if not node.bone), key=_sort_key):
-        builder.add_object(node)
+    nodes = by_name(node for node in scene.nodes if not node.bone)
     built = builder.built
-    armatures.add_bones(built.objects, scene.nodes)
+    made = {node: builder.new_object(node) for node in quickest_order(nodes)}
+    built.objects = {node: made[node] for node in nodes}
+    if any(node.bone for node in scene.nodes):
+        from . import armatures
+
+        armatures.add_bones(built.objects, scene.nodes)
+        if options.bone_shapes:
+            armatures.add_bone_shapes(built.objects, scene.nodes)
     for node in reversed(scene.nodes):  # children first: Blender's check for loops walks upwards
         if not node.bone:
             builder.parent_and_place(node)
     for node, unstretching in spots.items():
         cameras_and_lights.keep_cone(built.objects[node], unstretching)
-    if options.bone_shapes:
-        armatures.add_bone_shapes(built.objects, scene.nodes)
     progress(0.9)
 
-    fps = context.scene.render.fps / context.scene.render.fps_base
     bound = Bindings([*bindings, *builder.bindings, *bind_visibility(built.objects)], scene.clips)
-    actions.add_actions(scene.clips, built.objects, built.meshes, bound, fps)
+    if scene.clips:
+        from .actions import add_actions
+
+        fps = context.scene.render.fps / context.scene.render.fps_base
+        add_actions(scene.clips, built.objects, built.meshes, bound, fps)
     first_scene = bpy.data.scenes[0]
     _link(context, scene, built.objects, options.collection)
     move_variants(first_scene)
@@ -108,10 +118,6 @@ def _origin(mesh: Mesh, geometry: Geometry) -> Json:
     packing = mesh.packing._asdict() | {"types": dict(mesh.packing.types)}
     slots = (mesh.point_slot, mesh.line_slot)
     return {"packing": packing, "grids": grids, "loose_slots": slots, "weights": mesh.morph_weights}
-
-
-def _sort_key(item: Mesh | Node) -> bytes:
-    return item.name.encode().lower()
 
 
 class _Builder:
@@ -154,7 +160,7 @@ class _Builder:
         if mesh.point_slot is not None:
             self._clouds[mesh] = mesh.cloud or Cloud.of(geometry)
 
-    def add_object(self, node: Node) -> None:
+    def new_object(self, node: Node) -> bpy.types.Object:
         if node.mesh and node.instances:
             obj = self._instancer(node, node.mesh)
         elif node.mesh in self._splats:
@@ -169,7 +175,7 @@ class _Builder:
         else:
             obj = bpy.data.objects.new(node.name, self._light(node.light) if node.light else None)
         set_extras(obj, node.extras)
-        self.built.objects[node] = obj
+        return obj
 
     def _mesh_object(self, name: str, mesh: Mesh) -> bpy.types.Object:
         obj = bpy.data.objects.new(name, self.built.meshes[mesh])

@@ -22,7 +22,6 @@ from ..data.site_origin import bring_near, storing
 from ..data.transaction import transaction
 from ..data.units import units_per_metre
 from .builder import Built, build, used_materials
-from .materials import stock
 from .materials.animation import bind_animated, mark_animated
 from .materials.builder import build_materials
 
@@ -37,13 +36,20 @@ class Imported(NamedTuple):
 def import_in_full(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Imported:
+    with errors_name_file(request.path), garbage_collector_paused():
+        return _read_and_create(context, request, report, progress)
+
+
+def _read_and_create(
+    context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
+) -> Imported:
+    """The model is freed on return, so the collector never has to visit it."""
     path = request.path
-    with errors_name_file(path), garbage_collector_paused():
-        try:
-            scene = reader_for(path).read(path, request.reading, report)
-        except NeedsStockImporter:
-            return _import_with_stock(context, path, report)
-        return create(context, scene, units_per_metre(context), request.building, report, progress)
+    try:
+        scene = reader_for(path).read(path, request.reading, report)
+    except NeedsStockImporter:
+        return _import_with_stock(context, path, report)
+    return create(context, scene, units_per_metre(context), request.building, report, progress)
 
 
 def create(
@@ -89,6 +95,8 @@ def garbage_collector_paused() -> Iterator[None]:
 
 
 def _import_with_stock(context: bpy.types.Context, path: Path, report: Report) -> Imported:
+    from .materials import stock
+
     before = set(context.scene.objects)
     with transaction(context):
         stock.import_file(path)

@@ -1,4 +1,7 @@
-"""From a file to a scene that is ready for Blender or for a cache."""
+"""From a file to a scene that is ready for Blender or for a cache.
+
+Code that only some files need is imported when one does: loading it is much of a small import.
+"""
 
 import functools
 from pathlib import Path
@@ -11,13 +14,10 @@ from ...common.records import Json, Record, clean_text
 from ...common.scratch import Scratch
 from ...model.passes.objects import fit_nodes_to_objects
 from ...model.passes.recentre import move
-from ...model.passes.rig import rig
 from ...model.passes.unpack import unpack
-from ...model.passes.weld import weld
 from ...model.scene import Node, Scene
 from ...model.transform import IDENTITY, Transform, Vector
 from . import features, images, materials, nodes
-from .animations import read_clips
 from .binary import meshopt
 from .binary.accessors import Accessors
 from .binary.buffers import Buffers
@@ -80,7 +80,10 @@ def read_container(
     scene = nodes.arrange(root, found)
     visibility.read_switches(root, found, animated)
     visibility.inherit(scene)
-    scene.clips = read_clips(root, found, library, accessors, report)
+    if "animations" in root:
+        from .animations import read_clips
+
+        scene.clips = read_clips(root, found, library, accessors, report)
     scene.textures, scene.variants, scene.files = textures, variants, list(buffers.files)
     scene.sources, scene.copyright = buffers.files, root.child("asset").text("copyright")
     scene.asset_extras, scene.extras = (
@@ -90,10 +93,15 @@ def read_container(
     if set(filter(None, meshes)) - {node.mesh for node in found}:
         report.skip("meshes that no node uses")
 
-    rig(scene)
+    if "skins" in root:
+        from ...model.passes.rig import rig
+
+        rig(scene)
     if options.unpack:
         unpack(scene, by_gltfpack)
     if options.weld:
+        from ...model.passes.weld import weld
+
         welded = functools.cache(lambda mesh: mesh and mesh.changed(weld))
         for node in scene.nodes:
             node.mesh = welded(node.mesh)

@@ -13,7 +13,8 @@ from ....pgeo import Cache, hierarchy
 from ....pipeline.cache_materials import embedded_materials
 from ...data.gltf.material_digests import Digests, digest_of
 from ...data.gltf.material_origins import OpenMaterials, mark_made, source_key, sources_of
-from .builder import build_materials, plain_material
+from .builder import build_materials
+from .plain import plain_material
 
 Found = dict[Material, bpy.types.Material]
 

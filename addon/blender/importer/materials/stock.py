@@ -16,7 +16,6 @@ from ...data.scratch_scenes import scratch_scene
 from ...data.transaction import undone_on_failure
 from .existing_images import EarlierImages
 
-ADDON = "io_scene_gltf2"
 _HOOK = "glTF2ImportUserExtension"
 
 

@@ -5,7 +5,8 @@ import bpy
 from ....common.errors import Report
 from ....model.scene import Material, Mesh
 from ...data.gltf.variants import DEFAULTS, LIST, MAPPINGS, SWITCH
-from . import stock
+
+_STOCK_ADDON = "io_scene_gltf2"
 
 
 def move_variants(former: bpy.types.Scene) -> None:
@@ -24,10 +25,10 @@ def add_variants(
 ) -> None:
     """Variants of earlier imports stay, and one of the same name is shared with them."""
     preferences = bpy.context.preferences
-    if stock.ADDON not in preferences.addons:
+    if _STOCK_ADDON not in preferences.addons:
         report.skip("material variants, which need Blender's own glTF add-on")
         return
-    settings = preferences.addons[stock.ADDON].preferences
+    settings = preferences.addons[_STOCK_ADDON].preferences
     if not getattr(settings, SWITCH):
         setattr(settings, SWITCH, True)
     listed = getattr(bpy.data.scenes[0], LIST)

@@ -15,11 +15,12 @@ from . import visibility
 
 NAME = "KHR_animation_pointer"
 UV_TRANSFORM = f"/extensions/{materials.TRANSFORM}/"
-_POINTER = re.compile(rf"/(?:extensions/{LIGHTS}/)?(\w+)/(\d{{1,9}})/(.+)", re.ASCII)
-_NODE = re.compile(r"(translation|rotation|scale|weights)|weights/(\d{1,9})", re.ASCII)
-_CAMERA = re.compile(r"perspective/(yfov|znear|zfar)|orthographic/([xy]mag|znear|zfar)")
+# The patterns are compiled on first use, since most files have no pointer.
+_POINTER = rf"(?a)/(?:extensions/{LIGHTS}/)?(\w+)/(\d{{1,9}})/(.+)"
+_NODE = r"(?a)(translation|rotation|scale|weights)|weights/(\d{1,9})"
+_CAMERA = r"perspective/(yfov|znear|zfar)|orthographic/([xy]mag|znear|zfar)"
 _LIGHT = {"color": 3, "intensity": 1, "spot/innerConeAngle": 1, "spot/outerConeAngle": 1}
-_MATERIAL = re.compile(
+_MATERIAL = (
     rf"(?:(pbrMetallicRoughness)/|extensions/(\w+)/)?(?:(\w+Texture)({UV_TRANSFORM}|/))?(\w+)"
 )
 _UV_DEFAULTS = {"offset": (0.0, 0.0), "rotation": (0.0,), "scale": (1.0, 1.0)}
@@ -65,7 +66,7 @@ def pointers_in(root: Record) -> set[str]:
 
 
 def materials_with_moving_uvs(pointers: Collection[str]) -> set[int]:
-    found = (_POINTER.fullmatch(pointer) for pointer in pointers if UV_TRANSFORM in pointer)
+    found = (re.fullmatch(_POINTER, pointer) for pointer in pointers if UV_TRANSFORM in pointer)
     return {int(match[2]) for match in found if match}
 
 
@@ -75,7 +76,7 @@ class Resolver:
 
     def targets(self, pointer: str) -> list[Target]:
         """None at all for a pointer that leads nowhere, or to nothing that Blender can animate."""
-        if not (match := _POINTER.fullmatch(pointer)):
+        if not (match := re.fullmatch(_POINTER, pointer)):
             return []
         kind, number, path = match[1], int(match[2]), match[3]
         if kind == "nodes" and number < len(self._nodes):
@@ -88,7 +89,7 @@ class Resolver:
         if kind == "meshes" and path.startswith("weights"):
             return [t for node in users if node.morph_weights is None for t in _on_node(node, path)]
         carried: Camera | Light | None = None
-        if kind == "cameras" and users and _CAMERA.fullmatch(path):
+        if kind == "cameras" and users and re.fullmatch(_CAMERA, path):
             carried = users[0].camera
         elif kind == "lights" and users and path in _LIGHT:
             carried = users[0].light
@@ -110,7 +111,7 @@ class Resolver:
 def _on_node(node: Node, path: str) -> list[Target]:
     if path == f"extensions/{visibility.NAME}/visible" and node.visibility:
         return [PropertyTarget((node.visibility, "visible"), 1)]
-    if not (match := _NODE.fullmatch(path)):
+    if not (match := re.fullmatch(_NODE, path)):
         return []
     return [NodeTarget(node, match[1]) if match[1] else NodeTarget(node, "weights", int(match[2]))]
 
@@ -132,7 +133,7 @@ def set_material_value(definition: Json, path: str, value: Vector) -> None:
 
 
 def _place(definition: Json, path: str) -> tuple[Json, str, Vector] | None:
-    if not (match := _MATERIAL.fullmatch(path)):
+    if not (match := re.fullmatch(_MATERIAL, path)):
         return None
     core, extension, texture, within, key = match.groups()
     default = (_UV_DEFAULTS if within == UV_TRANSFORM else _DEFAULTS).get(key)

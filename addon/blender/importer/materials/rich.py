@@ -1,0 +1,62 @@
+"""Materials with textures or extensions: built by the stock importer, or copied from such a one."""
+
+import bpy
+
+from ....common.errors import Report
+from ....model.scene import Material, Scene
+from ... import compat
+from ...data.gltf.image_origins import mark_sized
+from ...data.gltf.material_digests import Digests
+from . import copies, stock
+from .plain import COLORS
+
+
+def rich_materials(
+    materials: list[Material], scene: Scene, digests: Digests, report: Report, pack: bool
+) -> dict[Material, bpy.types.Material]:
+    earlier, templates = set(bpy.data.images), copies.templates_for(materials, scene.textures)
+    built = _by_stock([m for m in materials if m not in templates], scene, report, pack)
+    copied = {
+        material: made
+        for material, template in templates.items()
+        if template in built
+        if (made := copies.copy_of(built[template], material, scene.textures, report))
+    }
+    if left := [material for material in templates if material not in copied]:
+        built |= _by_stock(left, scene, report, pack)
+    mark_sized(set(bpy.data.images) - earlier, {t.image for t in scene.textures if t.image})
+    for material, made in copied.items():
+        copies.note_copy(made, built[templates[material]], digests)
+    return built | copied
+
+
+def _by_stock(
+    materials: list[Material], scene: Scene, report: Report, pack: bool
+) -> dict[Material, bpy.types.Material]:
+    if not stock.is_enabled():
+        report.warn("Materials are plain colours, because Blender's own glTF add-on is disabled.")
+        return {}
+    try:
+        made_by_stock = stock.build_materials(materials, scene.textures, report, pack)
+    except stock.Failure as failure:
+        if len(materials) == 1:
+            report.warn(f"Material {materials[0].name!r} is a plain colour, because {failure}")
+            return {}
+        halves = materials[: len(materials) // 2], materials[len(materials) // 2 :]
+        return _by_stock(halves[0], scene, report, pack) | _by_stock(halves[1], scene, report, pack)
+    built = dict(zip(materials, made_by_stock, strict=True))
+    for material, made in built.items():
+        for extension in material.definition["extensions"]:
+            if not compat.stock_builds(extension):
+                report.note("Not imported, because this Blender is too old for it", extension)
+        _name_attributes(made, material)
+    return built
+
+
+def _name_attributes(made: bpy.types.Material, material: Material) -> None:
+    for node in made.node_tree.nodes if material.colored or material.attributes else ():
+        if isinstance(node, bpy.types.ShaderNodeVertexColor):
+            # Always by name, since a point cloud has no default colour attribute.
+            node.layer_name = material.attributes.get(COLORS, COLORS)
+        elif isinstance(node, bpy.types.ShaderNodeUVMap | bpy.types.ShaderNodeNormalMap):
+            node.uv_map = material.attributes.get(node.uv_map, node.uv_map)
