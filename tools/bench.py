@@ -79,6 +79,11 @@ def stock(path: Path) -> Callable[[], Json]:
     return lambda: measure("import_file", "stock", path)
 
 
+def floor(path: Path) -> Callable[[], Json]:
+    measure("record", path, saved := FOLDER / "floor.pickle", worker="floor")
+    return lambda: measure("replay", saved, path.with_suffix(".json"), worker="floor")
+
+
 def row(*cells: float | str) -> None:
     def text(cell: float | str) -> str:
         return cell if isinstance(cell, str) else f"{cell:.3g}" if cell < 100 else f"{cell:,.0f}"
@@ -98,32 +103,26 @@ def imports(arguments: argparse.Namespace) -> None:
     older = ["ours on 4.5, CPU s"] if arguments.older else []
     heading(
         "workload",
-        "stock CPU s",
-        "ours",
-        "ratio",
-        "stock wall s",
-        "ours",
-        "stock MB",
-        "ours",
+        *("stock CPU s", "ours", "ratio"),
+        *("floor", "ours over it", "stock over it"),
+        *("stock wall s", "ours", "stock MB", "ours"),
         *older,
     )
     seconds = {}
     for name in arguments.workloads:
         path = workload(name)
         extra = {"older": ours(path, python=arguments.older)} if older else {}
-        theirs, own, *rest = alternating(
-            arguments.runs, stock=stock(path), ours=ours(path), **extra
+        theirs, own, least, *rest = alternating(
+            arguments.runs, stock=stock(path), ours=ours(path), floor=floor(path), **extra
         ).values()
         seconds[name] = (theirs["cpu"], own["cpu"])
-        ratio = f"{theirs['cpu'] / own['cpu']:.1f}x"
         row(
             name,
             *seconds[name],
-            ratio,
-            theirs["wall"],
-            own["wall"],
-            added_memory(theirs),
-            added_memory(own),
+            f"{theirs['cpu'] / own['cpu']:.1f}x",
+            least["cpu"],
+            *(f"{each['cpu'] / least['cpu']:.1f}x" for each in (own, theirs)),
+            *(theirs["wall"], own["wall"], added_memory(theirs), added_memory(own)),
             *(r["cpu"] for r in rest),
         )
     write_chart(FOLDER / "import-speed.svg", seconds)
