@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -24,7 +25,7 @@ QUAD = np.array([(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0)], "f4")
 
 def reported(capfd):
     """What was printed since the last look. Blender prints through C's buffered stdout."""
-    ctypes.CDLL(None).fflush(None)
+    ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None).fflush(None)
     return "".join(capfd.readouterr())
 
 
