@@ -25,7 +25,7 @@ _GROUPS_A_LEVEL = 8  # at least, where it has enough points, so that a budget is
 _LEAST_GAIN = 0.4  # of the points so far, that a level adds
 
 # Each number with two zeros after each of its bits.
-_SPREAD = np.array([int("00".join(f"{n:b}"), 2) for n in range(1 << _HALF_BITS)])
+_SPREAD = np.array([int("00".join(f"{n:b}"), 2) for n in range(1 << _HALF_BITS)], np.int64)
 
 
 class _Level(NamedTuple):

@@ -203,7 +203,7 @@ class _Forest:
     def _nodes(self) -> tuple[Array, int]:
         ties, numbers = self.graph.groups["tie"], dict[Hashable, int]()
         families = np.array(
-            [numbers.setdefault(m.graph.family, len(numbers)) for m in self._meshes]
+            [numbers.setdefault(m.graph.family, len(numbers)) for m in self._meshes], np.int64
         )
         keys = np.where(ties == UNTIED, ~np.arange(len(ties)), families[self._mesh_of] << 32 | ties)
         distinct, node_of = np.unique(keys, return_inverse=True)
