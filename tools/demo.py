@@ -119,4 +119,5 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
-    os._exit(0)  # bpy can crash or hang while the interpreter shuts down
+    with muted_output():  # on Windows, bpy reports all its memory as leaked
+        os._exit(0)  # bpy can crash or hang while the interpreter shuts down

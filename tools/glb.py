@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 Json = dict[str, Any]
 
-_COMPONENTS = {"b": 5120, "B": 5121, "h": 5122, "H": 5123, "I": 5125, "f": 5126}
+_COMPONENTS = {"|i1": 5120, "|u1": 5121, "<i2": 5122, "<u2": 5123, "<u4": 5125, "<f4": 5126}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 9: "MAT3", 16: "MAT4"}
 
 
@@ -43,11 +43,11 @@ class Glb:
     def accessor(self, data: ArrayLike, bounds: bool = False, **fields: Any) -> int:
         """Anything but an array of one of glTF's integer types is stored as floats."""
         rows = np.asarray(data)
-        rows = rows if rows.dtype.char in _COMPONENTS else rows.astype("<f4")
+        rows = rows if rows.dtype.str in _COMPONENTS else rows.astype("<f4")
         rows = rows.reshape(len(rows), -1)
         item = {
             "bufferView": self.view(rows.tobytes()),
-            "componentType": _COMPONENTS[rows.dtype.char],
+            "componentType": _COMPONENTS[rows.dtype.str],
             "count": len(rows),
             "type": _TYPES[rows.shape[1]],
         }

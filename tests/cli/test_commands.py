@@ -13,6 +13,7 @@ from meshopt_gltf.pgeo import Cache
 from ply_files import XYZ, ply
 from scene_sums import differences
 from support import ASSETS, TRUTH, ring
+from systems import not_found
 
 STILL_LIFE = ASSETS / "packed/still-life-kept.glb"
 
@@ -81,6 +82,7 @@ def test_a_bad_output_is_refused(tmp_path, command, output):
     assert (tmp_path / "other.glb").read_text() == "mine"
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow no such name")
 def test_a_file_name_that_is_not_utf_8(tmp_path):
     source = shutil.copy(ASSETS / "packed/still-life-cc.glb", tmp_path / os.fsdecode(b"\xe9t.glb"))
     arguments = ("import", source, "-o", tmp_path / "out.blend")
@@ -116,7 +118,7 @@ def test_several_inputs_and_a_size_limit(cli, tmp_path):
     good = shutil.copy(STILL_LIFE, tmp_path / "good.glb")
     status, _, errors = cli("cache", tmp_path / "gone.glb", good, "--max-triangles", 1000)
     assert status == 1
-    assert "error: gone.glb: No such file" in errors
+    assert f"error: gone.glb: {not_found()}" in errors
     assert "Skipped meshes of more than 1,000 triangles: Ring (1,152)" in errors
     assert sorted(mesh.name for mesh in Cache(tmp_path / "good.pgeo").meshes) == [
         "Block",

@@ -19,6 +19,7 @@ from meshopt_gltf.pgeo import Cache
 from meshopt_gltf.pgeo.companion import Companion, Fingerprint, relative
 from meshopt_gltf.pipeline.locate_cache import choose_path, find_fresh
 from support import convert, one_mesh
+from systems import second_name, symlink
 
 SHARE = PureWindowsPath(r"\\Server\Art\models")
 WRITER = """
@@ -71,7 +72,7 @@ def test_a_cache_is_written_through_its_link(model, tmp_path, dangling):
     real.parent.mkdir(parents=True)
     if not dangling:
         real.write_bytes(b"previous")
-    link.symlink_to(real)
+    symlink(link, real)
     convert(model, choose_path(model, None))
     assert link.is_symlink() and Cache(real).companion.freshness() == "fresh"
     assert find_fresh(model, ReadOptions(), None).path == link
@@ -79,7 +80,7 @@ def test_a_cache_is_written_through_its_link(model, tmp_path, dangling):
 
 def test_a_link_to_another_kind_of_file_is_refused(model, tmp_path):
     (tmp_path / "work.blend").write_bytes(b"work")
-    model.with_suffix(".pgeo").symlink_to("work.blend")
+    symlink(model.with_suffix(".pgeo"), "work.blend")
     with pytest.raises(UserError, match="would be overwritten"):
         convert(model)
 
@@ -113,13 +114,17 @@ def test_a_folder_that_refuses_is_asked_once(tmp_path, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(PermissionError):
         patch.setattr(Path, "open", refuse)
+        patch.setattr(os, "open", refuse)  # on Windows
         files.check_writable(tmp_path)
     assert len(attempts) == 1
 
 
 @pytest.mark.parametrize("names", [("Rock", "rock"), ("caf\u00e9", "cafe\u0301")])
 def test_caches_that_the_folder_takes_for_one_are_refused(tmp_path, capsys, monkeypatch, names):
-    sources = [str(one_mesh().write(tmp_path / f"{name}.glb")) for name in names]
+    sources = []
+    for folder, name in zip((tmp_path / "one", tmp_path / "two"), names, strict=True):
+        folder.mkdir()
+        sources.append(str(one_mesh().write(folder / f"{name}.glb")))
     if not files.ignores_case(tmp_path):
         assert main(["cache", *sources, "-o", str(tmp_path)]) == 0
         assert len(list(tmp_path.iterdir())) == 4
@@ -128,10 +133,9 @@ def test_caches_that_the_folder_takes_for_one_are_refused(tmp_path, capsys, monk
     assert "same name" in capsys.readouterr().err
 
 
-def test_a_model_finds_its_cache_under_another_spelling_of_its_name(model, tmp_path):
+def test_a_model_finds_its_cache_under_another_spelling_of_its_name(model):
     cache = convert(model)
-    (tmp_path / "a.GLB").hardlink_to(model)  # one file with two names, as on macOS
-    assert find_fresh(tmp_path / "a.GLB", ReadOptions(), None).path == cache.path
+    assert find_fresh(second_name(model, "a.GLB"), ReadOptions(), None).path == cache.path
 
 
 @pytest.mark.parametrize(

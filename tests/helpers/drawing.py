@@ -5,6 +5,8 @@ from types import SimpleNamespace
 import bpy
 import pytest
 
+from systems import WINDOWS
+
 
 def new_layout():
     return bpy.context.window_manager.popmenu_begin__internal("").layout
@@ -12,7 +14,12 @@ def new_layout():
 
 def texts(layout):
     """What its labels, buttons and fields say."""
-    pending = layout.introspect()
+    try:
+        pending = layout.introspect()
+    except SyntaxError:
+        if WINDOWS:
+            pytest.skip("Blender cannot introspect a layout that shows a path with backslashes")
+        raise
     for item in pending:  # the list grows as it is walked
         pending += item.get("items", ())
     return [item["draw_string"].rstrip(":") for item in pending if item.get("draw_string")]

@@ -1,6 +1,7 @@
 """A source that is rewritten under a job, and what a job holds."""
 
 import os
+import sys
 import threading
 import tracemalloc
 import zlib
@@ -20,6 +21,7 @@ from meshopt_gltf.formats import gltf
 from meshopt_gltf.formats.gltf.binary import views
 from meshopt_gltf.pipeline.build_cache import cache_file
 from support import ASSETS, convert, one_mesh, ring
+from systems import WINDOWS
 
 
 def shrink(path):
@@ -29,7 +31,8 @@ def shrink(path):
 def overwrite_in_disguise(path):
     status = path.stat()
     path.write_bytes(bytes(status.st_size))
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+    if not WINDOWS:  # where `stat` has no other time that would give it away
+        os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def held_in(folder):
@@ -87,7 +90,7 @@ def test_the_fingerprint_is_of_the_bytes_that_were_read(source):
     assert (fingerprint.size, fingerprint.checksum) == (len(data), zlib.crc32(data))
 
 
-@pytest.mark.skipif(not Path("/proc/self").exists(), reason="needs /proc")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("end", ["finish", "cancel", "error"])
 def test_a_build_holds_nothing_afterwards(packed, monkeypatch, end):
     def fail(*_):

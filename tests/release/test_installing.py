@@ -14,6 +14,7 @@ import pytest
 import build_extension
 import native_library
 from support import ASSETS, ROOT
+from systems import symlink
 
 PLATFORM = native_library.this_platform()
 pytestmark = pytest.mark.skipif(
@@ -42,7 +43,7 @@ def clean_blender(tmp_path):
     for name in ("bpy", "numpy", "requests", "urllib3", "idna", "certifi", "charset_normalizer"):
         distribution = importlib.metadata.distribution(name)
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
-            (site / top).symlink_to(distribution.locate_file(top))
+            symlink(site / top, distribution.locate_file(top))
     (tmp_path / "user").mkdir()
     environment = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path / "user"), "PYTHONPATH": ""}
     script = Path(__file__).with_name("installed_check.py")

@@ -1,6 +1,5 @@
 """A cache is never replaced by something that was made from its proxy."""
 
-import os
 import shutil
 
 import bpy
@@ -10,6 +9,7 @@ import looking
 from exporting import export, reopen
 from meshopt_gltf.cli import main
 from support import ROOT, convert, reported, ring
+from systems import second_name
 
 operators = bpy.ops.object
 
@@ -136,8 +136,7 @@ def test_a_proxy_that_release_1_0_saved(blender, tmp_path):
 def test_another_name_for_the_same_file(cache):
     reopen(cache, triangle_budget=300)
     convert(ring(3000).write(cache.with_suffix(".glb")))
-    os.link(cache, other := cache.with_name("RING.pgeo"))
-    assert_is_refused(other)
+    assert_is_refused(second_name(cache, "RING.pgeo"))
 
 
 def test_a_proxy_is_never_exported_over_its_own_cache(proxy, tmp_path, capfd):

@@ -11,6 +11,7 @@ from meshopt_gltf.blender.data import user_preferences
 from scene_sums import differences
 from shapes import Random, torus
 from support import ASSETS, SOURCE_TRIANGLES, TRUTH, convert, reported, ring
+from systems import WINDOWS
 
 operators = bpy.ops.object
 
@@ -78,6 +79,7 @@ def test_a_rounded_or_partial_cache_says_so(load, tmp_path, capfd):
     assert "built without 1 mesh" in reported(capfd)
 
 
+@pytest.mark.skipif(WINDOWS, reason="a folder there is locked by its access list, not its mode")
 def test_a_read_only_folder_sends_the_cache_elsewhere(load, tmp_path, monkeypatch):
     (folder := tmp_path / "locked").mkdir()
     source = ring(2000).write(folder / "ring.glb")

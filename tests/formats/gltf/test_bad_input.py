@@ -16,6 +16,7 @@ from meshopt_gltf.common.errors import UserError
 from mutation import ODD_VALUES, assert_sound, places_in
 from scene_sums import differences
 from support import ASSETS, QUAD, TRIANGLE, TRUTH, one_mesh
+from systems import WINDOWS, not_found
 
 EXT, KHR = "EXT_meshopt_compression", "KHR_meshopt_compression"
 
@@ -58,10 +59,14 @@ def test_what_is_not_a_model(blender, tmp_path, cause, content):
     assert cause in refusal(tmp_path / "ship.glb")
 
 
+@pytest.mark.skipif(WINDOWS, reason="a folder cannot hold a pipe there")
 def test_what_is_not_a_file(blender, tmp_path):
     os.mkfifo(tmp_path / "pipe.glb")
     assert "not an ordinary file" in refusal(tmp_path / "pipe.glb")
-    assert "No such file" in refusal(tmp_path / "gone.glb")
+
+
+def test_a_file_that_is_not_there(blender, tmp_path):
+    assert not_found() in refusal(tmp_path / "gone.glb")
 
 
 def put(doc, path, value):

@@ -9,6 +9,7 @@ from glb import Glb
 from looking import count
 from shapes import Random, torus
 from support import SOURCE_TRIANGLES, convert, reported, ring
+from systems import symlink
 
 operators = bpy.ops.object
 
@@ -118,7 +119,7 @@ def test_an_appended_mesh_is_not_taken_in_by_a_cache_of_the_same_name(proxy, loa
 def test_a_copy_of_a_job_with_a_linked_folder_finds_its_cache(load, tmp_path):
     for name in ("store", "job"):
         (tmp_path / name).mkdir()
-    (tmp_path / "job/assets").symlink_to(tmp_path / "store")
+    symlink(tmp_path / "job/assets", tmp_path / "store")
     load(ring(2000).write(tmp_path / "job/assets/ring.glb"), triangle_budget=500)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "job/shot.blend"))
     shutil.copytree(tmp_path / "job", tmp_path / "farm")
