@@ -59,16 +59,25 @@ class Graph(NamedTuple):
     def is_cut(self, cut: Array) -> bool:
         if len(cut) != len(self.groups):
             return False
-        made = self.runs[self.runs["source"] != SOURCE]
-        return bool(cut[self.roots()].all() and cut[made["group"]][cut[made["source"]]].all())
+        parents, children = self.links().T
+        return bool(cut[self.roots()].all() and cut.take(parents)[cut.take(children)].all())
 
     def triangle_count(self, cut: Array) -> int:
         return int(self.runs["triangles"][self.drawn(cut)].sum(dtype=np.int64))
 
+    def triangles(self) -> Array:
+        """How many each group has."""
+        return _totals(self.runs["group"], self.runs["triangles"], len(self.groups))
+
     def points(self) -> Array:
         """How many each group adds. A group has either points or triangles."""
-        triangles = np.bincount(self.runs["group"], self.runs["triangles"], len(self.groups))
-        return np.where(triangles, 0, self.groups["vertices"].astype(np.int64))
+        return np.where(self.triangles(), 0, self.groups["vertices"].astype(np.int64))
+
+    def links(self) -> Array:
+        """An int32 (parent, child) pair for each run that was simplified from a group."""
+        pairs = self.runs.view(np.int32).reshape(-1, 3)[:, :2].view(np.int64)[:, 0]
+        made: Array = pairs[self.runs["source"] != SOURCE]
+        return made.view(np.int32).reshape(-1, 2)
 
     def point_gaps(self, cut: Array) -> Array:
         """For each open group of points, how far apart the cut leaves the points round them."""
@@ -91,13 +100,11 @@ class Graph(NamedTuple):
         levels: Array = np.append(self.groups["level"] + 1, 0)[self.runs["source"]]
         return levels
 
-    def gains(self) -> Array:
-        """The triangles that opening each group adds to a cut."""
-        count, triangles = len(self.groups), self.runs["triangles"]
-        own = np.bincount(self.runs["group"], triangles, count)
-        made = np.bincount(self.runs["source"] + 1, triangles, count + 1)[1:]
-        gains: Array = (own - made).astype(np.int64)
-        return gains
+    def additions(self) -> tuple[Array, Array]:
+        """The triangles, and the points, that opening each group adds to a cut."""
+        own = self.triangles()
+        made = _totals(self.runs["source"] + 1, self.runs["triangles"], len(self.groups) + 1)
+        return own - made[1:], np.where(own, 0, self.groups["vertices"].astype(np.int64))
 
     def levels(self) -> list[Level]:
         level = self.groups["level"]
@@ -108,21 +115,26 @@ class Graph(NamedTuple):
         ]
 
 
+def _totals(owners: Array, counts: Array, length: int) -> Array:
+    return np.bincount(owners, counts, length).astype(np.int64)
+
+
 def joined(graphs: list[Graph]) -> Graph:
     """Several graphs as one, with their groups in order."""
-    groups, runs = _end_to_end([g.groups for g in graphs]), _end_to_end([g.runs for g in graphs])
+    groups = _end_to_end([graph.groups for graph in graphs], GROUP)
+    runs = _end_to_end([graph.runs for graph in graphs], RUN)
     return renumbered(groups, runs, [len(g.groups) for g in graphs], [len(g.runs) for g in graphs])
 
 
-def _end_to_end(tables: list[Array]) -> Array:
+def _end_to_end(tables: list[Array], record: np.dtype[np.void]) -> Array:
     """As `np.concatenate`, which is slow to compare the fields of thousands of small tables."""
-    return np.frombuffer(b"".join(table.tobytes() for table in tables), tables[0].dtype)
+    return np.frombuffer(b"".join(table.tobytes() for table in tables), record)
 
 
 def renumbered(groups: Array, runs: Array, group_counts: list[int], run_counts: list[int]) -> Graph:
     """One graph of tables whose runs count groups from the start of their own mesh."""
     shift = np.repeat(np.cumsum([0, *group_counts])[:-1], run_counts).astype(np.int32)
-    runs = runs.copy()
+    runs = runs.view(np.uint8).copy().view(RUN)  # many times as fast as field by field
     runs["group"] += shift
     runs["source"] += np.where(runs["source"] == SOURCE, 0, shift)
     return Graph(groups, runs)

@@ -44,6 +44,17 @@ float kernel_enclose(float centre[3], const float positions[3 * count], size cou
 fallible kernel_audit(const byte groups[36 * count], size count, const byte meshes[32 * mesh_count],
     size mesh_count, const byte layouts[88 * layout_count], size layout_count,
     const byte data[length], size length, byte marks[mark_count], size mark_count);
+fallible kernel_join_patches(byte rows[row_count * row_size], float moved[3 * row_count],
+    size row_count, size row_size, int corners[corner_count], size corner_count,
+    int numbers[number_count], size number_count, const byte groups[8 * group_count],
+    size group_count, const byte runs[12 * run_count], const byte drawn[run_count], size run_count,
+    const byte data[length], size length, size mesh_vertices, size mesh_triangles);
+fallible kernel_weld_cut(int vertex_rows[row_count + 3 * count], int corners[3 * count],
+    int corner_rows[3 * count], byte kept[count], const int triangles[3 * count], size count,
+    const byte keys[row_count * key_size], size row_count, size key_size);
+fallible kernel_open_nodes(byte is_open[count], const double priorities[count],
+    const double costs[count], size count, const int links[2 * link_count], size link_count,
+    const double budget[1]);
 
 size kernel_edges(int edges[2 * count], int corner_edges[count], const int corners[count],
     size count, size vertices, int ends[vertices + 1], int grouped[count]);

@@ -1,17 +1,18 @@
 """Put decoded patches together into a mesh, and make sure that Blender can trust it."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Array, all_finite, in_range, non_degenerate, row_bytes, start_offsets
+from ..common.arrays import Array, all_finite, in_range, non_degenerate, start_offsets
 from ..common.errors import UserError
 from ..lod.columns import ID_BYTES, offsets, side_by_side
 from ..lod.graph import Graph
 from ..lod.surface import Patch, vertex_ids
 from ..model.clouds import POINT_GROWTH
 from ..model.geometry import NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
-from ..native import kernels
+from ..native import cache_kernels, kernels
 from .meshes import TOPOLOGY_WIDTHS, MeshInfo
 
 LEVEL = ".level"  # an attribute of faces: 0 for the source's own
@@ -30,73 +31,56 @@ def _require(holds: bool | np.bool_, problem: str) -> None:
         raise Inconsistent(problem)
 
 
-def check_patch(info: MeshInfo, patch: Patch) -> None:
-    originals = kernels.gather(patch.vertex_ids, patch.triangles[: len(patch.numbers)])
-    if not (in_range(originals, info.vertices) and in_range(patch.numbers, info.triangles)):
-        raise UserError("it numbers a vertex or a triangle that its mesh does not have.")
+class Drawn(NamedTuple):
+    """What some runs of a mesh draw."""
+
+    surface: Patch  # their groups' as one, with only their own triangles
+    points: Patch
+    point_groups: Array
 
 
 def assemble(
-    info: MeshInfo,
-    graph: Graph,
-    cut: Array,
-    patches: dict[int, Patch],
-    table: Tables,
-    with_levels: bool,
+    info: MeshInfo, graph: Graph, cut: Array, drawn: Drawn, table: Tables, with_levels: bool
 ) -> Geometry:
     """The mesh at a cut: the source, exactly, if every group is open."""
-    drawn, unleveled, (patches, points) = graph.drawn(cut), table("loose_vertices"), _split(patches)
-    loose = np.concatenate([*points.values(), unleveled])
-    rows = np.concatenate([*(patch.rows for patch in patches.values()), loose])
-    triangles = _drawn_triangles(graph, drawn, patches)
-    levels = np.repeat(graph.run_levels()[drawn], graph.runs["triangles"][drawn])
-    loose_edges = _integers(table, "loose_edges")
-    _require(np.isin(loose_edges, vertex_ids(unleveled)).all(), "a loose edge has no vertex.")
-    _require(non_degenerate(loose_edges).all(), "a loose edge joins a vertex to itself.")
+    unleveled, loose_edges = table("loose_vertices"), _integers(table, "loose_edges")
+    loose = np.concatenate([drawn.points.rows, unleveled])
+    if len(loose_edges):
+        _require(np.isin(loose_edges, vertex_ids(unleveled)).all(), "a loose edge has no vertex.")
+        _require(non_degenerate(loose_edges).all(), "a loose edge joins a vertex to itself.")
     _check_columns(info)
 
+    kept: Array | slice = slice(None)
     if cut.all():
-        geometry = _source(info, rows, triangles, len(loose), loose_edges, patches, table)
+        geometry = _source(info, drawn.surface, loose, loose_edges, table)
     else:
-        positions = _moved_positions(info, patches, loose)
-        geometry, kept = _simplified(info, rows, positions, triangles, len(loose), loose_edges)
-        levels = levels[kept]
+        geometry, kept = _simplified(info, drawn.surface, loose, loose_edges)
         if graph.points()[~cut].any():
-            _close_gaps(info, geometry, points, graph.point_gaps(cut), len(unleveled))
+            _close_gaps(info, graph, geometry, drawn, graph.point_gaps(cut), len(unleveled))
     if with_levels:
+        runs = graph.drawn(cut)
+        levels = np.repeat(graph.run_levels()[runs], graph.runs["triangles"][runs])[kept]
         stored = levels[: geometry.face_count, None].astype(np.int32)
         geometry.attributes[LEVEL] = Attribute("INT", "FACE", stored)
     return _finished(info, geometry)
 
 
-def assemble_runs(
-    info: MeshInfo, graph: Graph, runs: Array, patches: dict[int, Patch], gaps: Array | None
-) -> Geometry:
-    """Only the triangles and the points of the runs in this mask."""
+def assemble_runs(info: MeshInfo, graph: Graph, drawn: Drawn, gaps: Array | None) -> Geometry:
+    """Only the triangles and the points of some runs."""
     _check_columns(info)
-    (patches, points), no_edges = _split(patches), np.empty((0, 2), np.int32)
-    loose = np.concatenate([np.empty((0, info.row_size), np.uint8), *points.values()])
-    rows = np.concatenate([*(patch.rows for patch in patches.values()), loose])
-    positions = _moved_positions(info, patches, loose)
-    triangles = _drawn_triangles(graph, runs, patches)
-    geometry, _ = _simplified(info, rows, positions, triangles, len(loose), no_edges)
-    if points and gaps is not None:
-        _close_gaps(info, geometry, points, gaps, 0)
+    geometry, _ = _simplified(info, drawn.surface, drawn.points.rows, np.empty((0, 2), np.int32))
+    if len(drawn.point_groups) and gaps is not None:
+        _close_gaps(info, graph, geometry, drawn, gaps, 0)
     return _finished(info, geometry)
 
 
-def _split(patches: dict[int, Patch]) -> tuple[dict[int, Patch], dict[int, Array]]:
-    """Those of triangles, and the rows of those of points."""
-    points = {group: patch.rows for group, patch in patches.items() if not len(patch.triangles)}
-    return {group: patch for group, patch in patches.items() if group not in points}, points
-
-
 def _close_gaps(
-    info: MeshInfo, geometry: Geometry, points: dict[int, Array], gaps: Array, following: int
+    info: MeshInfo, graph: Graph, geometry: Geometry, drawn: Drawn, gaps: Array, following: int
 ) -> None:
     """Grow the points, which are the geometry's last vertices but for `following` others."""
-    by_group = _COVERING_RADIUS * gaps[list(points)] / (info.point_radius or np.inf) - 1
-    own = np.repeat(by_group.clip(0, _MOST_GROWTH), [len(rows) for rows in points.values()])
+    groups = drawn.point_groups
+    by_group = _COVERING_RADIUS * gaps[groups] / (info.point_radius or np.inf) - 1
+    own = np.repeat(by_group.clip(0, _MOST_GROWTH), graph.groups["vertices"][groups])
     growth = np.pad(own, (geometry.vertex_count - len(own) - following, following))
     geometry.attributes[POINT_GROWTH] = Attribute("FLOAT", "POINT", growth[:, None].astype("f4"))
 
@@ -128,50 +112,36 @@ def _distribute(
     return {name: column.take(picks[column.domain]) for name, column in columns.items()}
 
 
-def _moved_positions(info: MeshInfo, patches: dict[int, Patch], loose: Array) -> Attribute | None:
-    if all(patch.moved is None for patch in patches.values()):
-        return None
+def _all_rows(surface: Patch, loose: Array) -> Array:
+    return np.concatenate([surface.rows, loose]) if len(loose) else surface.rows
+
+
+def _moved_positions(info: MeshInfo, surface: Patch, loose: Array) -> Attribute:
     column = info.carried[0]
-    parts = [patch.positions(column) for patch in patches.values()]
-    values = np.concatenate([*parts, column.read(loose, ID_BYTES).values()])
+    values = np.concatenate([surface.positions(column), column.read(loose, ID_BYTES).values()])
     return Attribute(column.kind, column.domain, values)
 
 
 def _simplified(
-    info: MeshInfo,
-    rows: Array,
-    positions: Attribute | None,
-    triangles: Array,
-    loose_count: int,
-    loose_edges: Array,
+    info: MeshInfo, surface: Patch, loose: Array, loose_edges: Array
 ) -> tuple[Geometry, Array]:
     """A valid triangle mesh, and a mask of the triangles that it has.
 
     Rows that agree in all that a vertex holds become one, whichever page they come from.
     """
-    columns = carried(info, rows) | ({POSITION: positions} if positions else {})
+    rows, first_loose = _all_rows(surface, loose), len(surface.rows)
+    columns = carried(info, rows)
+    if surface.moved is not None:
+        columns[POSITION] = _moved_positions(info, surface, loose)
     keys = [column.stored for column in columns.values() if column.domain == "POINT"]
     if not info.source_digest:  # version 1 numbers its vertices at every level
         keys.append(vertex_ids(rows))
-    first_loose = len(rows) - loose_count
-    first, vertex_of_row = kernels.distinct_rows(side_by_side([key[:first_loose] for key in keys]))
-    corners = kernels.gather(vertex_of_row, triangles)
-    kept = non_degenerate(corners)
-    corners, corner_rows = corners.compress(kept, 0), triangles.compress(kept, 0)
-    used = np.zeros(len(first), bool)
-    used[corners] = True
-    corners = kernels.gather(np.cumsum(used, dtype=np.int32) - 1, corners)
-    vertex_rows = first[used]
-
-    # Blender deletes a face that has the same vertices as another, so it gets three of its own.
-    repeated = _repeated(corners)
-    corners[repeated] = len(vertex_rows) + np.arange(3 * len(repeated)).reshape(-1, 3)
-    loose_rows = np.arange(first_loose, len(rows))
-    vertex_rows = np.concatenate([vertex_rows, corner_rows[repeated].ravel(), loose_rows])
-    ends = _places_in(vertex_ids(rows)[first_loose:], loose_edges)
-    geometry = Geometry(
-        {}, corners.ravel(), (len(vertex_rows) - loose_count + ends).astype(np.int32)
+    vertex_rows, corners, corner_rows, kept = cache_kernels.weld(
+        side_by_side([key[:first_loose] for key in keys]), surface.triangles
     )
+    ends = len(vertex_rows) + _places_in(vertex_ids(loose), loose_edges)
+    vertex_rows = np.append(vertex_rows, np.arange(first_loose, len(rows), dtype=np.int32))
+    geometry = Geometry({}, corners.ravel(), ends.astype(np.int32))
     columns = {NORMAL if name == PROXY_NORMAL else name: own for name, own in columns.items()}
     geometry.attributes = _distribute(columns, geometry, vertex_rows, corner_rows.ravel())
     if not info.source_digest:  # in release 1.0's order, which the proxies that it saved have
@@ -188,27 +158,14 @@ def _places_in(ids: Array, wanted: Array) -> Array:
     return places
 
 
-def _repeated(triangles: Array) -> Array:
-    """The numbers of the triangles whose vertices an earlier one has too, in any order."""
-    a, b, c = triangles.T
-    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    first, kinds = kernels.distinct_rows(row_bytes(np.column_stack([low, high, a ^ b ^ c])))
-    return np.flatnonzero(first[kinds] != np.arange(len(kinds)))
-
-
 def _source(
-    info: MeshInfo,
-    rows: Array,
-    triangles: Array,
-    loose_count: int,
-    loose_edges: Array,
-    patches: dict[int, Patch],
-    table: Tables,
+    info: MeshInfo, surface: Patch, loose: Array, loose_edges: Array, table: Tables
 ) -> Geometry:
     """Rows with one vertex number, from any page, become one vertex."""
-    corner_rows, face_starts, triangulation = _source_faces(triangles, patches, table)
+    corner_rows, face_starts, triangulation = _source_faces(surface, table)
+    rows = _all_rows(surface, loose)
     used = np.zeros(len(rows), bool)
-    used[corner_rows] = used[len(rows) - loose_count :] = True
+    used[corner_rows] = used[len(surface.rows) :] = True
     used_rows = np.flatnonzero(used).astype(np.int32)
     ids = vertex_ids(rows)[used_rows]
     _require(info.vertices <= len(ids) and in_range(ids, info.vertices), "vertices are missing.")
@@ -233,24 +190,9 @@ def _integers(table: Tables, name: str) -> Array:
     return rows.ravel() if TOPOLOGY_WIDTHS[name] == 1 else rows
 
 
-def _drawn_triangles(graph: Graph, drawn: Array, patches: dict[int, Patch]) -> Array:
-    """As indices into the patches' rows laid end to end."""
-    parts, first_row = [np.empty((0, 3), np.int32)], 0
-    for group, patch in patches.items():
-        own = graph.runs["group"] == group
-        triangles = patch.triangles
-        if not drawn[own].all():
-            triangles = triangles[np.repeat(drawn[own], graph.runs["triangles"][own])]
-        parts.append(triangles + first_row)
-        first_row += len(patch.rows)
-    return np.concatenate(parts)
-
-
-def _source_faces(
-    triangles: Array, patches: dict[int, Patch], table: Tables
-) -> tuple[Array, Array | None, Array | None]:
+def _source_faces(surface: Patch, table: Tables) -> tuple[Array, Array | None, Array | None]:
     """The row at each of the source's corners. If it has polygons, their starts and triangles."""
-    numbers = np.concatenate([np.empty(0, np.int32), *(p.numbers for p in patches.values())])
+    triangles, numbers = surface.triangles, surface.numbers
     order = np.full(len(triangles), -1, np.int32)
     order[numbers] = np.arange(len(numbers), dtype=np.int32)
     _require(order.min(initial=0) >= 0, "triangles are missing.")

@@ -19,7 +19,8 @@ from ..lod.surface import Patch
 from ..model.geometry import Geometry
 from ..model.names import Namespace
 from ..model.scene import Layer, Material, Mesh, Scene, Slot
-from . import assembly, chunks, hierarchy, version_1
+from ..native import available
+from . import assembly, chunks, hierarchy, patches, version_1
 from .companion import Companion
 from .images import StoredImage
 from .layout import (
@@ -162,25 +163,45 @@ class Cache:
         """One mesh at a cut; by default the source itself. `with_levels` adds assembly.LEVEL."""
         info, graph = self.meshes[mesh], self.graphs[mesh]
         cut = graph.everything() if cut is None else cut
-        with self._patches(mesh, graph.drawn(cut)) as patches:
+        with self._drawn(mesh, graph.drawn(cut)) as drawn:
             table = functools.partial(self.table, mesh)
-            return assembly.assemble(info, graph, cut, patches, table, with_levels)
+            return assembly.assemble(info, graph, cut, drawn, table, with_levels)
 
     def load_runs(self, mesh: int, runs: Array, gaps: Array | None = None) -> Geometry:
         """A part of a cut: what the runs in this mask draw. `gaps` are the cut's `point_gaps`."""
-        info, graph = self.meshes[mesh], self.graphs[mesh]
-        with self._patches(mesh, runs) as patches:
-            return assembly.assemble_runs(info, graph, runs, patches, gaps)
+        with self._drawn(mesh, runs) as drawn:
+            return assembly.assemble_runs(self.meshes[mesh], self.graphs[mesh], drawn, gaps)
 
     @contextmanager
-    def _patches(self, mesh: int, runs: Array) -> Iterator[dict[int, Patch]]:
-        """Those that hold the runs, by group. An error in assembling them names their mesh."""
-        groups = np.unique(self.graphs[mesh].runs["group"][runs]).tolist()
+    def _drawn(self, mesh: int, runs: Array) -> Iterator[assembly.Drawn]:
+        """What the runs in this mask draw. An error in assembling that names the mesh."""
+        graph = self.graphs[mesh]
+        groups = np.flatnonzero(np.bincount(graph.runs["group"][runs]))
+        of_points = graph.points()[groups] > 0
         with errors_name_file(self.path):
+            surface, points = (self._joined(mesh, groups[o], runs) for o in (~of_points, of_points))
             try:
-                yield {group: self.patch(mesh, group) for group in groups}
+                yield assembly.Drawn(surface, points, groups[of_points])
             except assembly.Inconsistent as error:
                 raise UserError(f"mesh {self.meshes[mesh].name!r} is damaged: {error}") from None
+
+    def _joined(self, mesh: int, groups: Array, drawn: Array) -> Patch:
+        """The groups' patches as one, with the triangles of the `drawn` runs."""
+        info, graph = self.meshes[mesh], self.graphs[mesh]
+        if not len(groups):
+            return patches.empty(info)
+        wanted = np.zeros(len(graph.groups), bool)
+        wanted[groups] = True
+        own = np.flatnonzero(wanted.take(graph.runs["group"]))
+        runs, drawn, records = graph.runs.take(own), drawn[own], graph.groups.take(groups)
+        if available():
+            data = []
+            for number in records["chunk"].tolist():
+                with self._chunk(number) as chunk:
+                    data.append(chunk)
+            if joined := patches.decode_joined(info, data, records["vertices"], runs, drawn):
+                return joined
+        return patches.join([self.patch(mesh, group) for group in groups.tolist()], runs, drawn)
 
     def patch(self, mesh: int, group: int) -> Patch:
         info, (groups, runs, _) = self.meshes[mesh], self.graphs[mesh]
@@ -193,7 +214,7 @@ class Cache:
                 int(own["triangles"].sum()),
                 int(own["triangles"][own["source"] == SOURCE].sum()),
             )
-            assembly.check_patch(info, patch)
+            patches.check(info, patch)
         return patch
 
     def table(self, mesh: int, name: str) -> Array:

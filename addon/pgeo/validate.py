@@ -96,7 +96,7 @@ def _check_graph(tables: Tables, meshes: list[MeshInfo]) -> None:
     )
     key = owners.astype(np.int64) << 32 | sources + 1
     _require(key[1:] >= key[:-1], "its runs are out of order", lambda n: group(owners[n]))
-    triangles = np.bincount(owners, runs["triangles"], len(groups))
+    triangles = graph.triangles()
     sizes = tables.chunks["size"][groups["chunk"]]
     most_vertices = np.where(triangles, 3 * triangles, MAX_GROUP_TRIANGLES)  # or else points
     fitting = (groups["vertices"] > 0) & (groups["vertices"] <= most_vertices)
@@ -121,25 +121,27 @@ def _check_nesting(graph: Graph, group: Callable[[int], str]) -> None:
         & (groups["level"] < _MAX_LEVELS)
     )
     _require(sane, "its bounds are impossible", group)
-    made = graph.runs[graph.runs["source"] != SOURCE]
+    above, below = graph.links().T.astype(np.intp, order="C")
     _require(
-        ~graph.roots()[made["source"]],
-        "it is a root, and yet simplified",
-        lambda n: group(made["source"][n]),
+        ~graph.roots().take(below), "it is a root, and yet simplified", lambda n: group(below[n])
     )
-    of_points = graph.points() > 0
+    gains, points = graph.additions()
+    of_points = points > 0
     least = (groups["tie"] == UNTIED) & ~of_points  # a mesh may have no share in a tie's saving
-    _require(graph.gains() >= least, "its simplification is no smaller than itself", group)
+    _require(gains >= least, "its simplification is no smaller than itself", group)
 
-    def owner(run: int) -> str:
-        return group(made["group"][run])
+    def owner(link: int) -> str:
+        return group(above[link])
 
-    above, below = groups[made["group"]], groups[made["source"]]
-    _require(above["level"] > below["level"], "its level is not above its sources'", owner)
-    _require(above["error"] >= below["error"], "its error is less than its sources'", owner)
-    _require(above["loss"] >= below["loss"], "its loss is less than its sources'", owner)
-    apart = np.linalg.norm(above["centre"].astype(float) - below["centre"], axis=1)
-    enclosing = apart + below["radius"] <= above["radius"].astype(float) * (1 + 1e-6)
-    _require(
-        enclosing | of_points[made["group"]], "its sphere does not enclose its sources'", owner
-    )
+    def ends(values: Array) -> tuple[Array, Array]:
+        packed = np.ascontiguousarray(values)
+        return packed.take(above), packed.take(below)
+
+    _require(np.greater(*ends(groups["level"])), "its level is not above its sources'", owner)
+    for measure in ("error", "loss"):
+        no_less = np.greater_equal(*ends(groups[measure]))
+        _require(no_less, f"its {measure} is less than its sources'", owner)
+    apart = np.sqrt(sum(np.subtract(*ends(a), dtype=float) ** 2 for a in groups["centre"].T))
+    outer, inner = ends(groups["radius"])
+    enclosing = apart + inner <= outer.astype(float) * (1 + 1e-6)
+    _require(enclosing | of_points.take(above), "its sphere does not enclose its sources'", owner)

@@ -30,6 +30,12 @@ class Opened:
                 for stored, size, _ in self.tables.pages.tolist()
             ]
 
+    def damage(self, chunk, rng):
+        """Change one byte of a chunk, as often in its last stream's tail as anywhere."""
+        page, start, size = self.tables.chunks[chunk].tolist()
+        at = start + rng.choice([rng.randrange(size), size - 1 - rng.randrange(min(size, 24))])
+        self.pages[page][at] = rng.choice([0, 1, 0x10, 0x7F, 0xFF, rng.randrange(256)])
+
     def write(self, path):
         self.tables.pages[:] = [(len(page), len(page), zlib.crc32(page)) for page in self.pages]
         sections = {name: [table.tobytes()] for name, table in self.tables._asdict().items()}

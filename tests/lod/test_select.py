@@ -47,3 +47,18 @@ def test_detail_goes_where_the_camera_looks(cache):
 
     assert drawn((0, -4, 0), (0, 0, 0)) > 4 * drawn((0, -40, 0), (0, 0, 0))
     assert drawn((0, -8, 0), (0, 0, 0)) > 4 * drawn((0, -8, 0), (0, -9, 0))
+
+
+def test_ruling_out_blocks_loses_no_detail(cache, monkeypatch, rounds):
+    graph, rng = cache.graphs[0], Random(0)
+    for _ in range(rounds(50)):
+        sheared = HERE + np.pad(rng.uniform(-1, 1, (2, 3, 4)), ((0, 0), (0, 1), (0, 0)))
+        placed = [select.Placed(graph, HERE), select.Placed(graph, sheared)]
+        eye, target = rng.uniform(-6, 6, (2, 3))
+        view = select.View(look_at(eye, target), perspective(0.6), 1000)
+        for urgency, threshold in ((view.pixels, 2), (select.near_point(eye / 3, 0.1), 0)):
+            found = []
+            for block in (1, 4):
+                monkeypatch.setattr(select, "_BLOCK", block)
+                found.append(np.concatenate(select.choose(placed, urgency, threshold)))
+            assert np.array_equal(*found)

@@ -8,28 +8,14 @@ import numpy as np
 import pytest
 
 from cache_parts import Opened
-from hard_shapes import cards, tiles
 from meshopt_gltf.common.errors import UserError
 from meshopt_gltf.common.jobs import run_to_end
 from meshopt_gltf.native import cache_kernels
 from meshopt_gltf.pgeo import Cache, audit, chunks
-from shapes import Random, torus
+from shapes import Random
 from support import ROOT, convert, one_mesh
 
 AUDIT = importlib.import_module("meshopt_gltf.pgeo.audit")
-
-
-@pytest.fixture(scope="module")
-def varied(tmp_path_factory):
-    """Ties, moved vertices, rows of two streams, and points."""
-    glb, rng = tiles(500, edges=[0.3], quantized=True), Random(0)
-    glb.node("Bush", mesh=glb.mesh("Bush", *cards(80, 0.2, 0.2), material=glb.material("Leaf")))
-    arrays, faces = torus(rng, 100, 2)
-    arrays |= {f"_W{n}": np.full((len(arrays["POSITION"]), 4), n, "f4") for n in range(16)}
-    glb.node("Wide", mesh=glb.mesh("Wide", arrays, faces))
-    places = rng.randint(0, 64, (3000, 3)).astype("f4")
-    glb.node("Cloud", mesh=glb.mesh("Cloud", {"POSITION": places}, mode=0))
-    return convert(glb.write(tmp_path_factory.mktemp("varied") / "a.glb")).path
 
 
 @pytest.fixture
@@ -63,9 +49,7 @@ def test_the_kernel_changes_no_verdict(varied, small_batches, tmp_path, rounds, 
     with ThreadPoolExecutor(2) as pool:
         for seed in range(rounds(60)):
             rng, opened = random.Random(seed), Opened(original)
-            page, start, size = rng.choice(opened.tables.chunks.tolist())
-            at = start + rng.choice([rng.randrange(size), size - 1 - rng.randrange(min(size, 24))])
-            opened.pages[page][at] = rng.choice([0, 1, 0x10, 0x7F, 0xFF, rng.randrange(256)])
+            opened.damage(rng.randrange(len(opened.tables.chunks)), rng)
             found = verdict(path := opened.write(tmp_path / "a.pgeo"), pool.map)
             with monkeypatch.context() as patch:
                 patch.setattr(cache_kernels, "count_sound", lambda *_: 0)

@@ -1,6 +1,7 @@
 """Change how much of their caches meshes show. A plan is made first, and then applied."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import bpy
@@ -10,8 +11,9 @@ from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...lod import select
 from ...lod.graph import Graph
+from ...model.geometry import Geometry
 from ...pgeo import Cache
-from ..data.cached_meshes import cached_objects, mesh_of, triangle_count
+from ..data.cached_meshes import cached_objects, is_from_library, mesh_of, triangle_count
 from ..data.saved_properties import CacheLink, link_of
 from . import links, provenance, stand_ins, swaps
 from .changes import edits, routine
@@ -128,8 +130,9 @@ def for_budget(
     fixed = round(sum(triangle_count(mesh.data) * places.pop(mesh).weight for mesh in kept))
     fixed += seen.whole_triangles
     _note_kept(kept, report)
-    cuts = select.for_budget(list(places.values()), (budget or np.inf) - fixed, points or np.inf)
-    if 0 < budget < (drawn := fixed + select.drawn_triangles(list(places.values()), cuts)):
+    forest = select.Forest(list(places.values()))
+    cuts = forest.for_budget((budget or np.inf) - fixed, points or np.inf)
+    if 0 < budget < (drawn := fixed + forest.drawn_triangles(cuts)):
         report.warn(links.over_budget(drawn, budget))
     return dict(zip(places, cuts, strict=True))
 
@@ -154,13 +157,13 @@ def for_refinement(
 ) -> Plan:
     """The proxies, with detail added where it is urgent, up to `limit` triangles if that is set."""
     seen, floor = DrawnCopies(depsgraph), [mesh.proxy() for mesh in meshes]
-    places = [seen.placed(mesh.obj, mesh.graph) for mesh in meshes]
-    cuts = select.choose(places, urgency, threshold, floor=floor)
-    points = select.drawn_points(places, cuts) - select.drawn_points(places, floor)
-    if 0 < limit < (needed := select.drawn_triangles(places, cuts) + points):
+    forest = select.Forest([seen.placed(mesh.obj, mesh.graph) for mesh in meshes])
+    cuts = forest.choose(urgency, threshold, floor=floor)
+    points = forest.drawn_points(cuts) - forest.drawn_points(floor)
+    if 0 < limit < (needed := forest.drawn_triangles(cuts) + points):
         what = "triangles and points" if points else "triangles"
         report.warn(f"That takes {needed:,} {what}, so it stopped at the limit of {limit:,}.")
-        cuts = select.choose(places, urgency, threshold, limit, floor)
+        cuts = forest.choose(urgency, threshold, limit, floor)
     return dict(zip(meshes, cuts, strict=True))
 
 
@@ -191,16 +194,33 @@ def apply(
     ]
     for mesh in needless:
         del shows[mesh]
-    # Read everything first, so that a damaged page leaves nothing to take back.
-    loaded = {m: links.load(m.data, m.cache, plan[m], shows[m]) for m in shows}
-    stand_ins.substitute(mesh.data for mesh in shows)
-    with swaps.all_or_none({mesh.data for mesh in edited}) as changes:
-        for mesh in shows:
-            changes.protect(mesh.obj)
-            swaps.replace(mesh.data, mesh.cache, loaded.pop(mesh), plan[mesh], report)
-            mesh.link.show_levels = shows[mesh]
+    _swap({mesh: plan[mesh] for mesh in shows}, shows, {mesh.data for mesh in edited}, report)
     stand_ins.dismiss(mesh.data for mesh in needless)
     return [mesh for mesh in plan if mesh not in kept]
+
+
+def _swap(
+    plan: Plan, shows_levels: dict[CachedMesh, bool], edited: set[bpy.types.Mesh], report: Report
+) -> None:
+    colored = {m: links.load(m.data, m.cache, plan[m], True) for m in plan if shows_levels[m]}
+    orders = [swaps.Order(m.cache, m.link.number, plan[m]) for m in plan if m not in colored]
+    with swaps.loading(orders) as plain:
+        # A damaged page must not find these half changed: they are the hardest to take back.
+        is_delicate = any(mesh.data in edited or is_from_library(mesh.data) for mesh in plan)
+        geometries = _read_first(plain) if is_delicate else plain
+        stand_ins.substitute(mesh.data for mesh in plan)
+        with swaps.all_or_none(edited) as changes:
+            for mesh, cut in plan.items():
+                geometry = colored.pop(mesh) if shows_levels[mesh] else next(geometries)
+                changes.protect(mesh.obj)
+                swaps.replace(mesh.data, mesh.cache, geometry, cut, report)
+                mesh.link.show_levels = shows_levels[mesh]
+
+
+def _read_first(geometries: Iterator[Geometry]) -> Iterator[Geometry]:
+    """Each is still let go once it has been taken."""
+    waiting = deque(geometries)
+    return (waiting.popleft() for _ in range(len(waiting)))
 
 
 def make_proxies(plan: Plan, report: Report, overwrite: bool) -> None:

@@ -1,12 +1,16 @@
 """Change the geometry inside meshes, so that all that refers to them stays as it is."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from typing import NamedTuple
 
 import bpy
 
 from ...common.arrays import Array
 from ...common.errors import Report
+from ...common.lookahead import map_ahead
+from ...common.options import thread_count
 from ...model.geometry import Geometry
 from ...pgeo import Cache
 from ..data import mesh_writer, snapshots
@@ -15,6 +19,40 @@ from ..data.saved_properties import link_of
 from ..importer.materials.companion import find_materials
 from . import links, slots
 from .changes import edits, routine, stamps
+
+_MOST_LOADERS = 4  # Blender takes meshes no faster than so many threads decode them
+_WORTH_A_THREAD = 10_000  # vertices in a mesh's open groups, on average
+
+
+class Order(NamedTuple):
+    """A cut to load, in terms that any thread may use."""
+
+    cache: Cache
+    number: int
+    cut: Array
+
+    def load(self) -> Geometry:
+        geometry = self.cache.load(self.number, self.cut)
+        if geometry.face_count:
+            geometry.edges = geometry.all_edges()
+        return geometry
+
+    def vertex_count(self) -> int:
+        return int(self.cache.graphs[self.number].groups["vertices"][self.cut].sum(dtype="i8"))
+
+
+@contextmanager
+def loading(orders: list[Order]) -> Iterator[Iterator[Geometry]]:
+    """Their geometry in turn. Threads decode the next few while Blender takes one."""
+    if len(orders) < 2 or sum(map(Order.vertex_count, orders)) < _WORTH_A_THREAD * len(orders):
+        yield (order.cache.load(order.number, order.cut) for order in orders)
+        return
+    threads = min(_MOST_LOADERS, max(1, thread_count() - 1))
+    with (
+        ThreadPoolExecutor(threads) as pool,
+        closing(map_ahead(pool.map, Order.load, orders, 2 * threads)) as geometries,
+    ):
+        yield geometries
 
 
 class Swaps:

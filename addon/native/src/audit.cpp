@@ -37,7 +37,8 @@ public:
                   uint8_t* marks) {
         words = lower<size_t>(layout.row_size, WIDEST_STREAM) / 4;
         return decode(chunk, group, layout) && is_in_sphere(group) &&
-               has_known_vertices(group, mesh) && mark_triangles(group, mesh, marks) &&
+               has_known_vertices(rows, words, group.vertices, corners, group.originals, mesh.vertices) &&
+               mark_triangles(group, mesh, marks) &&
                (!mesh.marks_vertices ||
                 (mark_vertices(group, mesh, marks + mesh.triangles) && is_finite(group, layout)));
     }
@@ -86,27 +87,11 @@ private:
         return true;
     }
 
-    static bool is_below(uint32_t number, uint64_t count) {
-        return number < lower(count, uint64_t(1) << 31);
-    }
-
     bool mark_triangles(const Group& group, const Mesh& mesh, uint8_t* marks) const {
         for (size_t i = 0, count = group.originals, all = mesh.triangles; i < count; ++i)
             if (!mark(marks, triangle_number(codes[i], i), all))
                 return false;
         return true;
-    }
-
-    // Only the rows of original triangles need a vertex of the mesh, but as a rule all have one.
-    bool has_known_vertices(const Group& group, const Mesh& mesh) const {
-        uint32_t of_rows = 0, of_corners = 0;
-        for (size_t row = 0; group.originals && row < group.vertices; ++row)
-            of_rows = upper(of_rows, vertex(row));
-        if (!group.originals || is_below(of_rows, mesh.vertices))
-            return true;
-        for (size_t i = 0; i < 3 * size_t(group.originals); ++i)
-            of_corners = upper(of_corners, vertex(corners[i]));
-        return is_below(of_corners, mesh.vertices);
     }
 
     // Its points, or else the corners of its original triangles, which must each have three.

@@ -6,7 +6,7 @@
 
 #include <meshoptimizer.h>
 
-const size_t WIDEST_STREAM = 256;
+const size_t WIDEST_STREAM = 256, MOST_TRIANGLES = 1 << 16;
 
 class Chunk {
 public:
@@ -60,3 +60,18 @@ private:
 // Numbers are stored less their row's. They are below 2^31 in a sound chunk.
 inline uint32_t vertex_number(uint32_t stored, size_t row) { return stored + uint32_t(row); }
 inline uint32_t triangle_number(int32_t code, size_t row) { return uint32_t(code >> 2) + uint32_t(row); }
+inline bool is_below(uint32_t number, uint64_t count) { return number < lower(count, uint64_t(1) << 31); }
+
+// Whether the first `originals` triangles stand on vertices of the mesh. Other rows need not be one,
+// but as a rule all are.
+inline bool has_known_vertices(const uint32_t* rows, size_t words, size_t row_count,
+                               const uint32_t* corners, size_t originals, uint64_t mesh_vertices) {
+    uint32_t of_rows = 0, of_corners = 0;
+    for (size_t row = 0; originals && row < row_count; ++row)
+        of_rows = upper(of_rows, vertex_number(rows[row * words], row));
+    if (!originals || is_below(of_rows, mesh_vertices))
+        return true;
+    for (uint32_t row : Span<const uint32_t>{corners, 3 * originals})
+        of_corners = upper(of_corners, vertex_number(rows[row * words], row));
+    return is_below(of_corners, mesh_vertices);
+}

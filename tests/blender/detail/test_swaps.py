@@ -1,6 +1,7 @@
 """A swap happens whole or not at all, in every mesh of a plan."""
 
 import itertools
+import threading
 from dataclasses import replace
 
 import bpy
@@ -11,7 +12,7 @@ import looking
 from exporting import awkward_object, export, reopen
 from looking import count
 from meshopt_gltf.blender.data import attributes, mesh_writer
-from meshopt_gltf.blender.detail import links
+from meshopt_gltf.blender.detail import links, swaps
 from meshopt_gltf.blender.detail.changes import stamps
 from meshopt_gltf.pgeo import Cache
 from support import convert, ring
@@ -76,6 +77,25 @@ def test_a_failure_changes_no_mesh(pair, fail, step, action):
     np.testing.assert_allclose(looking.normals(bpy.data.meshes[0]), normals, atol=5e-3)
     operators.paged_geometry_budget(triangle_budget=300)
     assert sum(map(count, bpy.data.objects)) <= 300
+
+
+def test_threads_load_the_same_meshes(pair, monkeypatch):
+    found = []
+    for least in (10**9, 0):
+        monkeypatch.setattr(swaps, "_WORTH_A_THREAD", least)
+        for budget in (300, 0):
+            operators.paged_geometry_budget(triangle_budget=budget)
+            found.append(contents())
+    assert found[:2] == found[2:]
+
+
+def test_a_failure_on_a_thread_changes_no_mesh(pair, fail, monkeypatch):
+    before, threads = contents(), threading.active_count()
+    monkeypatch.setattr(swaps, "_WORTH_A_THREAD", 0)
+    fail(Cache, "load", 2)
+    with pytest.raises(RuntimeError, match="not enough memory"):
+        operators.paged_geometry_budget(triangle_budget=300)
+    assert (contents(), threading.active_count()) == (before, threads)
 
 
 def test_a_failure_keeps_the_edits_that_were_to_be_discarded(proxy, fail):
