@@ -116,7 +116,7 @@ class Forest:
 
         `points` is the budget for those.
         """
-        if not self._meshes or budget == points == np.inf:
+        if not len(self._mesh_of) or budget == points == np.inf:
             return self._split(self._graph.everything())
         cut, losses, of_points = self._graph.roots(), self._losses(), self._of_points
         cut = self._opened(cut, np.where(of_points, -np.inf, losses), self._triangles, budget)
@@ -204,6 +204,8 @@ class Forest:
 
     def _opened(self, kept: Array, priorities: Array, costs: Array, budget: float) -> Array:
         """`kept`, and by priority all else that has one and fits the budget."""
+        if not len(kept):
+            return kept
         node_of, count = self._nodes()
         of_nodes = np.full(count, -np.inf)
         np.maximum.at(of_nodes, node_of, np.where(kept, np.inf, priorities.clip(max=_HIGHEST)))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from meshopt_gltf.lod import select
+from meshopt_gltf.lod.graph import GROUP, RUN, Graph
 from shapes import Random, torus
 from support import convert, one_mesh
 from views import HERE, look_at, perspective
@@ -62,3 +63,14 @@ def test_ruling_out_blocks_loses_no_detail(cache, monkeypatch, rounds):
                 monkeypatch.setattr(select, "_BLOCK", block)
                 found.append(np.concatenate(select.choose(placed, urgency, threshold)))
             assert np.array_equal(*found)
+
+
+def test_there_may_be_no_groups_to_choose_from(decoder):
+    bare = Graph(np.empty(0, GROUP), np.empty(0, RUN))
+    for graphs in ([], [bare, bare]):
+        placed = [select.Placed(graph, HERE) for graph in graphs]
+        cuts = select.for_budget(placed, 100)
+        refined = select.choose(placed, select.near_point((0, 0, 0), 1), 0, floor=cuts)
+        for found in (cuts, refined, select.without_cracks(graphs, cuts)):
+            assert [cut.tolist() for cut in found] == [[]] * len(graphs)
+        assert select.drawn_triangles(placed, cuts) == 0
