@@ -41,8 +41,11 @@ lint-workflows: $(ACTIONLINT)/ready
 extension: $(VENV)/ready
 	@$(RUN) tools/build_extension.py $(ARGS)
 
+# setuptools would pack whatever an earlier build left in build/lib.*.
 wheel: $(VENV)/ready
+	rm -rf build/lib.*
 	$(RUN) -m pip wheel -qq --no-deps -w dist .
+	@ls dist/*.whl
 
 # These two also need Node.js.
 bench: setup $(NODE_TOOLS)

@@ -1,6 +1,7 @@
-"""Import a packed model, then open a large one through its cache. Results go in build/demo."""
+"""Import a packed model, then open a large one through its cache: demo.py [FOLDER]."""
 
 import os
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -109,7 +110,7 @@ def say(heading: str, line: str) -> None:
 
 
 def main() -> None:
-    folder = ROOT / "build" / "demo"
+    folder = Path(sys.argv[1]).absolute() if sys.argv[1:] else ROOT / "build" / "demo"
     folder.mkdir(parents=True, exist_ok=True)
     meshopt_gltf.register()
     show_import(folder)
