@@ -95,10 +95,9 @@ def _edges_in_place(mesh: bpy.types.Mesh, geometry: Geometry) -> Array | None:
     """Find a large triangle mesh's edges in Blender's own arrays, and set those of the corners."""
     if geometry.edges or geometry.face_starts is not None or len(geometry.loose_edges):
         return None
-    of_corners, scratch = (
-        attributes.memory_of(mesh, name, "INT", "CORNER", len(geometry.corners))
-        for name in (".corner_edge", ".corner_vert")
-    )
+    count = len(geometry.corners)
+    of_corners = attributes.memory_of(mesh, ".corner_edge", "INT", "CORNER", count)
+    scratch = attributes.memory_of(mesh, ".corner_vert", "INT", "CORNER", count)
     if of_corners is None or scratch is None:
         return None
     return mesh_kernels.edges_in_place(geometry.corners, geometry.vertex_count, of_corners, scratch)

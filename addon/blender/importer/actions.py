@@ -126,8 +126,7 @@ def _add_keys(curves: list[bpy.types.FCurve], track: Track, frames: Array, fps: 
 def _points(frames: Array, values: Array) -> Array:
     """For each column, a row of frame and value for each key."""
     points = np.empty((values.shape[1], len(frames), 2), np.float32)
-    points[..., 0] = np.minimum(np.maximum(frames, -1e9), 1e9)  # `clip` is slow to call
-    points[..., 1] = np.minimum(np.maximum(values, -3e38), 3e38).T
+    points[..., 0], points[..., 1] = frames.clip(-1e9, 1e9), values.T.clip(-3e38, 3e38)
     return points
 
 

@@ -1,5 +1,6 @@
 """One primitive's arrays as geometry: checked, and mended where that is harmless."""
 
+import functools
 import re
 from dataclasses import dataclass, field
 
@@ -162,7 +163,7 @@ class _Reader:
         return rows
 
     def _vectors(self, kind: str, accessor: Accessor, stored: Array | None = None) -> Attribute:
-        mapping = axes.VECTOR._replace(scale=(accessor.unit, -accessor.unit, accessor.unit))
+        mapping = _in_blenders_axes(axes.VECTOR, accessor.unit)
         return Attribute(kind, "POINT", self._rows(accessor, stored), mapping)
 
     def _uvs(self, number: int, accessor: Accessor) -> Attribute:
@@ -170,10 +171,10 @@ class _Reader:
         if number in self.primitive.squeezed_uvs:
             bits = self.accessors.squeezed_bits(accessor) or self.accessors.bits_in_view(accessor)
             unit = 1 / (2 ** (bits or _uv_bits(rows)) - 1)
+        if not (bake := self.primitive.uv_bakes.get(number)):
+            return Attribute("UV", "POINT", rows, _in_blenders_axes(axes.UV, unit))
         uvs = Attribute("UV", "POINT", rows, Mapping.scaling(2, unit))
-        if bake := self.primitive.uv_bakes.get(number):
-            uvs = uvs.transformed(bake.linear(), np.array(bake.offset))
-        return uvs.mapped(axes.UV)
+        return uvs.transformed(bake.linear(), np.array(bake.offset)).mapped(axes.UV)
 
     def _colors(self, accessor: Accessor) -> Attribute:
         unit = accessor.unit
@@ -200,6 +201,11 @@ class _Reader:
         shares = shares.clip(0, 1e6)
         shares[~shares.any(axis=1), 0] = 1  # as viewers treat a vertex with no weight at all
         return Influences(np.hstack([self._rows(joints[n]) for n in joints]), shares)
+
+
+@functools.cache
+def _in_blenders_axes(change: Mapping, unit: float) -> Mapping:
+    return change._replace(scale=tuple(sign * unit for sign in change.scale))
 
 
 def _uv_bits(rows: Array) -> int:

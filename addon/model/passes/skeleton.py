@@ -13,6 +13,7 @@ from ..transform import (
     rotation_matrix,
     uniform_scale,
 )
+from .median import median
 
 _AUTHORED_AXIS = np.array([0.0, 0, 1])  # glTF's +Y: where a joint from Blender points
 
@@ -91,7 +92,7 @@ def shape_bones(armature: Node, binds: dict[Node, Array], stretched: set[Node]) 
                 reaches[joint.parent].append(reach)
     aimed = {joint: _aim(found) for joint, found in reaches.items()}
     authored = 2 * sum(map(_is_along_axis, aimed.values())) >= len(aimed)
-    typical = float(np.median([float(np.linalg.norm(aim)) for aim in aimed.values()] or [size / 4]))
+    typical = median(np.array([float(np.linalg.norm(aim)) for aim in aimed.values()] or [size / 4]))
 
     for joint, bind in binds.items():
         above = joint.parent.bone if joint.parent else None

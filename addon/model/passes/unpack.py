@@ -16,6 +16,7 @@ import numpy as np
 from ..geometry import Geometry
 from ..scene import TRANSFORM_PATHS, Material, Mesh, Node, Scene, Slot
 from ..transform import IDENTITY, Transform, Vector, rotation_matrix
+from .median import median
 
 # Distances from the origin, in steps of a mesh's grid.
 FAR_VERTEX = 2**20  # float32 rounds by a sixteenth of a step
@@ -157,7 +158,7 @@ def _guess(mesh: Mesh, users: list[Node]) -> tuple[float, Vector]:
     """
     assert mesh.grid
     scales = [
-        float(np.median(np.abs(user.instances.scale)))
+        median(np.abs(user.instances.scale))
         if user.instances
         else sorted(map(abs, user.transform.scale))[1]
         for user in users
