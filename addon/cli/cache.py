@@ -40,9 +40,19 @@ def add_arguments(parser: ArgumentParser) -> None:
         ("--quantize-bits", 0, "round positions to N bits, 8 to 16, and other floats to match"),
     ):
         parser.add_argument(flag, type=int, default=default, metavar="N", help=text)
+    parser.add_argument(
+        "--memory",
+        type=int,
+        default=0,
+        metavar="MB",
+        help="the most memory to use, at least 256 (default: half of the machine's)",
+    )
     parser.add_argument("--merge", action="store_true", help="make one cache of all the inputs")
     parser.add_argument(
-        "--scheduler", default="", metavar="ADDRESS", help="encode the meshes on this Dask cluster"
+        "--scheduler",
+        default="",
+        metavar="ADDRESS",
+        help="simplify the meshes on this Dask cluster",
     )
     flags.add_reading(parser)
 
@@ -54,6 +64,7 @@ def run(arguments: Namespace) -> int:
         arguments.quantize_bits,
         arguments.max_triangles,
         arguments.scheduler,
+        arguments.memory,
     )
     reading, sources = flags.read_options(arguments), list(models_in(arguments.inputs))
     if arguments.merge:

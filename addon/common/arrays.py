@@ -1,5 +1,6 @@
 """The array type, and the few array idioms that numpy lacks."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,11 @@ def start_offsets(sizes: Array) -> Array:
     """Where each piece starts when pieces of these sizes lie end to end."""
     starts: Array = np.cumsum(sizes, dtype=np.int64) - sizes
     return starts
+
+
+def end_to_end(tables: Sequence[Array]) -> Array:
+    """As `np.concatenate`, which is slow to compare the fields of thousands of small tables."""
+    return np.frombuffer(bytearray().join(table.tobytes() for table in tables), tables[0].dtype)
 
 
 def row_bytes(rows: Array) -> Array:

@@ -14,23 +14,44 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedRandom
 from pathlib import Path
 from typing import BinaryIO
 
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import msvcrt
+else:
     import fcntl
 
 _NAME = re.compile(r"\.[0-9a-f]{16}\.pgeo\.(tmp|lock)")
+_BUFFER = 1 << 16
 _IDLE_SECONDS = 3600  # release 1.0 took no lock, so only their age tells that its drafts are dead
 
 
-def nameless_file(folder: Path) -> BinaryIO:
+def nameless_file(folder: Path) -> BufferedRandom:
     """An empty file to write and read, which is gone once it is closed."""
     path = _new_lock_path(folder)  # a name that is cleared away, should it ever be left
     if sys.platform == "win32":
         return open(path, "x+b", opener=lambda name, flags: os.open(name, flags | os.O_TEMPORARY))
     file = path.open("x+b")
     path.unlink(missing_ok=True)
+    return file
+
+
+def open_exclusively(path: Path) -> BinaryIO:
+    """An ordinary file to read and write, made if need be. Raises OSError if another has it so."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        raise FileExistsError(path)
+    if not path.exists():
+        path.touch()
+    file = path.open("r+b", _BUFFER)
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        _take(file)
+    except OSError:
+        file.close()
+        raise
     return file
 
 

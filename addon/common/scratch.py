@@ -5,8 +5,9 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import Self
 
 import numpy as np
 
@@ -19,7 +20,7 @@ _BLOCK = 1 << 20
 class ScratchFile:
     """Nobody else can reach it, so it is safe to map."""
 
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BufferedRandom) -> None:
         self._file, self._lock = file, threading.Lock()
 
     def allocate(self, size: int) -> Array:
@@ -31,9 +32,11 @@ class ScratchFile:
         return np.frombuffer(mmap.mmap(self._file.fileno(), size), np.uint8)
 
     def read(self, start: int, end: int) -> Array:
+        data = np.empty(end - start, np.uint8)
         with self._lock:
             self._file.seek(start)
-            return np.frombuffer(self._file.read(end - start), np.uint8)
+            self._file.readinto(data.data)
+        return data
 
     def close(self) -> None:
         self._file.close()

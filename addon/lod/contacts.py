@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.arrays import Array, connected_components, row_bytes
 from ..model.geometry import POSITION, Geometry
-from ..native import kernels
+from ..native import build_kernels, kernels
 
 _FLOAT_ROUNDING = 2.0**-22
 _SHIFTS = 4  # of a grid: points within a quarter of a cell share one in at least one of them
@@ -21,24 +21,21 @@ class Border(NamedTuple):
     tolerance: float  # how far rounding may have moved them
 
     @classmethod
-    def of(cls, geometry: Geometry, matrix: Array) -> "Border":
+    def of(cls, geometry: Geometry, matrix: Array) -> "Border | None":
+        """None if the mesh is closed."""
         position = geometry.attributes[POSITION]
-        values = position.values() + np.float32(0)
-        first, place_of = kernels.distinct_rows(row_bytes(values))
-        # Round a closed vertex, every neighbour comes once before it and once after it.
-        tags = (np.arange(1, len(first) + 1, dtype=np.uint32) * np.uint32(0x9E3779B1)) ** 2 >> 4
-        here, following = place_of[geometry.corners], place_of[geometry.following_corners()]
-        is_open = np.bincount(here, tags[following], len(first)) != np.bincount(
-            following, tags[here], len(first)
-        )
-        vertices = np.flatnonzero(is_open[place_of])
-        step = _FLOAT_ROUNDING * float(np.abs(values).max(initial=0))
+        values = position.values()
+        if (firsts := build_kernels.open_vertices(values, geometry.triangles())) is None:
+            return None
+        vertices = np.flatnonzero(firsts >= 0)
+        distinct, places = build_kernels.compact(firsts[vertices])
+        step = _FLOAT_ROUNDING * float(max(values.max(), -values.min()))
         if position.mapping and position.stored.dtype.kind != "f":
             step = max(step, *map(abs, position.mapping.scale))
         return cls(
             vertices,
-            (np.cumsum(is_open) - 1)[place_of[vertices]],
-            values[first[is_open]] @ matrix[:3, :3].T + matrix[:3, 3],
+            places,
+            values[distinct] @ matrix[:3, :3].T + matrix[:3, 3],
             step * float(np.linalg.norm(matrix[:3, :3], axis=0).max()),
         )
 

@@ -5,18 +5,16 @@ joins the first level at which it is the first of its cell, so any level covers 
 A level is cut into groups along that order, whose parents are those above that overlap them.
 """
 
-import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Array
 from ..native import build_kernels, kernels
-from .build import Encoded, Group, Mapper
-from .graph import SOURCE
-from .runs import Bounds, Part
-from .surface import Patch, Surface
+from .build import Levels
+from .graph import SOURCE, UNTIED
+from .runs import LINK, RECORD, Runs
 
 _BITS = 21  # for each axis
 _HALF_BITS = 11
@@ -33,38 +31,35 @@ class _Level(NamedTuple):
     groups: list[Array]  # of places in the Z order
 
 
-def point_groups(
-    surface: Surface,
-    part: Part,
-    encode: Callable[[Patch], Encoded],
-    mapper: Mapper,
-) -> Iterator[Group[Encoded]]:
-    """The finest first. `error` is the gap that is left between points while a group is closed."""
-    rows, positions = surface.points, surface.positions(surface.points)
+class PointGroup(NamedTuple):
+    members: Array
+    level: int
+    gap: float  # that is left between points while it is closed: its error and its loss
+    children: list[int]
+
+
+def point_groups(positions: Array) -> Iterator[PointGroup]:
+    """The finest first, and numbered so."""
     keys, side = _z_order(positions)
     order = np.argsort(keys, kind="stable").astype(np.int32)
     levels = _levels(keys[order], side)
     del keys
-    gaps = [side, *(level.spacing for level in levels)]
+    gaps, count = [side, *(level.spacing for level in levels)], 0
     children: list[list[int]] = [[] for _ in levels[-1].groups]
-    no_triangles = np.empty((0, 3), np.int32)
-
-    def finish(depth: int, task: tuple[Array, list[int]]) -> Group[Encoded]:
-        members, gap = order[task[0]], gaps[depth]
-        sphere = build_kernels.enclose(kernels.gather(positions, members))
-        return Group(
-            part,
-            encode(Patch(kernels.gather(rows, members), no_triangles, no_triangles[:, 0])),
-            len(members),
-            Bounds(len(levels) - 1 - depth, gap, gap, *sphere),
-            [(source, 0) for source in (SOURCE, *task[1])],
-            depth + _FEWEST.bit_length(),
-        )
-
     for depth, (_, groups) in reversed(list(enumerate(levels))):
-        yield from mapper(functools.partial(finish, depth), zip(groups, children, strict=True))
-        children = _children(levels[depth - 1].groups, groups, part.group_count) if depth else []
-        part.group_count += len(groups)
+        for places, own in zip(groups, children, strict=True):
+            yield PointGroup(order[places], len(levels) - 1 - depth, gaps[depth], own)
+        children = _children(levels[depth - 1].groups, groups, count) if depth else []
+        count += len(groups)
+
+
+def point_levels(groups: Sequence[PointGroup], positions: Array, chunks: Sequence[bytes]) -> Levels:
+    records, links = [], []
+    for (members, level, gap, children), chunk in zip(groups, chunks, strict=True):
+        bounds = level, gap, gap, *build_kernels.enclose(kernels.gather(positions, members))
+        records.append((0, len(members), 1 + len(children), len(chunk), UNTIED, bounds))
+        links += [(source, 0) for source in (SOURCE, *children)]
+    return Levels(np.array(records, RECORD), np.array(links, LINK), chunks, Runs.joined([]))
 
 
 def _z_order(positions: Array) -> tuple[Array, float]:

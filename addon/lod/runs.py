@@ -1,126 +1,119 @@
-"""Runs: the small pieces of a mesh that are gathered into groups and simplified."""
+"""Runs: the small pieces of meshes that are gathered into groups and simplified.
 
-from dataclasses import dataclass
-from typing import NamedTuple
+The records here are those of native/src/runs.h and reduce.cpp.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..common.arrays import Array
-from ..native import kernels
-from .appearance import Appearance
-from .columns import ID_BYTES, Column
+from ..common.arrays import Array, end_to_end, row_bytes, start_offsets
 from .graph import SOURCE
-from .surface import Patch, vertex_ids
+
+# What a group's parents must exceed: they are coarser, lose more and enclose it.
+BOUNDS = np.dtype(
+    [("level", "<u4"), ("error", "<f4"), ("loss", "<f4"), ("centre", "<f4", 3), ("radius", "<f4")]
+)
+# `below` are the bounds of its `source`, the group that it was simplified from.
+HEADER = np.dtype(
+    [*((name, "<i4") for name in ("part", "source", "wedges", "triangles")), ("below", BOUNDS)]
+)
+# A group as it is built. It has the next `links` links, and a chunk of `size` bytes.
+RECORD = np.dtype(
+    [*((name, "<i4") for name in ("part", "vertices", "links", "size", "tie")), ("bounds", BOUNDS)]
+)
+LINK = np.dtype([("source", "<i4"), ("triangles", "<u4")])  # one of a group's runs
+
+PLACE, POSITION, ROW = 0, slice(1, 4), slice(4, None)  # among a wedge's words
 
 
-@dataclass(eq=False)
-class Part:
-    """A mesh whose graph is being built, by itself or together with those that it meets."""
+class Runs(NamedTuple):
+    """Each run has the next of the wedges and of the triangles.
 
-    position: Column
-    appearance: Appearance
-    matrix: Array | None = None  # to the space that it shares with them, unless that is its own
-    group_count: int = 0
-    has_moved: bool = False  # whether any wedge stands elsewhere than its row says
+    A wedge is a row of int32 words: its *place*, a number that it shares with all others at the
+    same position; that position, as floats; and its row as in a Surface, padded to the widest.
+    Once it has been simplified, its vertex number is negative and its position may have moved
+    from the row's. A triangle is three of its run's wedges and its number in the source.
+    """
 
-    @property
-    def scale(self) -> float:
-        if self.matrix is None:
-            return 1.0
-        return float(np.linalg.norm(self.matrix[:3, :3], axis=0).max())
-
-    def to_shared(self, positions: Array) -> Array:
-        return positions if self.matrix is None else _transformed(positions, self.matrix)
-
-    def from_shared(self, positions: Array) -> Array:
-        if self.matrix is None:
-            return positions
-        return _transformed(positions, np.linalg.inv(self.matrix))
-
-
-def _transformed(positions: Array, matrix: Array) -> Array:
-    moved: Array = np.einsum("ij,nj->ni", matrix[:3, :3], positions) + matrix[:3, 3]
-    return moved.astype(np.float32)
-
-
-class Bounds(NamedTuple):
-    """What a group's parents must exceed: they are coarser, lose more and enclose it."""
-
-    level: int
-    error: float
-    loss: float
-    centre: Array
-    radius: float
-
-
-class Wedges(NamedTuple):
-    """A table of vertices, each with one set of corner values."""
-
-    rows: Array  # as in a Surface. The vertex number is negative once a row has been simplified.
-    positions: Array  # those in the rows, unless simplifying has moved them
-    places: Array  # a number that each shares with all others at the same position
-
-    def take(self, indices: Array) -> "Wedges":
-        return Wedges(*(kernels.gather(table, indices) for table in self))
-
-
-@dataclass(slots=True)
-class Run:
-    part: Part
-    wedges: Wedges
-    triangles: Array
-    numbers: Array | None = None  # in the source, if these are its own triangles
-    source: int = SOURCE
-    below: Bounds | None = None  # of the group that it was simplified from
-
-    @property
-    def centre(self) -> Array:
-        return self.part.to_shared(self.wedges.positions[len(self.wedges.rows) // 2, None]).ravel()
-
-
-def triangle_count(runs: list[Run]) -> int:
-    return sum(len(run.triangles) for run in runs)
-
-
-class Merged(NamedTuple):
-    """A group's runs of one mesh, over one table of wedges."""
-
-    runs: list[Run]
-    wedges: Wedges
+    table: Array
+    wedges: Array
     triangles: Array
 
     @classmethod
-    def of(cls, runs: list[Run]) -> "Merged":
-        if len(runs) == 1:
-            return cls(runs, runs[0].wedges, runs[0].triangles)
-        wedges = Wedges(*map(np.concatenate, zip(*(run.wedges for run in runs), strict=True)))
-        ids = vertex_ids(wedges.rows)
-        np.copyto(ids, ~wedges.places, where=ids < 0)
-        first, kinds = kernels.distinct_rows(wedges.rows)
-        triangles, start = [], 0
-        for run in runs:
-            triangles.append(kernels.gather(kinds[start:], run.triangles))
-            start += len(run.wedges.rows)
-        return cls(runs, wedges.take(first), np.concatenate(triangles))
+    def of(cls, wedges: Array, corners: Array, numbers: Array | int = -1) -> Self:
+        """One run of part 0's original triangles."""
+        table, triangles = np.zeros(1, HEADER), np.empty((len(corners), 4), np.int32)
+        table["source"], table["wedges"], table["triangles"] = SOURCE, len(wedges), len(corners)
+        triangles[:, :3], triangles[:, 3] = corners, numbers
+        return cls(table, wedges, triangles)
+
+    @classmethod
+    def parse(cls, table: bytes | Array, wedges: bytes | Array, triangles: bytes | Array) -> Self:
+        headers, words = np.frombuffer(table, HEADER), np.frombuffer(wedges, np.int32)
+        shape = (int(headers["wedges"].sum()), -1) if len(headers) else (0, ROW.start)
+        return cls(headers, words.reshape(shape), np.frombuffer(triangles, np.int32).reshape(-1, 4))
+
+    @classmethod
+    def joined(cls, many: Sequence[Self]) -> Self:
+        if not many:
+            return cls.parse(b"", b"", b"")
+        tables, wedges, triangles = zip(*many, strict=True)
+        return cls(end_to_end(tables), stacked(wedges), np.concatenate(triangles))
 
     @property
-    def part(self) -> Part:
-        return self.runs[0].part
+    def places(self) -> Array:
+        return self.wedges[:, PLACE]
 
-    def patch(self) -> Patch:
-        rows, positions, _ = self.wedges
-        numbers = [run.numbers for run in self.runs if run.numbers is not None]
-        moved = None
-        if (
-            self.part.has_moved
-            and (differs := self.part.position.read(rows, ID_BYTES).values() != positions).any()
-        ):
-            moved = np.where(differs.any(axis=1)[:, None], positions, np.float32(np.nan))
-        return Patch(rows, self.triangles, np.concatenate([np.empty(0, np.int32), *numbers]), moved)
+    @property
+    def positions(self) -> Array:
+        return self.wedges[:, POSITION].view(np.float32)
+
+    def is_sound(self) -> bool:
+        """Whether the kernels can trust its counts and its corners."""
+        wedges, triangles = self.table["wedges"], self.table["triangles"]
+        if (triangles < 1).any() or triangles.sum() != len(self.triangles):
+            return False
+        corners = self.triangles[:, :3]
+        return bool(((corners >= 0) & (corners < np.repeat(wedges, triangles)[:, None])).all())
+
+    def places_by_run(self) -> list[Array]:
+        return np.split(self.places, start_offsets(self.table["wedges"])[1:])
+
+    def each(self) -> Iterator[tuple[Array, Array]]:
+        """Each run's wedges and triangles."""
+        return zip(
+            np.split(self.wedges, start_offsets(self.table["wedges"])[1:]),
+            np.split(self.triangles, start_offsets(self.table["triangles"])[1:]),
+            strict=True,
+        )
+
+    def take(self, numbers: Sequence[int] | Array) -> "Runs":
+        def pieces(rows: Array, sizes: Array) -> Iterable[Array]:
+            spans = zip(
+                start_offsets(sizes)[numbers].tolist(), sizes[numbers].tolist(), strict=True
+            )
+            return [rows[start : start + size] for start, size in spans]
+
+        return Runs(
+            self.table[numbers],
+            np.concatenate([*pieces(self.wedges, self.table["wedges"])]),
+            np.concatenate([*pieces(self.triangles, self.table["triangles"])]),
+        )
 
 
-def merge_by_mesh(runs: list[Run]) -> list[Merged]:
-    by_part: dict[Part, list[Run]] = {}
-    for run in runs:
-        by_part.setdefault(run.part, []).append(run)
-    return [Merged.of(sorted(own, key=lambda run: run.source)) for own in by_part.values()]
+def wedges_of(places: Array | int, positions: Array, rows: Array) -> Array:
+    """`rows` are a uint8 table."""
+    wedges = np.empty((len(rows), ROW.start + rows.shape[1] // 4), np.int32)
+    wedges[:, PLACE], wedges[:, POSITION] = places, positions.view(np.int32)
+    wedges[:, ROW] = row_bytes(rows).view(np.int32)
+    return wedges
+
+
+def stacked(tables: Sequence[Array]) -> Array:
+    """One table of all the rows, which are padded with zeros to the widest."""
+    width = max(table.shape[1] for table in tables)
+    return np.concatenate(
+        [t if t.shape[1] == width else np.pad(t, ((0, 0), (0, width - t.shape[1]))) for t in tables]
+    )

@@ -176,6 +176,11 @@ class Geometry:
     def triangle_count(self) -> int:
         return len(self.corners) - 2 * self.face_count
 
+    def triangles(self) -> Array:
+        """The vertices of each."""
+        corners = self.corners if self.triangulation is None else self.corners[self.triangulation]
+        return np.ascontiguousarray(corners).reshape(-1, 3)
+
     def all_edges(self) -> Edges:
         if self.edges is not None:
             return self.edges

@@ -3,15 +3,16 @@
 Triangles are contiguous (count, 3) int32 arrays, and positions contiguous (count, 3) float32.
 """
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Array
+from .binding import Argument
 from .library import require
-
-_LOCAL_WINDOW = 8  # vertices; measured to encode smaller than the codec's own 14
 
 
 class Step(NamedTuple):
@@ -20,16 +21,6 @@ class Step(NamedTuple):
     keep: float  # the share of the triangles to aim for
     tries: int  # neighbours to assess for each vertex
     ceiling: float = math.inf  # on the cost of a triangle
-
-
-class Collapsed(NamedTuple):
-    """The triangles that simplifying leaves, and what it cost. src/star.h defines the measures."""
-
-    places: Array
-    wedges: Array
-    cost: float  # the area that looks different
-    rate: float  # the most that removing one triangle added to that
-    error: float  # the farthest that anything appears to have moved
 
 
 def encode_attributes(rows: Array) -> bytes:
@@ -50,20 +41,6 @@ def encode_triangles(triangles: Array, vertex_count: int) -> bytes:
     return out[:size].tobytes()
 
 
-def local_order(triangles: Array, vertex_count: int) -> Array:
-    """The same triangles, each next to those before it, so that they encode small."""
-    out = np.empty_like(triangles)
-    require().call(
-        "kernel_local_order",
-        out,
-        triangles,
-        triangles.size,
-        vertex_count,
-        _LOCAL_WINDOW,
-    )
-    return out
-
-
 def compact(indices: Array) -> tuple[Array, Array]:
     """The values in `indices` in order of first use, and `indices` renumbered to match."""
     bits = max(indices.size, 1).bit_length()
@@ -78,62 +55,60 @@ def split(triangles: Array, positions: Array, size: int) -> list[Array]:
     if (count := len(triangles)) < 1.5 * size:
         return [np.arange(count, dtype=np.int32)]
     order, sizes = np.empty(count, np.int32), np.empty(count * 4 // size + 1, np.int32)
-    items, scratch = np.empty((2, count, 16), np.uint8)
-    parts = require().call(
-        "kernel_split",
-        order,
-        sizes,
-        triangles,
-        count,
-        positions,
-        size,
-        items,
-        scratch,
-    )
+    parts = require().call("kernel_split", order, sizes, triangles, count, positions, size)
     return np.split(order, np.cumsum(sizes[: parts - 1]))
 
 
-def simplify(
-    places: Array,
-    wedges: Array,
-    positions: Array,
-    locked: Array,
-    looks: Array,
-    kinds: Array,
-    step: Step,
-) -> Collapsed:
-    """Reduce the triangles.
-
-    A corner is a place, which has a position and may be locked, and a wedge, which has a look and
-    a kind.
-    """
-    places, wedges = places.copy(), wedges.copy()
-    kept, outcome = np.empty(len(places), bool), np.empty(3, np.float32)
-    require().call(
-        "kernel_simplify",
-        *(places, wedges, kept, len(places)),
-        *(positions, locked, len(positions)),
-        *(looks, kinds, len(looks)),
-        *(int(step.keep * len(places)), step.ceiling, step.tries, outcome),
-    )
-    return Collapsed(places.compress(kept, 0), wedges.compress(kept, 0), *outcome.tolist())
+def first_at_each_position(positions: Array) -> Array:
+    """For each position, the number of the first that is equal to it."""
+    firsts = np.empty(len(positions), np.int32)
+    require().call("kernel_first_positions", firsts, positions, len(positions))
+    return firsts
 
 
-def regrow(
-    positions: Array, locked: Array, before: Array, kinds: Array, after: Array
-) -> tuple[Array, float]:
-    """Positions at which the cards left `after` cover what all did `before`, and the longest move.
+def open_vertices(positions: Array, triangles: Array) -> Array | None:
+    """The same for the vertices on open edges, with -1 for all others. None if there are none."""
+    firsts = np.empty(len(positions), np.int32)
+    arguments = firsts, positions, len(positions), triangles, len(triangles)
+    return firsts if require().call("kernel_open_vertices", *arguments) else None
 
-    `kinds` has one for each triangle `before`. Only cards of one kind stand in for each other.
-    """
-    grown, farthest = positions.copy(), np.empty(1, np.float32)
-    require().call(
-        "kernel_regrow",
-        *(grown, locked, len(grown)),
-        *(before, kinds, len(before)),
-        *(after, len(after), farthest),
-    )
-    return grown, float(farthest[0])
+
+def shared_places(places: Array, triangles: Array, parts: Sequence[Array]) -> Array:
+    """A mask of the vertices' places that several parts touch. Each lists triangle numbers."""
+    owners = np.full(len(places), -1, np.int32)
+    for owner, part in enumerate(parts if len(parts) > 1 else (), 1):
+        require().call("kernel_claim_places", owners, places, triangles, part, len(part), owner)
+    shared: Array = owners == 0
+    return shared
+
+
+# These three take the arrays of lod/runs.py, and return the bytes of src/reduce.cpp's `Results`.
+
+
+def reduce_group(
+    runs: Sequence[Array], parts: Array, locked: Array, step: Step, first_number: int
+) -> tuple[list[Array], float]:
+    """And the highest cost of a triangle. The results are empty unless it shrank enough."""
+    rate = np.empty(1, np.float32)
+    results = _results("kernel_reduce_group", runs, parts, locked, *step, first_number, rate)
+    return results, float(rate[0])
+
+
+def close_group(runs: Sequence[Array], parts: Array, error: float) -> list[Array]:
+    return _results("kernel_close_group", runs, parts, error)
+
+
+def reduce_meshes(runs: Sequence[Array], parts: Array, step: Step) -> list[Array]:
+    return _results("kernel_reduce_meshes", runs, parts, step.keep, step.tries)
+
+
+def _results(name: str, runs: Sequence[Array], *others: Argument) -> list[Array]:
+    (table, wedges, triangles), sizes = runs, np.empty(6, np.int32)
+    require().call(name, sizes, table, len(table), wedges, 4 * wedges.shape[1], triangles, *others)
+    ends = list(itertools.accumulate(sizes.tolist()))
+    results = np.empty(ends[-1], np.uint8)
+    require().call("kernel_collect", results, len(results))
+    return [results[start:end] for start, end in itertools.pairwise([0, *ends])]
 
 
 def enclose(positions: Array) -> tuple[Array, float]:

@@ -30,8 +30,6 @@ size meshopt_encodeIndexBuffer(byte out[room], size room, const int indices[coun
 
 fallible kernel_vertex_remap(int remap[count], const byte rows[count * stride], size count,
     size stride);
-fallible kernel_local_order(int out[count], const int corners[count], size count, size vertices,
-    int window);
 
 void kernel_dequantize(float out[count * width], const strided rows[count], size count,
     size stride, int type, const double mapping[3 * width], size width);
@@ -64,15 +62,25 @@ int kernel_is_one_surface(const int corners[count], const int corner_edges[count
     size vertices, int scratch[2 * count + 2 * vertices]);
 size kernel_compact(int local[count], int used[count], const int indices[count], size count,
     int table[1 << bits], int bits);
-size kernel_split(int order[count], int sizes[count * 4 // part + 1], const int corners[3 * count],
-    size count, const float positions[3], size part, byte items[16 * count],
-    byte scratch[16 * count]);
+fallible kernel_split(int order[count], int sizes[count * 4 // part + 1],
+    const int corners[3 * count], size count, const float positions[3], size part);
+fallible kernel_first_positions(int firsts[count], const float positions[3 * count], size count);
+fallible kernel_open_vertices(int firsts[vertices], const float positions[3 * vertices],
+    size vertices, const int corners[3 * count], size count);
+void kernel_claim_places(int owners[0], const int places[0], const int corners[0],
+    const int triangles[count], size count, int owner);
 
-fallible kernel_simplify(int places[3 * count], int wedges[3 * count], byte kept[count], size count,
-    const float positions[3 * place_count], const byte locked[place_count], size place_count,
-    const float looks[12 * wedge_count], const int kinds[wedge_count], size wedge_count, size goal,
-    float ceiling, size tries, float outcome[3]);
-fallible kernel_regrow(float positions[3 * place_count], const byte locked[place_count],
-    size place_count, const int before[3 * before_count], const int kinds[before_count],
-    size before_count, const int after[3 * after_count], size after_count, float farthest[1]);
+fallible kernel_reduce_group(int sizes[6], const byte table[44 * count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912],
+    const byte locked[1], float keep, size tries, float ceiling, int first_number, float rate[1]);
+fallible kernel_close_group(int sizes[6], const byte table[44 * count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912],
+    float error);
+fallible kernel_reduce_meshes(int sizes[6], const byte table[44 * count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912 * count],
+    float keep, size tries);
+void kernel_collect(byte out[room], size room);
+
+void kernel_limit_memory(size limit, const byte folder[length], size length);
+size kernel_numpy_handler();
 """

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ..codec import decode
-from ..common.arrays import Array, in_range, row_bytes
+from ..common.arrays import Array, in_range
 from ..common.errors import UserError
 from ..lod.surface import Patch, vertex_ids
 from ..native import build_kernels, kernels
@@ -31,32 +31,12 @@ def decode_rows(chunk: memoryview, count: int, width: int) -> Array:
     return rows
 
 
-def encode_patch(patch: Patch) -> bytes:
-    """Numbers are stored less their row's, which makes ascending ones constant and nearly free."""
-    rows = patch.rows.copy()
-    ids = vertex_ids(rows)
-    ids[:] = np.where(ids < 0, 0, ids - np.arange(len(rows), dtype=np.int32))
-    triangles = build_kernels.encode_triangles(patch.triangles, len(rows))
-    parts = [encode_rows(rows), _joined([triangles])]
-    if len(patch.numbers):
-        parts.append(encode_rows(row_bytes(_triangle_codes(patch, triangles))))
-    if patch.moved is not None:
-        parts.append(encode_rows(row_bytes(patch.moved)))
-    return b"".join(parts)
-
-
-def _triangle_codes(patch: Patch, triangles: bytes) -> Array:
-    count = len(patch.numbers)
-    # The codec rotates corners. Note where each original triangle's first one went.
-    decoded = _read_triangles(triangles, len(patch.triangles))[:count]
-    original = patch.triangles[:count]
-    turns = np.zeros(count, np.int32)
-    for turn in (2, 1, 0):
-        turns[(decoded[:, turn] == original[:, 0]) & (decoded[:, turn - 2] == original[:, 1])] = (
-            turn
-        )
-    codes: Array = (patch.numbers - np.arange(count, dtype=np.int32)) << 2 | turns
-    return codes
+def encode_points(rows: Array) -> bytes:
+    """A group without triangles. native/src/encode.cpp writes the others."""
+    rows = rows.copy()
+    vertex_ids(rows)[:] -= np.arange(len(rows), dtype=np.int32)
+    no_triangles = build_kernels.encode_triangles(np.empty((0, 3), np.int32), len(rows))
+    return encode_rows(rows) + _joined([no_triangles])
 
 
 def decode_patch(

@@ -101,7 +101,7 @@ class Sections:
     """The blocks that a directory lists. Each is read when it is asked for."""
 
     def __init__(self, path: Path, directory: Record, start: int) -> None:
-        self._path, self.end, self.bytes_read = path, start, 0
+        self.path, self.end, self.bytes_read = path, start, 0
         self.blocks: dict[str, list[tuple[int, Entry]]] = {}  # and where each starts
         for section in directory.children("sections", "section"):
             name = section.text("name")
@@ -118,7 +118,7 @@ class Sections:
         start, entry = self.blocks[name][number]
         self.bytes_read += entry.stored
         try:
-            with self._path.open("rb") as file:
+            with self.path.open("rb") as file:
                 return entry.read(file, start)
         except UserError as error:
             raise UserError(f"the section {name!r} is damaged: {error}") from None

@@ -49,6 +49,8 @@ class MeshInfo:
     digest: int = 0  # of that and of its levels
     former_digest: int | None = None  # that of the version 1 cache which this one replaced
     point_radius: float | None = None  # at full detail, if its points have levels
+    recipe: str = ""  # a digest of all that decided its own groups, by which a rebuild reuses them
+    own_groups: int = 0  # those before the ones that it shares with meshes that it meets
 
     def json(self, columns: dict[Column, int]) -> Json:
         """`columns` numbers those of all the meshes, and gains the new ones."""
@@ -140,6 +142,8 @@ def _parse_mesh(record: Record, look: _Look) -> MeshInfo:
         record.integer("digest"),
         None if given("former_digest") is None else record.integer("former_digest"),
         None if given("point_radius") is None else record.number("point_radius") or None,
+        record.text("recipe"),
+        record.integer("own_groups", 0),
     )
     if info.tables and (unknown := info.tables.keys() - info.table_widths.keys()):
         record.fail(f"it has the unknown table {min(unknown)!r}.")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 
@@ -86,6 +86,13 @@ class Cache:
         check_length(self._sections.end + int(stored.sum(dtype=np.int64)), self.size)
         self._page_starts = self._sections.end + start_offsets(stored)
         return description
+
+    def moved_to(self, path: Path) -> Self:
+        """The same cache, whose file has been given another name in its folder."""
+        self.path = self._sections.path = path
+        self._bytes_read = self._sections.bytes_read = 0
+        vars(self).pop("graphs", None)
+        return self
 
     @functools.cached_property
     def graphs(self) -> list[Graph]:
@@ -244,11 +251,17 @@ class Cache:
         """The chunk's bytes. An error that is raised about them names their page."""
         page, offset, size = self.tables.chunks[number].tolist()
         try:
-            yield memoryview(self._page(page))[offset : offset + size]
+            yield memoryview(self.page(page))[offset : offset + size]
         except UserError as error:
             raise UserError(f"page {page} is damaged: {error} Build the cache again.") from None
 
-    def _page(self, page: int) -> bytes:
+    def stored_page(self, page: int) -> bytes:
+        """As the file has it, unchecked."""
+        with self.path.open("rb") as file:
+            file.seek(self._page_starts[page])
+            return file.read(self.tables.pages["stored"][page])
+
+    def page(self, page: int) -> bytes:
         def read() -> bytes:
             with self.path.open("rb") as file:
                 return self._read_page(page, file)

@@ -1,8 +1,8 @@
-"""Build a cache, with one mesh in memory at a time."""
+"""Build a cache, within a memory limit, and from where an earlier build got to."""
 
+import functools
 from collections.abc import Collection, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,19 +11,26 @@ from ..common.drafts import clear_abandoned, nameless_file
 from ..common.errors import Report, UserError, errors_name_file
 from ..common.files import check_output, link_target
 from ..common.jobs import Job, as_stage
-from ..common.options import CacheOptions, ReadOptions, thread_count
+from ..common.lookahead import map_ahead
+from ..common.options import CacheOptions, ReadOptions
 from ..common.requests import CacheRequest, ImportRequest
 from ..common.scratch import Scratch
-from ..common.sources import SourceFile
+from ..common.sources import SourceChanged, SourceFile
 from ..formats import reader_for
 from ..formats.others import BLENDER_IMPORTERS
 from ..model.passes.recentre import shorten_levers
 from ..model.scene import Mesh, Scene
+from ..native.memory_limit import within_limit
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion
 from ..pgeo.writer import Writer
 from .cache_materials import embed_materials, scene_with_materials
-from .encode_scene import encode_scene
+from .encoding.images import remembered_sizes
+from .encoding.journal import Journal, journal_of
+from .encoding.previous import Previous
+from .encoding.resources import Resources, check_disk
+from .encoding.scene import encode_scene
+from .encoding.workers import start_workers
 from .locate_cache import choose_path, find_fresh, fresh_at
 
 
@@ -89,54 +96,82 @@ def cache_scene(
     origin: Origin = Origin(),  # noqa: B008 - immutable
 ) -> Job[Cache]:
     native.require()
+    resources, target = Resources.of(options), link_target(path)
     check_output(path, ".pgeo", scene.files)
     hierarchy.check_transforms(scene)
     shorten_levers(scene)
-    clear_abandoned(link_target(path).parent)
-    yield from _while_unchanged(
-        scene.sources.values(), _build(scene, path, options, report, origin)
-    )
-    return Cache(path)
+    clear_abandoned(target.parent)
+    build = _Build(scene, _small_enough(scene, options, report), path, options, origin, resources)
+    check_disk(target, build.meshes, sum(map(len, scene.sources.values())), resources)
+    job = _while_unchanged(scene.sources.values(), build.run())
+    return (yield from within_limit(job, resources.array_bytes, target.parent))
 
 
-def _while_unchanged(sources: Collection[SourceFile], job: Job[None]) -> Job[None]:
+def _while_unchanged(sources: Collection[SourceFile], job: Job[Cache]) -> Job[Cache]:
     """Stop the job if a source changes, even once all of it has been read."""
     checked = -1
     with closing(job):
-        for fraction in job:
-            yield fraction
-            if (percent := int(100 * fraction)) > checked:
-                checked = percent
-                for source in sources:
-                    source.check_unchanged()
+        try:
+            while True:
+                yield (fraction := next(job))
+                if (percent := int(100 * fraction)) > checked:
+                    checked = percent
+                    for source in sources:
+                        source.check_unchanged()
+        except StopIteration as stop:
+            cache: Cache = stop.value
+            return cache
 
 
-def _build(
-    scene: Scene,
-    path: Path,
-    options: CacheOptions,
-    report: Report,
-    origin: Origin,
-) -> Job[None]:
-    folder = link_target(path).parent
-    sources = [scene.sources.get(file) or SourceFile(file) for file in scene.files]
-    with ExitStack() as stack:
-        writer = Writer(scene, options, stack.enter_context(nameless_file(folder)))
-        for mesh in _small_enough(scene, options, report):
-            writer.add_mesh(mesh)
-        pool = ThreadPoolExecutor(thread_count(options.threads))
-        stack.callback(pool.shutdown, cancel_futures=True)
-        companion = pool.submit(Companion.of, sources, folder, origin.reading)
-        start = 0.3 if scene.textures else 0.02
-        yield from as_stage(embed_materials(writer, scene.textures, folder), 0, start)
-        yield from as_stage(encode_scene(scene, writer, options, pool), start, 0.9)
-        if origin.former:
-            writer.note_replaced(origin.former)
-        if origin.former and not sources:
-            writer.note_copied(origin.former)
+class _Build(NamedTuple):
+    scene: Scene
+    meshes: list[Mesh]
+    path: Path
+    options: CacheOptions
+    origin: Origin
+    resources: Resources
+
+    def run(self) -> Job[Cache]:
+        previous = Previous.at(self.path)
+        with journal_of(link_target(self.path)) as journal:
+            try:
+                return (yield from self._attempt(journal, previous))
+            except UserError as error:
+                if not previous.is_used or isinstance(error, SourceChanged):
+                    raise
+            # What was taken from the previous cache may be at fault. The journal has the rest.
+            return (yield from self._attempt(journal, Previous()))
+
+    def _attempt(self, journal: Journal, previous: Previous) -> Job[Cache]:
+        scene, options, folder = self.scene, self.options, link_target(self.path).parent
+        sources = [scene.sources.get(file) or SourceFile(file) for file in scene.files]
+        with nameless_file(folder) as spool, start_workers(options, self.resources) as workers:
+            writer = Writer(scene, self.meshes, options, spool)
+            companion = workers.map(
+                lambda s: Companion.of(s, folder, self.origin.reading), [sources]
+            )
+            sizes = functools.partial(remembered_sizes, journal=journal, previous=previous)
+            scale = functools.partial(
+                map_ahead, workers.map, sizes, lead=self.resources.most_images - 1
+            )
+            start = 0.3 if scene.textures else 0.02
+            yield from as_stage(embed_materials(writer, scene.textures, folder, scale), 0, start)
+            encoding = encode_scene(scene, writer, options, workers, journal, previous)
+            yield from as_stage(encoding, start, 0.9)
+            self._note_origin(writer, next(companion))
+
+            def read_chunk(address: int, stored: int) -> bytes:
+                return (previous if address < 0 else journal).read(address, stored)
+
+            return (yield from as_stage(writer.save(self.path, read_chunk, workers.map), 0.9, 1))
+
+    def _note_origin(self, writer: Writer, companion: Companion) -> None:
+        if former := self.origin.former:
+            writer.note_replaced(former)
+        if former and not self.scene.files:
+            writer.note_copied(former)
         else:
-            writer.add_sources(companion.result(), origin.parts or [scene])
-        yield from as_stage(writer.save(path), 0.9, 1)
+            writer.add_sources(companion, self.origin.parts or [self.scene])
 
 
 def _small_enough(scene: Scene, options: CacheOptions, report: Report) -> list[Mesh]:

@@ -1,40 +1,53 @@
 """A scene's materials and images, into a cache and out of it."""
 
 import functools
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 from ..common.errors import Report, UserError
 from ..common.jobs import Job
-from ..common.records import REQUIRED, Record
+from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceFile
 from ..formats.gltf.images import checked_image, image_bytes, image_name
 from ..formats.gltf.material_document import read_materials, write_materials
 from ..model.scene import Image, Material, Mesh, Scene, Slot, Texture
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion, relative
+from ..pgeo.images import ImageFile
 from ..pgeo.writer import Writer
 from .texture_budget import load_within
 
+# Gives each image file's sizes, in order.
+Scaler = Callable[[Iterable[bytes]], Generator[list[ImageFile], None, None]]
 
-def embed_materials(writer: Writer, textures: list[Texture], folder: Path) -> Job[None]:
-    """With one image in memory at a time. `folder` is the cache's."""
+
+def embed_materials(
+    writer: Writer, textures: list[Texture], folder: Path, scale: Scaler
+) -> Job[None]:
+    """`folder` is the cache's."""
     if not any(material.definition for material in writer.materials):
         return  # there are none, or they come from version 1, which has only their names
-    from .image_sizes import sizes_of  # importing and opening need no Pillow
-
     document, images = write_materials(list(writer.materials), textures)
     for material, record in zip(writer.materials, document["materials"], strict=True):
         record["attributes"] = material.attributes
-    for number, (image, record) in enumerate(zip(images, document["images"], strict=True)):
+    companions = []
+
+    def original(image: Image, record: Json) -> bytes:
         source = image.load()
         if isinstance(source, Path):
             record["uri"] = quote(relative(source.resolve(), folder.resolve()), "/:")
         files = [SourceFile(source)] if isinstance(source, Path) and source.is_file() else []
-        original = image_bytes(source)
-        writer.add_image(sizes_of(original) if original else [], Companion.of(files, folder, None))
-        yield number / len(images)
+        data = image_bytes(source) or b""
+        companions.append(Companion.of(files, folder, None))
+        return data
+
+    with closing(scale(map(original, images, document["images"]))) as scaled:
+        for number, sizes in enumerate(scaled):
+            writer.add_image(sizes, companions[number])
+            yield number / len(images)
     writer.add_material_document(document)
 
 

@@ -68,7 +68,7 @@ def test_quantization_is_smaller_and_within_half_a_step(source):
 
 
 def test_a_coarse_cut_reads_only_the_start_of_the_file(source):
-    made = convert(source)
+    made = Cache(convert(source).path)
     made.load(0, made.graphs[0].roots())
     assert made.bytes_read < 0.05 * made.size
     assert made.tables.chunks["page"][made.tables.groups["chunk"][-1]] == 0

@@ -150,9 +150,7 @@ def write_film_set(path: Path, meshes: int, triangles: int) -> None:
     for i in range(meshes):
         arrays, faces = torus(rng, triangles, 7)
         arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
-        order, faces = build_kernels.compact(
-            build_kernels.local_order(faces.astype(np.int32), faces.max() + 1)
-        )
+        order, faces = build_kernels.compact(faces.astype(np.int32))
         position, normal, uv, color = (rows[order] for rows in arrays.values())
         position = (position * 5000).round()
         bounds = {"min": position.min(0).tolist(), "max": position.max(0).tolist()}

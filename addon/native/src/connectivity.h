@@ -5,9 +5,7 @@
 #pragma once
 
 #include "look.h"
-#include "memory.h"
-
-const uint32_t NONE = ~0u;
+#include "numbering.h"
 
 inline uint32_t next_corner(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
 inline uint32_t previous_corner(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
@@ -18,7 +16,7 @@ struct Mesh {
     const Vec3* positions;     // of each place
     const uint8_t* locked;
     const Look* looks; // of each wedge
-    const int* kinds;  // wedges of different kinds belong to different meshes or materials
+    const uint32_t* kinds; // wedges of different kinds belong to different meshes or materials
     size_t count;      // of the triangles that are kept
     uint32_t *first, *following; // each place's corners, as a linked list
 

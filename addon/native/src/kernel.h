@@ -19,6 +19,7 @@ struct Vec3 {
 inline Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
 inline Vec3 operator-(Vec3 a, Vec3 b) { return {a.x - b.x, a.y - b.y, a.z - b.z}; }
 inline Vec3 operator*(Vec3 a, float s) { return {a.x * s, a.y * s, a.z * s}; }
+inline bool operator!=(Vec3 a, Vec3 b) { return a.x != b.x || a.y != b.y || a.z != b.z; }
 inline float dot(Vec3 a, Vec3 b) { return a.x * b.x + a.y * b.y + a.z * b.z; }
 
 inline Vec3 cross(Vec3 a, Vec3 b) {
@@ -39,6 +40,30 @@ template <typename T> inline T lower(T a, T b) { return a < b ? a : b; }
 template <typename T> inline T upper(T a, T b) { return a > b ? a : b; }
 inline Vec3 lower(Vec3 a, Vec3 b) { return {lower(a.x, b.x), lower(a.y, b.y), lower(a.z, b.z)}; }
 inline Vec3 upper(Vec3 a, Vec3 b) { return {upper(a.x, b.x), upper(a.y, b.y), upper(a.z, b.z)}; }
+
+// NaN becomes `low`.
+inline float clamp(float value, float low, float high) { return lower(upper(value, low), high); }
+
+// Sets `centre` to that of the positions' bounding box, and returns how far from it the farthest is.
+template <typename Position> float enclose(Vec3& centre, size_t count, Position position) {
+    Vec3 low = position(0), high = low;
+    for (size_t i = 1; i < count; ++i)
+        low = lower(low, position(i)), high = upper(high, position(i));
+    centre = (low + high) * 0.5f;
+    float farthest2 = 0;
+    for (size_t i = 0; i < count; ++i)
+        farthest2 = upper(farthest2, dot(position(i) - centre, position(i) - centre));
+    return sqrtf(farthest2);
+}
+
+// Visit each stretch of consecutive items that have the same key.
+template <typename T, typename Key, typename Visit> void each_stretch(Span<T> items, Key key, Visit visit) {
+    for (T *first = items.begin(), *end = first; first != items.end(); first = end) {
+        while (end != items.end() && key(*end) == key(*first))
+            ++end;
+        visit(Span<T>{first, size_t(end - first)});
+    }
+}
 
 // Heapsort: in place, and no input makes it slow.
 template <typename T, typename Key> void sort(T* items, size_t count, Key key) {

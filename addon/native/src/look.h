@@ -6,7 +6,6 @@
 
 const int UV_MAPS = 2;
 
-// lod/appearance.py writes these, twelve floats each.
 struct Look {
     Vec3 normal;   // zero where the shading follows the faces
     float color[4]; // linear

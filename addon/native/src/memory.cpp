@@ -5,6 +5,9 @@
 
 namespace {
 
+// Most allocations are small and short-lived, so they are cut from blocks of at least this size.
+const size_t BLOCK_SIZE = 64 << 10;
+
 struct alignas(16) Block {
     Block* previous;
 };
@@ -12,46 +15,52 @@ struct alignas(16) Block {
 struct Scope {
     jmp_buf escape;
     Block* volatile last;
+    char *next, *end; // what is free in the block that is being cut up
 };
 
 thread_local Scope* current;
 
+char* new_block(size_t size) {
+    Block* block = size < SIZE_MAX / 2 ? static_cast<Block*>(acquire(sizeof(Block) + size)) : nullptr;
+    if (!block)
+        abandon_work();
+    block->previous = current->last;
+    current->last = block;
+    return reinterpret_cast<char*>(block + 1);
+}
+
 } // namespace
 
 void* operator new(size_t size) {
-    Block* block = size < SIZE_MAX / 2 ? static_cast<Block*>(malloc(sizeof(Block) + size)) : nullptr;
-    if (!block)
-        longjmp(current->escape, 1);
-    block->previous = current->last;
-    current->last = block;
-    return block + 1;
+    if (size > BLOCK_SIZE / 4)
+        return new_block(size);
+    Scope& scope = *current;
+    size = (size | 15) + 1;
+    if (size > size_t(scope.end - scope.next))
+        scope.next = new_block(BLOCK_SIZE), scope.end = scope.next + BLOCK_SIZE;
+    return (scope.next += size) - size;
 }
 
 void operator delete(void*) noexcept {}
 
+void abandon_work() { longjmp(current->escape, 1); }
+
 ptrdiff_t run_with_memory(ptrdiff_t (*work)(void*), void* context) {
-    Scope scope = {};
+    Scope scope = {}, *outer = current;
     volatile ptrdiff_t result = OUT_OF_MEMORY;
     current = &scope;
     if (!setjmp(scope.escape))
         result = work(context);
     while (Block* block = scope.last) {
         scope.last = block->previous;
-        free(block);
+        release(block);
     }
+    current = outer;
     return result;
 }
 
-// The calls of meshoptimizer that allocate are made only through these.
+// The calls of meshoptimizer that allocate are made only within `with_memory`.
 
 KERNEL ptrdiff_t kernel_vertex_remap(uint32_t* remap, const void* rows, size_t count, size_t stride) {
     return with_memory([&] { return meshopt_generateVertexRemap(remap, nullptr, count, rows, count, stride); });
-}
-
-KERNEL ptrdiff_t kernel_local_order(uint32_t* out, const uint32_t* corners, size_t count,
-                                    size_t vertex_count, int window) {
-    return with_memory([&] {
-        meshopt_optimizeVertexCacheFifo(out, corners, count, vertex_count, window);
-        return 0;
-    });
 }

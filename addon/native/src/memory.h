@@ -1,7 +1,7 @@
 // Working memory for our kernels and meshoptimizer's, without the C++ runtime and its exceptions.
 #pragma once
 
-#include "kernel.h"
+#include "allocator.h"
 
 const ptrdiff_t OUT_OF_MEMORY = -1;
 
@@ -13,7 +13,31 @@ template <typename Work> ptrdiff_t with_memory(Work work) {
     return run_with_memory([](void* own) { return ptrdiff_t((*static_cast<Work*>(own))()); }, &work);
 }
 
-// Zeroed items that last until the enclosing `with_memory` returns.
-template <typename T> T* allocate(size_t count) {
-    return static_cast<T*>(memset(operator new(count * sizeof(T)), 0, count * sizeof(T)));
+[[noreturn]] void abandon_work();
+
+// Items that last until the enclosing `with_memory` returns.
+template <typename T> T* allocate_unset(size_t count) { return static_cast<T*>(operator new(count * sizeof(T))); }
+
+template <typename T> T* allocate(size_t count, int fill = 0) {
+    return static_cast<T*>(memset(allocate_unset<T>(count), fill, count * sizeof(T)));
 }
+
+// Items of a number that is not known beforehand. They last until `clear`.
+template <typename T> struct List : Span<T> {
+    size_t room;
+
+    T* extend(size_t added) {
+        if (this->count + added > room) {
+            size_t wanted = 2 * this->count + added;
+            void* moved = reacquire(this->first, wanted * sizeof(T));
+            if (!moved)
+                abandon_work();
+            this->first = static_cast<T*>(moved), room = wanted;
+        }
+        this->count += added;
+        return this->end() - added;
+    }
+
+    void push(const T& item) { *extend(1) = item; }
+    void clear() { release(this->first), *this = {}; }
+};

@@ -2,6 +2,7 @@
 // thin out, so each card that is left grows by what it and its lost neighbours had (as in Cook et
 // al., Stochastic Simplification of Aggregate Detail).
 #include "rescaled.h"
+#include "steps.h"
 
 namespace {
 
@@ -21,17 +22,12 @@ struct Part {
     Vec3 centre, axis; // of what is left of it; the axis reaches its farthest vertex
     float area, volume, area_left, area_owed, radius2, width2;
     uint32_t openness, corners;
-    int kind;
+    uint32_t kind;
     bool is_locked, is_foliage;
 
     bool is_card() const {
         return area > 0 && !is_locked && (openness || fabsf(volume) < FLAT * area * sqrtf(area));
     }
-};
-
-struct Triangles {
-    const uint32_t* places;
-    size_t count;
 };
 
 // The lowest place of the part that each place is in.
@@ -57,7 +53,7 @@ uint32_t edge_hash(uint32_t a, uint32_t b) {
     return uint32_t((uint64_t(lower(a, b)) << 32 | upper(a, b)) * 0x9e3779b97f4a7c15ull >> 29);
 }
 
-void measure_before(Part* parts, const uint32_t* roots, Triangles before, const int* kinds, const Vec3* positions) {
+void measure_before(Part* parts, const uint32_t* roots, Triangles before, const uint32_t* kinds, const Vec3* positions) {
     for (size_t i = 0; i < before.count; ++i) {
         const uint32_t* t = before.places + 3 * i;
         Part& part = parts[roots[t[0]]];
@@ -123,11 +119,7 @@ void find_foliage(Span<Part*> parts) {
         memcpy(&area, &part->area, sizeof(area));
         return uint64_t(part->kind) << 32 | area;
     });
-    for (Part **first = parts.begin(), **end = first; first != parts.end(); first = end) {
-        while (end != parts.end() && (*end)->kind == (*first)->kind)
-            ++end;
-        mark_foliage({first, size_t(end - first)});
-    }
+    each_stretch(parts, [](const Part* part) { return part->kind; }, mark_foliage);
 }
 
 void bequeath(const Part& lost, Span<Part*> survivors) {
@@ -152,8 +144,8 @@ Vec3 grown(const Part& card, Vec3 position) {
     return card.centre + along * (growth / across) + (out - along) * across;
 }
 
-float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const int* kinds,
-             Triangles after) {
+float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds,
+                 Triangles after) {
     uint32_t* roots = find_parts(before, place_count);
     size_t part_count = 0;
     for (uint32_t place = 0; place < place_count; ++place)
@@ -196,16 +188,12 @@ float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangl
 
 } // namespace
 
-// Move the positions of the cards among the triangles that are left `after` simplifying those
-// `before`, which have a kind each. `farthest` receives how far any moved.
-KERNEL ptrdiff_t kernel_regrow(Vec3* positions, const uint8_t* locked, size_t place_count,
-                               const uint32_t* before, const int* kinds, size_t before_count,
-                               const uint32_t* after, size_t after_count, float* farthest) {
-    return with_memory([&] {
-        auto [own, unit] = Rescaled(positions, place_count);
-        *farthest = unit * regrow(own, locked, place_count, {before, before_count}, kinds, {after, after_count});
-        for (size_t place = 0; *farthest > 0 && place < place_count; ++place)
-            positions[place] = own[place] * unit;
+float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds, Triangles after) {
+    if (before.count < FEWEST_CARDS)
         return 0;
-    });
+    auto [own, unit] = Rescaled(positions, place_count);
+    float farthest = unit * grow_cards(own, locked, place_count, before, kinds, after);
+    for (size_t place = 0; farthest > 0 && place < place_count; ++place)
+        positions[place] = own[place] * unit;
+    return farthest;
 }

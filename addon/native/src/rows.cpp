@@ -89,13 +89,6 @@ KERNEL float kernel_farthest_distance(const Vec3* centre, const Vec3* positions,
     return sqrtf(farthest2) + poison;
 }
 
-// Writes the centre of the positions' bounding box, and returns how far from it the farthest is.
 KERNEL float kernel_enclose(Vec3* centre, const Vec3* positions, size_t count) {
-    Vec3 low = positions[0], high = low;
-    for (size_t i = 1; i < count; ++i) {
-        low = lower(low, positions[i]);
-        high = upper(high, positions[i]);
-    }
-    *centre = (low + high) * 0.5f;
-    return kernel_farthest_distance(centre, positions, count);
+    return enclose(*centre, count, [&](size_t i) { return positions[i]; });
 }

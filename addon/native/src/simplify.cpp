@@ -1,116 +1,184 @@
-// Collapse edges, the least visible first. Every collapse is allowed at its price, so any mesh can
-// be reduced to nothing, whatever its seams, holes and separate parts.
-#include "rescaled.h"
-#include "star.h"
+// Simplify one group, which may hold triangles of several meshes, and cut what is left into runs.
+#include "group.h"
+#include "steps.h"
+
+#include <meshoptimizer.h>
 
 namespace {
 
-struct Entry {
-    float rate;
-    uint32_t place;
-};
+const size_t RUN_TRIANGLES = 1024;
+const uint32_t KINDS_A_MESH = 1 << 16;
+const unsigned LOCAL_WINDOW = 8; // vertices; measured to encode smaller than the codec's own 14
 
-// A binary heap with the lowest rate on top.
-struct Queue {
-    Entry* entries;
-    size_t count;
+// The group's own places, numbered from 0.
+struct Places {
+    size_t count = 0;
+    uint32_t *numbers, *of_wedge; // `numbers` are those that the runs use
+    Vec3* positions;              // in the shared space
+    uint8_t* locked;
 
-    void push(Entry entry) {
-        size_t at = count++;
-        for (; at > 0 && entry.rate < entries[(at - 1) / 2].rate; at = (at - 1) / 2)
-            entries[at] = entries[(at - 1) / 2];
-        entries[at] = entry;
-    }
-
-    Entry pop() {
-        Entry top = entries[0], last = entries[--count];
-        size_t at = 0;
-        for (size_t child; (child = 2 * at + 1) < count; at = child) {
-            child += child + 1 < count && entries[child + 1].rate < entries[child].rate;
-            if (!(entries[child].rate < last.rate))
-                break;
-            entries[at] = entries[child];
-        }
-        entries[at] = last;
-        return top;
+    Places(const Group& group, const uint8_t* all_locked)
+        : numbers(allocate_unset<uint32_t>(group.wedge_count)), of_wedge(allocate_unset<uint32_t>(group.wedge_count)),
+          positions(allocate_unset<Vec3>(group.wedge_count)), locked(allocate_unset<uint8_t>(group.wedge_count)) {
+        Numbering numbering(group.wedge_count);
+        for (const Share& share : group.shares)
+            for (size_t i = 0; i < share.wedge_count; ++i) {
+                uint32_t number = share.wedges[i].place;
+                uint32_t place = numbering.find(mixed(0, number), uint32_t(count), [&](uint32_t other) { return numbers[other] == number; });
+                count += place == count;
+                numbers[place] = number, of_wedge[share.first_wedge + i] = place;
+                positions[place] = share.part->to_shared(share.wedges[i].position);
+                locked[place] = all_locked && all_locked[number];
+            }
     }
 };
 
-struct Outcome {
-    float cost;  // of all the collapses
-    float rate;  // the highest cost of a triangle
-    float error; // the farthest that anything appears to have moved
-};
-
-// Half a card is worse than none, so the last triangle of a part goes with the one before it.
-void remove_if_alone(Mesh& mesh, uint32_t place, Damage& damage) {
-    uint32_t corner = mesh.only_corner(place);
-    if (corner == NONE)
-        return;
-    uint32_t a = mesh.places[next_corner(corner)], b = mesh.places[previous_corner(corner)];
-    if (mesh.only_corner(a) == NONE || mesh.only_corner(b) == NONE)
-        return;
-    Vec3 to_a = mesh.positions[a] - mesh.positions[place], to_b = mesh.positions[b] - mesh.positions[place];
-    if (length(cross(to_a, to_b)) / 2 * AREA > damage.cost)
-        return;
-    mesh.remove(corner);
-    damage.cost *= 2;
+// For each of a share's wedges, the first that only a vertex number keeps apart from it.
+uint32_t* first_twins(const Share& share) {
+    uint32_t* twins = allocate_unset<uint32_t>(share.wedge_count);
+    size_t size = share.wedges.size - sizeof(Wedge);
+    Numbering numbering(share.wedge_count);
+    for (uint32_t i = 0; i < share.wedge_count; ++i) {
+        Wedge& wedge = share.wedges[i];
+        twins[i] = numbering.find(hash_bytes(wedge.columns(), size, wedge.place), i, [&](uint32_t other) {
+            return share.wedges[other].place == wedge.place && !memcmp(share.wedges[other].columns(), wedge.columns(), size);
+        });
+    }
+    return twins;
 }
 
-Outcome simplify(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling, size_t tries) {
-    size_t given = mesh.count;
-    mesh.connect(place_count);
-    Star star(mesh, given, place_count, wedge_count);
-    Queue queue = {allocate<Entry>(place_count), 0};
-    uint32_t* targets = allocate<uint32_t>(place_count); // NONE once a place's star has changed
-    float* errors = allocate<float>(place_count);        // of what has been collapsed into a place
-    Damage damage;
-    for (uint32_t place = 0; place < place_count; ++place)
-        if (!mesh.locked[place] && star.gather(place)) {
-            targets[place] = star.best_target(tries, damage);
-            queue.push({damage.rate(), place});
+Mesh mesh_of(const Group& group, const Places& places) {
+    size_t count = group.triangle_count;
+    Look* looks = allocate<Look>(group.wedge_count);
+    uint32_t *kinds = allocate_unset<uint32_t>(group.wedge_count), corner = 0, first_kind = 0;
+    Mesh mesh = {allocate_unset<uint32_t>(3 * count), allocate_unset<uint32_t>(3 * count), allocate_unset<uint8_t>(count),
+                 places.positions, places.locked, looks, kinds, count};
+    for (const Share& share : group.shares) {
+        uint32_t first = uint32_t(share.first_wedge);
+        share.part->read_looks(share.wedges[0].row(), share.wedges.size, share.wedge_count, looks + first, kinds + first);
+        for (uint32_t& kind : Span<uint32_t>{kinds + first, share.wedge_count})
+            kind += first_kind;
+        first_kind += KINDS_A_MESH;
+        const uint32_t* twins = share.original_count && places.count < group.wedge_count ? first_twins(share) : nullptr;
+        for (uint32_t own : Span<uint32_t>{share.corners, 3 * share.triangle_count}) {
+            mesh.wedges[corner] = first + (twins ? twins[own] : own);
+            mesh.places[corner++] = places.of_wedge[first + own];
         }
-
-    Outcome outcome = {};
-    while (mesh.count > goal && queue.count) {
-        uint32_t place = queue.pop().place, &target = targets[place];
-        if (!star.gather(place))
-            continue;
-        if (target == NONE)
-            target = star.best_target(tries, damage);
-        else
-            damage = star.assess(target);
-        float rate = damage.rate();
-        if (queue.count && rate > queue.entries[0].rate) {
-            queue.push({rate, place});
-            continue;
-        }
-        if (rate > ceiling)
-            break;
-        uint32_t into = target;
-        star.collapse(into, [&](uint32_t neighbour) { targets[neighbour] = NONE; });
-        remove_if_alone(mesh, into, damage);
-        errors[into] = upper(errors[into], errors[place] + damage.error);
-        outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate), upper(outcome.error, errors[into])};
-        if (2 * mesh.count <= given + goal) // past halfway, stop short of a leap in the price
-            ceiling = lower(ceiling, outcome.rate * LEAP);
     }
-    return outcome;
+    return mesh;
+}
+
+// The triangles that simplifying leaves.
+struct Remaining {
+    uint32_t *places, *wedges; // of each corner
+    uint32_t* shares;          // of each triangle
+    size_t count = 0;
+
+    Remaining(const Group& group, Mesh& mesh) : places(mesh.places), wedges(mesh.wedges), shares(allocate_unset<uint32_t>(mesh.count)) {
+        size_t triangle = 0;
+        for (uint32_t share = 0; share < group.shares.count; ++share)
+            for (size_t end = triangle + group.shares.first[share].triangle_count; triangle < end; ++triangle)
+                if (mesh.kept[triangle]) {
+                    memmove(places + 3 * count, places + 3 * triangle, 3 * sizeof(uint32_t));
+                    memmove(wedges + 3 * count, wedges + 3 * triangle, 3 * sizeof(uint32_t));
+                    shares[count++] = share;
+                }
+    }
+};
+
+// Writes the wedge for a corner that stands at `place`, which may be another than its wedge's own.
+class Placer {
+  public:
+    Placer(const Group& group, const Places& places, const Vec3* grown) : group(group), places(places), grown(grown) {}
+
+    bool is_at_home(uint32_t wedge, uint32_t place) const { return places.of_wedge[wedge] == place && !has_moved(place); }
+
+    void write(Wedges out, const Share& share, uint32_t wedge, uint32_t place) {
+        out.set(0, group.wedges[wedge]);
+        out[0].vertex = -1;
+        if (is_at_home(wedge, place))
+            return;
+        out[0].place = places.numbers[place];
+        if (uint32_t anchor = has_moved(place) ? NONE : anchor_at(share, place); anchor != NONE) {
+            out[0].position = group.wedges[anchor].position;
+            memcpy(out[0].columns(), group.wedges[anchor].columns(), share.part->position_size);
+        } else
+            out[0].position = share.part->from_shared(grown[place]) + Vec3{}; // -0.0 becomes 0.0
+    }
+
+  private:
+    const Group& group;
+    const Places& places;
+    const Vec3* grown;
+    uint32_t *last = nullptr, *previous; // each place's wedges, as a linked list
+
+    bool has_moved(uint32_t place) const { return grown[place] != places.positions[place]; }
+
+    // A wedge that the mesh has there already, whose exact position can be taken.
+    uint32_t anchor_at(const Share& share, uint32_t place) {
+        if (!last) {
+            last = allocate<uint32_t>(places.count, 0xff), previous = allocate_unset<uint32_t>(group.wedge_count);
+            for (uint32_t wedge = 0; wedge < group.wedge_count; ++wedge)
+                previous[wedge] = last[places.of_wedge[wedge]], last[places.of_wedge[wedge]] = wedge;
+        }
+        uint32_t wedge = last[place];
+        while (wedge != NONE && wedge - share.first_wedge >= share.wedge_count)
+            wedge = previous[wedge];
+        return wedge;
+    }
+};
+
+// Its triangles are put each next to those before it, so that they encode small.
+void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint32_t> triangles, Placer& placer) {
+    uint32_t share = left.shares[*triangles.first], count = 0;
+    size_t corner_count = 3 * triangles.count, size = group.wedges.size;
+    uint32_t *corners = allocate_unset<uint32_t>(2 * corner_count), *ordered = corners + corner_count, *next = corners;
+    uint32_t* firsts = allocate_unset<uint32_t>(corner_count); // the corner that each wedge was made for
+    Numbering numbering(corner_count);
+    for (uint32_t triangle : triangles)
+        for (uint32_t corner = 3 * triangle; corner < 3 * triangle + 3; ++corner) {
+            uint32_t wedge = left.wedges[corner], place = left.places[corner];
+            *next = numbering.find(mixed(uint64_t(place) << 20, wedge), count, [&](uint32_t other) {
+                return left.wedges[firsts[other]] == wedge && left.places[firsts[other]] == place;
+            });
+            if (*next++ == count) {
+                firsts[count++] = corner;
+                placer.write({out.wedges.extend(size), size}, group.shares.first[share], wedge, place);
+            }
+        }
+    meshopt_optimizeVertexCacheFifo(ordered, corners, corner_count, count, LOCAL_WINDOW);
+    for (Triangle& triangle : Span<Triangle>{out.triangles.extend(triangles.count), triangles.count})
+        triangle = {{ordered[0], ordered[1], ordered[2]}, -1}, ordered += 3;
+    out.table.push({group.shares.first[share].runs.first->part, int32_t(share), count, uint32_t(triangles.count)});
+}
+
+void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places, const Vec3* grown) {
+    Placer placer(group, places, grown);
+    uint32_t *order = allocate_unset<uint32_t>(left.count), *sizes = allocate_unset<uint32_t>(4 * left.count / RUN_TRIANGLES + 1);
+    for (uint32_t size : Span<uint32_t>{sizes, split(order, sizes, left.places, left.count, grown, RUN_TRIANGLES)}) {
+        each_stretch(Span<uint32_t>{order, size}, [&](uint32_t triangle) { return left.shares[triangle]; },
+                     [&](Span<uint32_t> triangles) { add_run(out, group, left, triangles, placer); });
+        order += size;
+    }
 }
 
 } // namespace
 
-// Reduce the triangles towards `goal`, at a cost of no more than `ceiling` each. `places` and
-// `wedges` are rewritten, and `kept` tells which triangles are left.
-KERNEL ptrdiff_t kernel_simplify(uint32_t* places, uint32_t* wedges, uint8_t* kept, size_t count,
-                                 const Vec3* positions, const uint8_t* locked, size_t place_count,
-                                 const Look* looks, const int* kinds, size_t wedge_count, size_t goal,
-                                 float ceiling, size_t tries, Outcome* outcome) {
-    return with_memory([&] {
-        auto [own, unit] = Rescaled(positions, place_count);
-        Mesh mesh = {places, wedges, kept, own, locked, looks, kinds, count};
-        Outcome found = simplify(mesh, place_count, wedge_count, goal, ceiling / unit / unit, tries);
-        *outcome = {found.cost * unit * unit, found.rate * unit * unit, found.error * unit};
-        return mesh.count;
-    });
+Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunList& out) {
+    size_t given = group.triangle_count;
+    Places places(group, locked);
+    Mesh mesh = mesh_of(group, places);
+    uint32_t *before = allocate_unset<uint32_t>(3 * given), *kinds = allocate_unset<uint32_t>(given);
+    memcpy(before, mesh.places, 3 * given * sizeof(uint32_t));
+    for (size_t i = 0; i < given; ++i)
+        kinds[i] = mesh.kinds[mesh.wedges[3 * i]];
+
+    Outcome outcome = collapse_edges(mesh, places.count, group.wedge_count, size_t(double(step.keep) * given), step.ceiling, step.tries);
+    Remaining left(group, mesh);
+    Vec3* grown = allocate_unset<Vec3>(places.count);
+    memcpy(grown, places.positions, places.count * sizeof(Vec3));
+    float growth = regrow(grown, places.locked, places.count, {before, given}, kinds, {left.places, left.count});
+    add_runs(out, group, left, places, grown);
+    float loss = sqrtf(outcome.cost / float(upper(given - left.count, size_t(1))));
+    return {left.count, upper(outcome.error, growth), loss, outcome.rate};
 }

@@ -1,5 +1,5 @@
 // Cut a triangle list into spatially compact parts of nearly equal size, by k-d bisection.
-#include "kernel.h"
+#include "steps.h"
 
 namespace {
 
@@ -38,28 +38,30 @@ size_t bisect(Item* items, Item* scratch, size_t count, size_t goal) {
     return balanced ? front : goal; // coincident triangles are split by their order
 }
 
-uint32_t* split(Item* items, Item* scratch, size_t count, size_t part_size, uint32_t* sizes) {
+uint32_t* subdivide(Item* items, Item* scratch, size_t count, size_t part_size, uint32_t* sizes) {
     size_t parts = (count + part_size / 2) / part_size;
     if (parts < 2) {
         *sizes = uint32_t(count);
         return sizes + 1;
     }
     size_t front = bisect(items, scratch, count, count * (parts / 2) / parts);
-    sizes = split(items, scratch, front, part_size, sizes);
-    return split(items + front, scratch, count - front, part_size, sizes);
+    sizes = subdivide(items, scratch, front, part_size, sizes);
+    return subdivide(items + front, scratch, count - front, part_size, sizes);
 }
 
 } // namespace
 
-// Writes the triangle numbers to `order`, part after part, and the parts' sizes to `sizes`; returns
-// the number of parts. Each holds under 1.5 * part_size triangles and, unless it is the only one,
-// at least part_size / 4. `items` and `scratch` hold 16 bytes a triangle.
-KERNEL size_t kernel_split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count,
-                           const Vec3* positions, size_t part_size, Item* items, Item* scratch) {
+size_t split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count, const Vec3* positions, size_t part_size) {
+    Item *items = allocate_unset<Item>(count), *scratch = allocate_unset<Item>(count);
     for (size_t i = 0; i < count; ++i, corners += 3)
         items[i] = {positions[corners[0]] + positions[corners[1]] + positions[corners[2]], uint32_t(i)};
-    size_t parts = split(items, scratch, count, part_size, sizes) - sizes;
+    size_t parts = subdivide(items, scratch, count, part_size, sizes) - sizes;
     for (size_t i = 0; i < count; ++i)
         order[i] = items[i].triangle;
     return parts;
+}
+
+KERNEL ptrdiff_t kernel_split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count,
+                              const Vec3* positions, size_t part_size) {
+    return with_memory([&] { return split(order, sizes, corners, count, positions, part_size); });
 }

@@ -27,6 +27,7 @@ const float UV_SEAM = 0.4f;
 const float SHIFT = 1;
 const float SEAM_SHIFT = 0.2f;
 const float UV_SLIP = 0.5f;
+const float UNTEXTURED = 0.1f; // UVs that no texture reads still count a little: one may be added later
 
 // Of a distance squared, however thin the surface. This is what keeps a cable's length.
 const float REACH = 0.06f;

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import NamedTuple, Protocol
 
 from ....common.arrays import Array
@@ -114,8 +115,10 @@ class Views:
         ]
         if len(large) > 1 and self._threads > 1:
             with ThreadPoolExecutor(self._threads) as pool:
-                for index, data in zip(large, pool.map(self._decode, large), strict=True):
-                    self._hold(index, data)
+                # The context has a build's memory limit.
+                futures = [pool.submit(copy_context().run, self._decode, n) for n in large]
+                for index, future in zip(large, futures, strict=True):
+                    self._hold(index, future.result())
 
     def _is_decoded(self, index: int) -> bool:
         return index in self._held or index in self._spilled

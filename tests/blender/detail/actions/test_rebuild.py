@@ -55,6 +55,7 @@ def test_a_version_1_link_survives_builds_by_others(shot):
 def test_a_better_simplifier_needs_no_relink(proxy, tmp_path, monkeypatch):
     before, digest = count(proxy), proxy.data.paged_geometry.digest
     monkeypatch.setattr(build, "_KEEP", 0.6)
+    monkeypatch.setattr(build, "REVISION", build.REVISION + 1)
     convert(tmp_path / "shot/ring.glb")
     assert_refines(SOURCE_TRIANGLES, before)
     assert proxy.data.paged_geometry.digest != digest

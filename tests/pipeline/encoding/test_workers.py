@@ -10,8 +10,8 @@ from meshopt_gltf.common.errors import Report
 from meshopt_gltf.common.jobs import run_to_end
 from meshopt_gltf.common.options import CacheOptions
 from meshopt_gltf.common.requests import CacheRequest
-from meshopt_gltf.pipeline import workers
 from meshopt_gltf.pipeline.build_cache import cache_file
+from meshopt_gltf.pipeline.encoding import workers
 from shapes import Random, torus
 from support import convert
 
@@ -23,9 +23,8 @@ def local_cluster(workers, **options):
 
 
 @pytest.fixture
-def site(tmp_path, monkeypatch):
+def site(tmp_path):
     """Twelve tiles that meet, and a cloud."""
-    monkeypatch.setattr(workers, "_BATCH_VERTICES", 3000)
     glb, (arrays, faces) = Glb(), torus(Random(0), 48_000, 3)
     for number, own in enumerate(np.array_split(faces, 12)):
         used, local = np.unique(own, return_inverse=True)

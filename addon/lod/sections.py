@@ -1,0 +1,80 @@
+"""Turn surfaces into tasks: one for each section of a large one, and one for many small ones."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..common.arrays import Array, end_to_end, start_offsets
+from ..common.lookahead import Mapper
+from ..native import build_kernels, kernels
+from . import build
+from .build import Goal, Task
+from .graph import SOURCE
+from .joins import NO_JOINT
+from .runs import HEADER, Runs, stacked, wedges_of
+from .surface import Surface, vertex_ids
+
+_GROUP_TRIANGLES = 8192
+
+
+class Sections:
+    """The compact pieces of a surface. Their *joints* are the numbers of the places that they
+    share with one another, and of those, `held`, where the vertices `met` meet other meshes.
+    """
+
+    def __init__(self, surface: Surface, positions: Array, met: Array, mapper: Mapper) -> None:
+        self._surface, self._positions = surface, positions
+        first_steps: list[Callable[[], Sequence[Array]]] = [
+            lambda: [build_kernels.first_at_each_position(positions)],
+            lambda: build_kernels.split(surface.triangles, positions, build.TASK_TRIANGLES),
+        ]
+        (self._places,), self._sections = mapper(lambda step: step(), first_steps)
+        self.held = np.unique(self._places[np.isin(vertex_ids(surface.wedges), met)])
+        self._is_joint = build_kernels.shared_places(
+            self._places, surface.triangles, self._sections
+        )
+        self._is_joint[self.held] = True
+
+    def __len__(self) -> int:
+        return len(self._sections)
+
+    def task(self, number: int, part: Array, goal: Goal, mapper: Mapper) -> tuple[Task, Array]:
+        """And the joint that each of the task's places is, or NO_JOINT."""
+        section = self._sections[number]
+        triangles = kernels.gather(self._surface.triangles, section)
+
+        def run(cell: Array) -> Runs:
+            used, corners = build_kernels.compact(kernels.gather(triangles, cell))
+            tables = (self._places, self._positions, self._surface.wedges)
+            return Runs.of(
+                wedges_of(*(kernels.gather(t, used) for t in tables)), corners, section[cell]
+            )
+
+        cells = build_kernels.split(triangles, self._positions, _GROUP_TRIANGLES)
+        runs = Runs.joined(list(mapper(run, cells)))
+        places, runs.places[:] = build_kernels.compact(np.ascontiguousarray(runs.places))
+        pinned = self._is_joint[places]
+        return Task(goal, part, runs, pinned), np.where(pinned, places, NO_JOINT)
+
+
+def is_small(surface: Surface) -> bool:
+    """Whether all its levels are of one group each."""
+    return 0 < len(surface.triangles) <= build.LARGEST_GROUPS[0]
+
+
+def task_of_small(
+    surfaces: Sequence[Surface], positions: Sequence[Array], parts: Sequence[Array]
+) -> Task:
+    """`positions` are those of each one's wedges."""
+    table = np.zeros(len(surfaces), HEADER)
+    table["part"], table["source"] = np.arange(len(table)), SOURCE
+    table["wedges"] = [len(surface.wedges) for surface in surfaces]
+    table["triangles"] = counts = np.array([len(surface.triangles) for surface in surfaces])
+    everywhere = np.concatenate(positions)
+    places = build_kernels.first_at_each_position(everywhere)
+    wedges = wedges_of(places, everywhere, stacked([surface.wedges for surface in surfaces]))
+    numbers = np.arange(counts.sum()) - np.repeat(start_offsets(counts), counts)
+    runs = Runs.of(wedges, np.concatenate([surface.triangles for surface in surfaces]), numbers)
+    return Task(
+        Goal.EACH_COARSEST, end_to_end(parts), runs._replace(table=table), np.zeros(0, bool)
+    )

@@ -1,0 +1,58 @@
+"""Keep the arrays of a job within a memory limit, by mapping the excess from scratch files.
+
+numpy lets a context choose its allocator (NEP 49), so this holds for any code that the job calls.
+src/allocator.cpp has the allocator.
+"""
+
+import contextvars
+import ctypes
+import functools
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from ..common.jobs import Job
+from .library import require
+
+T = TypeVar("T")
+
+_CAPSULE_NAME = b"mem_handler"  # the capsule keeps only a pointer to it
+_SET_HANDLER = 304  # in numpy's table of C functions, the same in every release since 1.22
+
+
+def within_limit(job: Job[T], limit: int, folder: Path) -> Job[T]:
+    """The job, with at most `limit` bytes of arrays in memory, and the others in `folder`.
+
+    A thread that it starts must call `use_allocator`, or run in a copy of its context.
+    """
+    context, path = contextvars.copy_context(), np.frombuffer(os.fsencode(folder), np.uint8)
+    context.run(use_allocator)
+    require().call("kernel_limit_memory", limit, path, len(path))
+    try:
+        while True:
+            yield context.run(next, job)
+    except StopIteration as stop:
+        result: T = stop.value
+        return result
+    finally:
+        context.run(job.close)
+        require().call("kernel_limit_memory", 0, path, len(path))
+
+
+def use_allocator() -> None:
+    """For the arrays that are made in this context from now on."""
+    _installer()()
+
+
+@functools.cache
+def _installer() -> Callable[[], object]:
+    pointer, text, value = ctypes.c_void_p, ctypes.c_char_p, ctypes.py_object
+    wrap = ctypes.PYFUNCTYPE(value, pointer, text, pointer)(("PyCapsule_New", ctypes.pythonapi))
+    unwrap = ctypes.PYFUNCTYPE(pointer, value, text)(("PyCapsule_GetPointer", ctypes.pythonapi))
+    functions = unwrap(np.empty.__self__._ARRAY_API, None)  # type: ignore[attr-defined]
+    address = ctypes.cast(functions, ctypes.POINTER(pointer))[_SET_HANDLER]
+    handler = wrap(require().call("kernel_numpy_handler"), _CAPSULE_NAME, None)
+    return functools.partial(ctypes.PYFUNCTYPE(value, value)(address), handler)

@@ -1,0 +1,51 @@
+// Which vertices are in the same place, where a mesh is open, and where its sections touch.
+#include "numbering.h"
+
+namespace {
+
+void find_firsts(uint32_t* firsts, const Vec3* positions, size_t count) {
+    Numbering numbering(count);
+    for (uint32_t i = 0; i < count; ++i) {
+        Vec3 position = positions[i] + Vec3{}; // -0.0 is the same place as 0.0
+        firsts[i] = numbering.find(hash_bytes(&position, sizeof(position)), i, [&](uint32_t other) {
+            Vec3 earlier = positions[other] + Vec3{};
+            return !memcmp(&earlier, &position, sizeof(position));
+        });
+    }
+}
+
+} // namespace
+
+// Writes for each position the number of the first that is equal to it.
+KERNEL ptrdiff_t kernel_first_positions(uint32_t* firsts, const Vec3* positions, size_t count) {
+    return with_memory([&] { return find_firsts(firsts, positions, count), 0; });
+}
+
+// The same for the vertices on open edges, with NONE for all others. Returns how many are on one.
+KERNEL ptrdiff_t kernel_open_vertices(uint32_t* firsts, const Vec3* positions, size_t vertex_count, const uint32_t* corners, size_t count) {
+    return with_memory([&] {
+        find_firsts(firsts, positions, vertex_count);
+        // Round a closed vertex, every neighbour comes once before it and once after it.
+        uint32_t* balances = allocate<uint32_t>(vertex_count);
+        auto tag = [](uint32_t place) { return uint32_t(mixed(1, place) * (mixed(1, place) >> 32) >> 32); };
+        for (const uint32_t* t = corners; t < corners + 3 * count; t += 3) {
+            uint32_t a = firsts[t[0]], b = firsts[t[1]], c = firsts[t[2]];
+            balances[a] += tag(b) - tag(c), balances[b] += tag(c) - tag(a), balances[c] += tag(a) - tag(b);
+        }
+        size_t open = 0;
+        for (uint32_t& first : Span<uint32_t>{firsts, vertex_count})
+            first = balances[first] ? (++open, first) : NONE;
+        return open;
+    });
+}
+
+// Mark the places that these triangles touch as `owner`'s, or as shared (0) if they are another's.
+// An unmarked place has NONE.
+KERNEL void kernel_claim_places(uint32_t* owners, const uint32_t* places, const uint32_t* corners,
+                                const uint32_t* triangles, size_t count, uint32_t owner) {
+    for (size_t triangle : Span<const uint32_t>{triangles, count})
+        for (uint32_t wedge : Span<const uint32_t>{corners + 3 * triangle, 3}) {
+            uint32_t& marked = owners[places[wedge]];
+            marked = marked == NONE || marked == owner ? owner : 0;
+        }
+}

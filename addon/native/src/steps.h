@@ -1,0 +1,27 @@
+// The steps of simplifying a group, each of which has a file of its own.
+#pragma once
+
+#include "connectivity.h"
+
+struct Outcome {
+    float cost;  // of all the collapses
+    float rate;  // the highest cost of a triangle
+    float error; // the farthest that anything appears to have moved
+};
+
+// Reduce the triangles towards `goal`, at a cost of no more than `ceiling` each.
+Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling, size_t tries);
+
+struct Triangles {
+    const uint32_t* places;
+    size_t count;
+};
+
+// Move the positions of the cards among the triangles that are left `after` simplifying those
+// `before`, which have a kind each. Returns how far any moved.
+float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds, Triangles after);
+
+// Writes the triangle numbers to `order`, part after part and ascending in each, and the parts'
+// sizes to `sizes`; returns the number of parts. Each holds under 1.5 * part_size triangles and,
+// unless it is the only one, at least part_size / 4.
+size_t split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count, const Vec3* positions, size_t part_size);

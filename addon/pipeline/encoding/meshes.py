@@ -1,0 +1,53 @@
+"""Take a loaded mesh apart, and say what it is."""
+
+import hashlib
+import json
+import zlib
+from typing import NamedTuple
+
+from ...common.arrays import Array, row_bytes
+from ...common.errors import UserError
+from ...lod.columns import Column
+from ...lod.parts import part_of
+from ...lod.surface import Surface, is_carried, surface_of, topology_of
+from ...model.clouds import Cloud
+from ...model.geometry import POSITION, Geometry
+from ...model.scene import Mesh
+from ...pgeo.meshes import MeshInfo, Table
+
+
+class Dissected(NamedTuple):
+    surface: Surface
+    tables: dict[str, Array]  # what belongs to no group; none is empty
+    part: Array
+
+
+def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
+    """Also fills in what `info` says of the mesh at full detail."""
+    surface = surface_of(geometry, has_points=mesh.point_slot is not None and not mesh.deforms)
+    attributes = {POSITION: geometry.attributes[POSITION]} | geometry.attributes
+    tables = {"loose_vertices": surface.loose} | topology_of(geometry)
+    tables |= {f"@{n}": a.stored for n, a in attributes.items() if not is_carried(n, a.domain)}
+    materials = [slot.material for slot in mesh.slots]
+
+    info.vertices, info.triangles = geometry.vertex_count, geometry.triangle_count
+    info.columns = [Column.of(name, attribute) for name, attribute in attributes.items()]
+    info.active = geometry.active
+    info.point_radius = Cloud.of(geometry).radius if len(surface.points) else None
+    digest = hashlib.sha256(json.dumps([info.columns, [m and m.name for m in materials]]).encode())
+    for rows in (surface.wedges, surface.triangles, *tables.values()):
+        if len(rows):
+            digest.update(row_bytes(rows).data)
+    info.source_digest, info.digest = digest.hexdigest()[:16], zlib.crc32(digest.digest())
+
+    tables = {name: rows for name, rows in tables.items() if len(rows)}
+    info.tables = {name: Table(len(rows), 0) for name, rows in tables.items()}
+    textured = [bool(material and material.reads_uvs) for material in materials]
+    return Dissected(surface, tables, part_of(surface.columns, geometry.active, textured))
+
+
+def checked_positions(mesh: Mesh, surface: Surface, rows: Array) -> Array:
+    try:
+        return surface.positions(rows)
+    except UserError as error:
+        raise UserError(f"mesh {mesh.name!r}: {error}") from None

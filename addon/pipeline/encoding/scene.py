@@ -1,0 +1,233 @@
+"""Plan a scene's steps: each mesh by itself, and then together with those that it meets."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from ...common.arrays import Array
+from ...common.jobs import Job, as_stage
+from ...common.options import CacheOptions
+from ...lod import build
+from ...lod.build import Goal
+from ...lod.joins import Piece, Remainder, in_normal_form
+from ...lod.parts import placed, to_shared
+from ...lod.points import PointGroup, point_groups
+from ...lod.runs import Runs
+from ...lod.sections import Sections, is_small, task_of_small
+from ...lod.surface import Surface, quantized
+from ...model.geometry import POSITION, Geometry
+from ...model.scene import Mesh, Scene
+from ...pgeo.meshes import CHUNK_ROWS
+from ...pgeo.writer import Writer
+from .contacts import Survey, survey_contacts
+from .journal import Journal, key_of
+from .meshes import checked_positions, dissect
+from .previous import Previous, PreviousMesh
+from .recorder import NONE, Family, Recorder
+from .workers import Step, Workers
+
+T = TypeVar("T")
+
+_DOMINANT_SHARE = 0.25  # of the scene's triangles: such a mesh gets fine steps, so budgets fill up
+_ALL_LEVELS = 2.1  # triangles for each of the source's, about
+_BATCH_TRIANGLES = 1 << 15
+_BATCH_TABLE_BYTES = 1 << 21
+
+_TakeLeft = Callable[[Callable[[], Runs], int], None]  # given their loader and their triangles
+
+
+def encode_scene(
+    scene: Scene,
+    writer: Writer,
+    options: CacheOptions,
+    workers: Workers,
+    journal: Journal,
+    previous: Previous,
+) -> Job[None]:
+    """Give the writer the chunks of its meshes."""
+    survey = yield from as_stage(survey_contacts(scene, [*writer.meshes], workers), 0, 0.05)
+    recorder = Recorder(writer, journal, workers, options.lz4_level)
+    planner = _Planner(scene, writer, options, workers, recorder, survey, previous)
+    work = _ALL_LEVELS * sum(mesh.triangle_count for mesh in writer.meshes) + 1
+    for steps in planner.stages():
+        for _ in workers.run(steps):
+            yield 0.05 + 0.95 * min(1, recorder.triangles / work)
+
+
+class _Batch(Generic[T]):
+    """Gathers small items until they are worth a step."""
+
+    def __init__(self, capacity: int, work: Callable[[list[T]], Callable[[], object]]) -> None:
+        self._capacity, self._work = capacity, work
+        self._items, self._size = list[T](), 0
+
+    def add(self, item: T, size: int) -> Step | None:
+        self._items.append(item)
+        self._size += size
+        return self.rest() if self._size >= self._capacity else None
+
+    def rest(self) -> Step | None:
+        items, self._items, self._size = self._items, [], 0
+        return functools.partial(self._work, items) if items else None
+
+
+class _Planner:
+    def __init__(
+        self,
+        scene: Scene,
+        writer: Writer,
+        options: CacheOptions,
+        workers: Workers,
+        recorder: Recorder,
+        survey: Survey,
+        previous: Previous,
+    ) -> None:
+        self._writer, self._options, self._workers = writer, options, workers
+        self._recorder, self._survey, self._previous = recorder, survey, previous
+        self._small = _Batch(_BATCH_TRIANGLES, self._build_small)
+        self._tables = _Batch(_BATCH_TABLE_BYTES, recorder.encode_tables)
+        self._sectioned: list[Family] = []
+        self._meeting: dict[Mesh, Piece] = {}
+
+        users, self._drawn = scene.users(), Counter[Mesh | int]()  # by mesh, and by assembly
+        for mesh in writer.meshes:
+            self._drawn[mesh] = mesh.triangle_count * sum(node.copies for node in users[mesh])
+        self._dominant = _DOMINANT_SHARE * self._drawn.total()
+        for mesh, contact in survey.contacts.items():
+            self._drawn[contact.assembly] += self._drawn[mesh]
+
+    def stages(self) -> Iterator[Iterable[Step | None]]:
+        """Each is planned when the one before it is finished."""
+        yield self._first_steps()
+        yield from self._joins(self._sectioned)
+        for info, count in zip(
+            self._writer.infos, self._writer.graphs.group_counts.tolist(), strict=True
+        ):
+            info.own_groups = count
+        yield from self._joins(self._assemblies())
+
+    def _first_steps(self) -> Iterator[Step | None]:
+        for mesh, number in self._writer.meshes.items():
+            yield from self._steps_of(mesh, number)
+        yield from (self._small.rest(), self._tables.rest())
+
+    def _joins(self, families: list[Family]) -> Iterator[Iterable[Step]]:
+        while families := [family for family in families if family.pieces]:
+            yield (step for family in families for step in self._recorder.join_steps(family))
+
+    def _assemblies(self) -> list[Family]:
+        families: dict[int, Family] = {}
+        for mesh, contact in self._survey.contacts.items():
+            family = families.setdefault(
+                contact.assembly, Family(self._goal(contact.assembly), NONE)
+            )
+            family.pieces += [self._meeting.pop(mesh)] if mesh in self._meeting else []
+        return [*families.values()]
+
+    def _goal(self, subject: Mesh | int) -> Goal:
+        if isinstance(subject, Mesh) and subject.deforms:
+            return Goal.UNSIMPLIFIED
+        return Goal.FINE_STEPS if self._drawn[subject] > self._dominant else Goal.COARSEST
+
+    def _steps_of(self, mesh: Mesh, number: int) -> Iterator[Step | None]:
+        geometry = self._survey.loaded.pop(mesh, None) or mesh.load()
+        if self._options.quantize_bits:
+            geometry = quantized(geometry, self._options.quantize_bits)
+        info, goal, contact = (
+            self._writer.infos[number],
+            self._goal(mesh),
+            self._survey.contacts.get(mesh),
+        )
+        surface, tables, part = dissect(mesh, geometry, info)
+        met, take_left = (
+            contact.vertices if contact else NONE,
+            self._hand_over(mesh, geometry, part),
+        )
+        del geometry
+
+        settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
+        info.recipe = key_of((info.source_digest, settings), part.tobytes(), met).hex()[:16]
+        if unchanged := self._previous.find(info.recipe):
+            self._reuse(unchanged, number, take_left)
+            yield None
+            return
+        for rows in tables.values():
+            for own in np.split(rows, range(CHUNK_ROWS, len(rows), CHUNK_ROWS)):
+                yield self._tables.add((number, own), own.nbytes)
+        if len(surface.points):
+            yield from self._point_steps(mesh, number, surface)
+        if not len(surface.triangles):
+            return
+        positions = checked_positions(mesh, surface, surface.wedges)
+        if is_small(surface) and goal == Goal.COARSEST and not (contact or len(surface.points)):
+            yield self._small.add((number, surface, positions, part), len(surface.triangles))
+        else:
+            sections = Sections(surface, positions, met, self._workers.map)
+            yield from self._section_steps(sections, number, part, goal, take_left)
+
+    def _reuse(self, unchanged: PreviousMesh, number: int, take_left: _TakeLeft) -> None:
+        chunks = unchanged.table_chunks()
+        self._writer.add_table_chunks(np.full(len(chunks), number), chunks)
+        self._recorder.add_groups(np.array([number]), *unchanged.groups(), NONE)
+        if count := unchanged.left_count():
+            take_left(unchanged.left, count)
+
+    def _point_steps(self, mesh: Mesh, number: int, surface: Surface) -> Iterator[Step | None]:
+        positions = checked_positions(mesh, surface, surface.points)
+
+        def encode(groups: list[tuple[int, PointGroup]]) -> Callable[[], None]:
+            own = [group for _, group in groups]
+            return self._recorder.encode_points(
+                number, groups[0][0], own, surface.points, positions
+            )
+
+        batch = _Batch(build.TASK_TRIANGLES, encode)
+        for numbered in enumerate(point_groups(positions)):
+            yield batch.add(numbered, len(numbered[1].members))
+        yield batch.rest()
+
+    def _build_small(self, batch: list[tuple[int, Surface, Array, Array]]) -> Callable[[], None]:
+        numbers, *others = zip(*batch, strict=True)
+        task = task_of_small(*others)
+        return self._recorder.run_task(task, np.array(numbers), task.runs.table["source"])
+
+    def _section_steps(
+        self, sections: Sections, number: int, part: Array, goal: Goal, take_left: _TakeLeft
+    ) -> Iterator[Step]:
+        def take_last(piece: Piece) -> None:
+            take_left(lambda: piece.load().runs, piece.triangle_count)
+
+        self._sectioned.append(family := Family(goal, sections.held, take_last))
+        is_whole = len(sections) == 1 or goal == Goal.UNSIMPLIFIED
+        take = take_last if is_whole else family.pieces.append
+
+        def step(section: int) -> Callable[[], None]:
+            own_goal = goal if is_whole else Goal.SECTION
+            task, joints = sections.task(section, part, own_goal, self._workers.map)
+            sources = task.runs.table["source"]
+            return self._recorder.run_task(task, np.array([number]), sources, joints, take)
+
+        return (functools.partial(step, section) for section in range(len(sections)))
+
+    def _hand_over(self, mesh: Mesh, geometry: Geometry, part: Array) -> _TakeLeft:
+        """What puts the runs that a mesh has left with those of the meshes that it meets."""
+        if not (contact := self._survey.contacts.get(mesh)):
+            return lambda load, count: None
+        pins = geometry.attributes[POSITION].take(contact.vertices).values()
+        meshes, part = (
+            np.array([self._writer.meshes[mesh]]),
+            placed(part, self._survey.matrices[mesh]),
+        )
+
+        def take_left(load: Callable[[], Runs], count: int) -> None:
+            self._meeting[mesh] = Piece(
+                lambda: Remainder(meshes, part, *in_normal_form(load(), pins, contact.joints)),
+                np.unique(contact.joints),
+                count,
+                to_shared(part["to_shared"][0], pins.mean(axis=0)),
+            )
+
+        return take_left

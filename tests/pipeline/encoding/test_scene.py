@@ -1,0 +1,68 @@
+"""Meshes that are built in sections, and sites that are joined in several rounds, stay whole."""
+
+import numpy as np
+import pytest
+
+from glb import Glb
+from meshopt_gltf.formats import gltf
+from meshopt_gltf.lod import select
+from meshopt_gltf.lod.build import Goal
+from shapes import Random, grid, torus
+from support import contents, convert, one_mesh, open_edges, ring
+from views import HERE
+
+pytestmark = pytest.mark.usefixtures("small_tasks")
+
+
+def cracks(cache, meshes, budget):
+    placed = [select.Placed(cache.graphs[mesh], HERE) for mesh in meshes]
+    loaded = [*map(cache.load, meshes, select.for_budget(placed, budget))]
+    corners = [g.attributes["position"].values()[g.corners] for g in loaded]
+    assert 0.5 * budget < sum(map(len, corners)) // 3 <= budget
+    positions = np.concatenate(corners)
+    return open_edges(positions, np.arange(len(positions)).reshape(-1, 3))
+
+
+def test_no_cut_of_a_mesh_in_sections_has_a_crack(tmp_path, tasks):
+    source = ring(50_000).write(tmp_path / "ring.glb")
+    cache = convert(source, threads=1)
+    assert [task.goal for task in tasks].count(Goal.SECTION) > 24
+    assert contents(cache.load(0)) == contents(next(iter(gltf.read(source).users())).load())
+    assert not any(cracks(cache, [0], budget) for budget in (300, 1000, 4000, 12_000, 40_000))
+    assert (
+        convert(source, tmp_path / "b.pgeo", threads=3).path.read_bytes() == cache.path.read_bytes()
+    )
+
+
+def test_no_cut_of_a_site_of_such_meshes_has_a_crack(write_site):
+    cache = convert(write_site(64_000))
+    assert not any(cracks(cache, range(16), budget) for budget in (500, 2000, 8000, 30_000))
+
+
+def test_a_sheet_with_two_sides_stays_closed_between_sections(tmp_path):
+    """Each section of it is closed by itself, so its open edges do not tell where it was cut."""
+    uv, faces = grid(60)
+    positions = np.column_stack([uv, 0.1 * np.sin(9 * uv).prod(axis=1)])
+    cache = convert(
+        one_mesh({"POSITION": positions}, [*faces, *faces[:, ::-1]]).write(tmp_path / "a.glb")
+    )
+    geometry = cache.load(0, select.for_budget([select.Placed(cache.graphs[0], HERE)], 4000)[0])
+    plan = geometry.attributes["position"].values()[:, [0, 2]]
+    corners = plan[geometry.triangles()]
+    (x, y), (u, v) = (corners[:, 1] - corners[:, 0]).T, (corners[:, 2] - corners[:, 0]).T
+    front = geometry.triangles()[x * v > y * u]
+    edges = {*zip(front.ravel().tolist(), np.roll(front, -1, axis=1).ravel().tolist(), strict=True)}
+    rim = plan[[start for start, end in edges if (end, start) not in edges]]
+    assert (np.abs(rim - 0.5).max(axis=1) > 0.45).all()
+
+
+def test_a_tangle_that_no_section_can_simplify_still_ends(tmp_path):
+    tangle = one_mesh({"POSITION": Random(0).rand(71**2, 3)}, grid(70)[1])
+    assert convert(tangle.write(tmp_path / "a.glb")).graphs[0].levels()[-1].triangles < 1000
+
+
+def test_a_deforming_mesh_in_sections_stays_whole(tmp_path):
+    glb = Glb()
+    glb.node("Face", mesh=glb.mesh("Face", *torus(Random(0), 20_000, 3), targets=[{"POSITION": 1}]))
+    graph = convert(glb.write(tmp_path / "a.glb")).graphs[0]
+    assert len(graph.groups) > 4 and graph.roots().all()
