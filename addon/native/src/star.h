@@ -40,8 +40,8 @@ inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
 class Star {
   public:
     Star(Mesh& mesh, size_t triangle_count, size_t place_count, size_t wedge_count)
-        : mesh(mesh), faces(allocate<Face>(triangle_count)), sectors(allocate<Sector>(triangle_count)),
-          sector_of(allocate<uint32_t>(wedge_count)), marks(allocate<uint32_t>(place_count)) {}
+        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)), sectors(allocate_unset<Sector>(triangle_count)),
+          neighbours(allocate_unset<uint64_t>(2 * triangle_count)), sector_of(allocate<uint32_t>(wedge_count)), marks(allocate<uint32_t>(place_count)) {}
 
     // Look at the triangles round `place`. False if it has none left.
     bool gather(uint32_t place) {
@@ -126,6 +126,7 @@ class Star {
     Mesh& mesh;
     Face* faces;
     Sector* sectors;
+    uint64_t* neighbours;
     uint32_t *sector_of, *marks, mark = 0, centre = NONE;
     const Face* steep[MAX_STEEP]; // faces whose first edge changes colour plainly
     size_t face_count = 0, sector_count = 0, steep_count = 0;
@@ -135,7 +136,7 @@ class Star {
     Span<Sector> all_sectors() { return {sectors, sector_count}; }
     const Look& look_at(uint32_t corner) const { return mesh.looks[mesh.wedges[corner]]; }
 
-    void add_face(uint32_t corner) {
+    [[gnu::always_inline]] void add_face(uint32_t corner) {
         uint32_t wedge = mesh.wedges[corner], next = next_corner(corner), previous = previous_corner(corner);
         uint32_t& number = sector_of[wedge];
         if (number >= sector_count || sectors[number].wedge != wedge)
@@ -163,29 +164,32 @@ class Star {
 
     // The neighbours that lie closest to the planes of the faces, and nearest.
     size_t shortlist(size_t tries, uint32_t* best) {
-        float scores[MAX_COMPARED];
         Vec3 spread[3] = {};
         for (Face& face : all_faces())
             for (int axis = 0; axis < 3; ++axis)
                 spread[axis] = spread[axis] + face.normal * (face.normal[axis] * face.area);
+        // Each is a score and a place in one integer, so that choosing takes no branch.
         size_t count = 0;
         ++mark;
         auto consider = [&](uint32_t place, Vec3 to) {
-            if (marks[place] == mark)
-                return;
-            marks[place] = mark;
             float score = dot(to, Vec3{dot(spread[0], to), dot(spread[1], to), dot(spread[2], to)} + to * (area * 1e-3f));
-            size_t at = count < MAX_COMPARED ? count++ : MAX_COMPARED;
-            for (; at > 0 && score < scores[at - 1]; --at)
-                if (at < MAX_COMPARED)
-                    scores[at] = scores[at - 1], best[at] = best[at - 1];
-            if (at < MAX_COMPARED)
-                scores[at] = score, best[at] = place;
+            neighbours[count] = uint64_t(__builtin_bit_cast(uint32_t, fabsf(score))) << 32 | place;
+            count += marks[place] != mark, marks[place] = mark;
         };
         for (Face& face : all_faces())
-            consider(face.a, face.to_a), consider(face.b, face.to_b);
+            consider(face.a, face.to_a);
+        for (Face& face : all_faces())
+            if (marks[face.b] != mark)
+                consider(face.b, face.to_b);
         bool is_plain = sector_count == 1 && count == face_count; // no seam and no border
-        return is_plain ? lower(count, tries) : count;
+        size_t wanted = lower(count, is_plain ? tries : MAX_COMPARED);
+        for (uint64_t floor = 0, n = 0; n < wanted; ++n) {
+            uint64_t least = UINT64_MAX;
+            for (uint64_t neighbour : Span<uint64_t>{neighbours, count})
+                least = lower(least, neighbour - floor);
+            best[n] = uint32_t(floor + least), floor += least + 1;
+        }
+        return wanted;
     }
 
     // Charge for area that is lost or gained, and for faces that turn.
