@@ -1,6 +1,7 @@
 """Parse the command line, run a command and turn its outcome into an exit status."""
 
 import argparse
+import gc
 import os
 import sys
 from typing import NoReturn
@@ -13,6 +14,7 @@ _COMMANDS = {"import": import_, "cache": cache, "pack": pack, "info": info, "aud
 
 
 def run() -> NoReturn:
+    gc.set_threshold(200_000)  # a large scene is many objects, and none of them is garbage
     status = main(sys.argv[1:])
     if "bpy" in sys.modules:  # bpy 4.2 can crash while the interpreter shuts down
         sys.stdout.flush()

@@ -1,5 +1,6 @@
 """The array type, and the few array idioms that numpy lacks."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -21,7 +22,7 @@ def end_to_end(tables: Sequence[Array]) -> Array:
 
 def row_bytes(rows: Array) -> Array:
     """A (count, bytes a row) uint8 array of the same data."""
-    width = rows.dtype.itemsize * int(np.prod(rows.shape[1:]))
+    width = rows.dtype.itemsize * math.prod(rows.shape[1:])
     return np.ascontiguousarray(rows).reshape(-1).view(np.uint8).reshape(len(rows), width)
 
 

@@ -1,5 +1,6 @@
 """How an attribute is laid out in the rows of a table."""
 
+import functools
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,6 +45,11 @@ def offsets(columns: list[Column]) -> list[int]:
     return starts
 
 
+@functools.cache
+def _opaque(size: int) -> np.dtype[np.void]:
+    return np.dtype(f"V{size}")
+
+
 def side_by_side(arrays: list[Array]) -> Array:
     """A uint8 table of the arrays' rows, each padded with zeros to a multiple of 4 bytes."""
     parts = [array if array.ndim == 2 else array[:, None] for array in arrays]
@@ -53,6 +59,7 @@ def side_by_side(arrays: list[Array]) -> Array:
     for part, size in zip(parts, sizes, strict=True):
         # As one item a row, which numpy copies far faster than a few small ones.
         source = part if part.strides[1] == part.itemsize else row_bytes(part)
-        table[:, at : at + size].view(f"V{size}")[:] = source.view(f"V{size}")
+        item = _opaque(size)
+        table[:, at : at + size].view(item)[:] = source.view(item)
         at += size + -size % 4
     return table

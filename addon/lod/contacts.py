@@ -17,11 +17,11 @@ class Border(NamedTuple):
 
     vertices: Array
     places: Array  # which of `positions` each is at
-    positions: Array  # in the world
+    positions: Array
     tolerance: float  # how far rounding may have moved them
 
     @classmethod
-    def of(cls, geometry: Geometry, matrix: Array) -> "Border | None":
+    def of(cls, geometry: Geometry) -> "Border | None":
         """None if the mesh is closed."""
         position = geometry.attributes[POSITION]
         values = position.values()
@@ -32,11 +32,12 @@ class Border(NamedTuple):
         step = _FLOAT_ROUNDING * float(max(values.max(), -values.min()))
         if position.mapping and position.stored.dtype.kind != "f":
             step = max(step, *map(abs, position.mapping.scale))
-        return cls(
-            vertices,
-            places,
-            values[distinct] @ matrix[:3, :3].T + matrix[:3, 3],
-            step * float(np.linalg.norm(matrix[:3, :3], axis=0).max()),
+        return cls(vertices, places, values[distinct], step)
+
+    def transformed(self, matrix: Array) -> "Border":
+        return self._replace(
+            positions=self.positions @ matrix[:3, :3].T + matrix[:3, 3],
+            tolerance=self.tolerance * float(np.linalg.norm(matrix[:3, :3], axis=0).max()),
         )
 
 
@@ -49,6 +50,7 @@ class Contact(NamedTuple):
 
 
 def find_contacts(borders: list[Border]) -> list[Contact | None]:
+    """The borders are all in one space."""
     sizes = [len(border.positions) for border in borders]
     owners = np.repeat(np.arange(len(borders)), sizes)
     if len(np.unique(owners)) < 2:

@@ -62,19 +62,15 @@ def is_small(surface: Surface) -> bool:
     return 0 < len(surface.triangles) <= build.LARGEST_GROUPS[0]
 
 
-def task_of_small(
-    surfaces: Sequence[Surface], positions: Sequence[Array], parts: Sequence[Array]
-) -> Task:
-    """`positions` are those of each one's wedges."""
-    table = np.zeros(len(surfaces), HEADER)
+def task_of_small(surfaces: Sequence[Surface], parts: Sequence[Array]) -> Task:
+    """Their positions have not been checked."""
+    table, all_parts = np.zeros(len(surfaces), HEADER), end_to_end(parts)
     table["part"], table["source"] = np.arange(len(table)), SOURCE
     table["wedges"] = [len(surface.wedges) for surface in surfaces]
     table["triangles"] = counts = np.array([len(surface.triangles) for surface in surfaces])
-    everywhere = np.concatenate(positions)
-    places = build_kernels.first_at_each_position(everywhere)
-    wedges = wedges_of(places, everywhere, stacked([surface.wedges for surface in surfaces]))
+    rows = stacked([surface.wedges for surface in surfaces])
+    positions = build_kernels.read_positions(rows, table["wedges"], all_parts)
+    wedges = wedges_of(build_kernels.first_at_each_position(positions), positions, rows)
     numbers = np.arange(counts.sum()) - np.repeat(start_offsets(counts), counts)
     runs = Runs.of(wedges, np.concatenate([surface.triangles for surface in surfaces]), numbers)
-    return Task(
-        Goal.EACH_COARSEST, end_to_end(parts), runs._replace(table=table), np.zeros(0, bool)
-    )
+    return Task(Goal.EACH_COARSEST, all_parts, runs._replace(table=table), np.zeros(0, bool))

@@ -27,9 +27,13 @@ class Surface:
 
     def positions(self, rows: Array) -> Array:
         positions = self.columns[0].read(rows, ID_BYTES).values()
-        if not max(positions.max(), -positions.min()) < _LARGEST_COORDINATE:
+        if not is_within_reach(positions):
             raise UserError("its coordinates are too large, or not finite.")
         return positions + np.float32(0)  # -0.0 is the same place as 0.0
+
+
+def is_within_reach(positions: Array) -> bool:
+    return bool(max(positions.max(), -positions.min()) < _LARGEST_COORDINATE)
 
 
 class Patch(NamedTuple):
@@ -72,10 +76,11 @@ def surface_of(geometry: Geometry, has_points: bool) -> Surface:
         if is_carried(name, attribute.domain)
     }
     corners, count = geometry.corners, geometry.vertex_count
-    in_face = np.zeros(count, bool)
-    in_face[corners] = True
-    in_face[geometry.loose_edges] = False
-    loose = np.flatnonzero(~in_face).astype(np.int32)
+    is_loose = np.ones(count, bool)
+    is_loose[corners] = False
+    if len(geometry.loose_edges):
+        is_loose[geometry.loose_edges] = True
+    loose = is_loose.nonzero()[0].astype(np.int32)
 
     per_corner = {
         name: _per_corner(attribute, geometry)
@@ -99,15 +104,17 @@ def surface_of(geometry: Geometry, has_points: bool) -> Surface:
     )
     loose_rows = (
         wedges[len(wedges) - len(loose) :]
-        if per_corner or len(loose) == count
+        if per_corner or len(loose) in (0, count)
         else kernels.gather(wedges, loose)
     )
     triangles = wedge_at if geometry.triangulation is None else wedge_at[geometry.triangulation]
     columns = [Column.of(name, attribute) for name, attribute in carried.items()]
     triangles = np.ascontiguousarray(triangles).reshape(-1, 3)
-    if has_points and not len(geometry.loose_edges):
+    if not has_points:
+        return Surface(columns, wedges, triangles, loose_rows, loose_rows[:0])
+    if not len(geometry.loose_edges):
         return Surface(columns, wedges, triangles, loose_rows[:0], loose_rows)
-    is_point = has_points & ~np.isin(loose, geometry.loose_edges)
+    is_point = ~np.isin(loose, geometry.loose_edges)
     return Surface(columns, wedges, triangles, loose_rows[~is_point], loose_rows[is_point])
 
 

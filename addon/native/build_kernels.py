@@ -59,6 +59,13 @@ def split(triangles: Array, positions: Array, size: int) -> list[Array]:
     return np.split(order, np.cumsum(sizes[: parts - 1]))
 
 
+def read_positions(rows: Array, counts: Array, parts: Array) -> Array:
+    """Those in a uint8 vertex table, of which each part has the next of the `counts` rows."""
+    positions, counts = np.empty((len(rows), 3), np.float32), np.ascontiguousarray(counts)
+    require().call("kernel_read_positions", positions, rows, *rows.shape, counts, parts, len(parts))
+    return positions
+
+
 def first_at_each_position(positions: Array) -> Array:
     """For each position, the number of the first that is equal to it."""
     firsts = np.empty(len(positions), np.int32)

@@ -64,6 +64,8 @@ size kernel_compact(int local[count], int used[count], const int indices[count],
     int table[1 << bits], int bits);
 fallible kernel_split(int order[count], int sizes[count * 4 // part + 1],
     const int corners[3 * count], size count, const float positions[3], size part);
+void kernel_read_positions(float out[3 * count], const byte rows[count * width], size count,
+    size width, const int counts[part_count], const byte parts[912 * part_count], size part_count);
 fallible kernel_first_positions(int firsts[count], const float positions[3 * count], size count);
 fallible kernel_open_vertices(int firsts[vertices], const float positions[3 * vertices],
     size vertices, const int corners[3 * count], size count);

@@ -1,5 +1,6 @@
-// Which vertices are in the same place, where a mesh is open, and where its sections touch.
+// Where vertices are, which are in the same place, where a mesh is open, and where its sections touch.
 #include "numbering.h"
+#include "part.h"
 
 namespace {
 
@@ -15,6 +16,13 @@ void find_firsts(uint32_t* firsts, const Vec3* positions, size_t count) {
 }
 
 } // namespace
+
+// Each part has the next of the `counts` rows.
+KERNEL void kernel_read_positions(Vec3* out, const char* rows, size_t, size_t width, const uint32_t* counts,
+                                  const Part* parts, size_t part_count) {
+    for (size_t n = 0; n < part_count; out += counts[n], rows += counts[n++] * width)
+        parts[n].position.read(rows, width, counts[n], &out->x, 3);
+}
 
 // Writes for each position the number of the first that is equal to it.
 KERNEL ptrdiff_t kernel_first_positions(uint32_t* firsts, const Vec3* positions, size_t count) {

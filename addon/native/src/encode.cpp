@@ -4,6 +4,8 @@
 
 namespace {
 
+const size_t FEW_ROWS = 32; // for which trying each channel in several ways gains next to nothing
+
 // `encode(to, room)` returns how much it wrote. The result lasts until `out` grows again.
 template <typename Encode> Span<uint8_t> add_stream(List<char>& out, size_t room, Encode encode) {
     char* start = out.extend(sizeof(uint32_t) + room);
@@ -15,8 +17,9 @@ template <typename Encode> Span<uint8_t> add_stream(List<char>& out, size_t room
 }
 
 void add_rows(List<char>& out, const void* rows, size_t count, size_t size) {
+    int level = count < FEW_ROWS ? 1 : 2;
     add_stream(out, meshopt_encodeVertexBufferBound(count, size),
-               [&](uint8_t* to, size_t room) { return meshopt_encodeVertexBuffer(to, room, rows, count, size); });
+               [&](uint8_t* to, size_t room) { return meshopt_encodeVertexBufferLevel(to, room, rows, count, size, level); });
 }
 
 // Vertex numbers are stored less their row's, which makes ascending ones constant and nearly free.

@@ -74,7 +74,7 @@ class Star {
         Damage damage = {TIE_BREAK * dot(to, to), 0, 0};
         move_faces(target, to, damage);
         if (damage.rate() < enough)
-            compare_sectors(target, to, damage);
+            compare_sectors(target, to, enough, damage);
         if (damage.rate() < enough)
             add_folds(target, to, damage);
         return {upper(damage.cost, 0.f), upper(damage.error, 0.f), damage.removed}; // NaN becomes 0
@@ -192,7 +192,7 @@ class Star {
         return wanted;
     }
 
-    // Charge for area that is lost or gained, and for faces that turn.
+    // Charge for area that is lost or gained or that a seam sweeps over, and for faces that turn.
     void move_faces(uint32_t target, Vec3 to, Damage& damage) {
         for (Sector& sector : all_sectors())
             sector.moved_area = 0, sector.insideness = -INFINITY, sector.beneath = nullptr;
@@ -222,6 +222,8 @@ class Star {
                 sector.insideness = insideness, sector.beneath = &face;
         }
         damage.cost += fabsf(moved_area - area) * AREA;
+        for (Sector& sector : all_sectors())
+            damage.cost += sector.contrast * fabsf(sector.moved_area - sector.area);
     }
 
     // A sector takes the target's wedge that continues it. If there is none, it keeps its own.
@@ -291,12 +293,13 @@ class Star {
     }
 
     // Charge for how far the surface, its seams and its UVs move, and for changes of shading.
-    void compare_sectors(uint32_t target, Vec3 to, Damage& damage) {
+    void compare_sectors(uint32_t target, Vec3 to, float enough, Damage& damage) {
         choose_wedges(target);
         float distance = INFINITY;
         for (Sector& sector : all_sectors()) {
-            float size = sqrtf(sector.area), swept = fabsf(sector.moved_area - sector.area);
-            damage.cost += sector.contrast * swept;
+            if (damage.rate() >= enough)
+                return;
+            float size = sqrtf(sector.area);
             if (!sector.beneath) {
                 damage.error = upper(damage.error, lower(1.f, sector.contrast * SEAM_ERROR) * size);
                 continue;

@@ -10,7 +10,7 @@ from ...common.arrays import Array
 from ...common.jobs import Job
 from ...lod.contacts import Border, Contact, find_contacts
 from ...model.geometry import Geometry
-from ...model.scene import Mesh, Scene
+from ...model.scene import Mesh, Node, Scene
 from ...model.transform import is_invertible
 from .workers import Step, Workers
 
@@ -25,16 +25,15 @@ class Survey(NamedTuple):
 
 
 def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> Job[Survey]:
-    world, loaded = _placed_once(scene, meshes), {}
+    nodes, loaded = _placed_once(scene, meshes), {}
     borders: dict[Mesh, Border | None] = {}
 
     def note_border(mesh: Mesh, geometry: Geometry) -> Callable[[], object]:
-        with np.errstate(over="ignore", invalid="ignore"):
-            return functools.partial(borders.__setitem__, mesh, Border.of(geometry, world[mesh]))
+        return functools.partial(borders.__setitem__, mesh, Border.of(geometry))
 
     def steps() -> Iterator[Step | None]:
         kept = 0
-        for mesh in world:
+        for mesh in nodes:
             geometry = mesh.load()
             if mesh.triangle_count >= _WORTH_A_STEP:
                 yield functools.partial(note_border, mesh, geometry)
@@ -45,9 +44,12 @@ def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> J
             yield None
 
     for _ in workers.run(steps()):
-        yield len(borders) / len(world)
-    opened = {mesh: border for mesh in world if (border := borders[mesh])}
-    found = zip(opened, find_contacts([*opened.values()]), strict=True)
+        yield len(borders) / len(nodes)
+    opened = {mesh: border for mesh in nodes if (border := borders[mesh])}
+    world = _usable_matrices(scene, {mesh: nodes[mesh] for mesh in opened})
+    with np.errstate(over="ignore", invalid="ignore"):
+        in_world = [opened[mesh].transformed(matrix) for mesh, matrix in world.items()]
+    found = zip(world, find_contacts(in_world), strict=True)
     contacts = {mesh: contact for mesh, contact in found if contact}
     firsts: dict[int, Array] = {}
     matrices = {
@@ -61,17 +63,20 @@ def _relative(matrix: Array, first: Array) -> Array:
     return np.eye(4) if np.array_equal(matrix, first) else np.linalg.solve(first, matrix)
 
 
-def _placed_once(scene: Scene, meshes: Sequence[Mesh]) -> dict[Mesh, Array]:
-    """The world matrices of the meshes that could meet one another."""
+def _placed_once(scene: Scene, meshes: Sequence[Mesh]) -> dict[Mesh, Node]:
+    """The meshes that could meet one another, and the node of each."""
     users = scene.users()
     nodes = {
         mesh: users[mesh][0]
         for mesh in meshes
-        if mesh.triangle_count and not mesh.deforms and sum(n.copies for n in users[mesh]) == 1
+        if mesh.triangle_count and not mesh.deforms
+        if len(users[mesh]) == 1 and users[mesh][0].instances is None
     }
-    if len(nodes) < 2:
-        return {}
+    return nodes if len(nodes) > 1 else {}
+
+
+def _usable_matrices(scene: Scene, nodes: dict[Mesh, Node]) -> dict[Mesh, Array]:
     with np.errstate(over="ignore", invalid="ignore"):
-        world = scene.world_matrices()
-    placed = {mesh: world[node] for mesh, node in nodes.items() if node.instances is None}
+        world = scene.world_matrices() if nodes else {}
+    placed = {mesh: world[node] for mesh, node in nodes.items()}
     return {m: w for m, w in placed.items() if np.abs(w).max() < 1e15 and is_invertible(w)}

@@ -17,7 +17,7 @@ from ...lod.parts import placed, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
 from ...lod.sections import Sections, is_small, task_of_small
-from ...lod.surface import Surface, quantized
+from ...lod.surface import Surface, is_within_reach, quantized
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
 from ...pgeo.meshes import CHUNK_ROWS
@@ -161,10 +161,10 @@ class _Planner:
             yield from self._point_steps(mesh, number, surface)
         if not len(surface.triangles):
             return
-        positions = checked_positions(mesh, surface, surface.wedges)
         if is_small(surface) and goal == Goal.COARSEST and not (contact or len(surface.points)):
-            yield self._small.add((number, surface, positions, part), len(surface.triangles))
+            yield self._small.add((mesh, surface, part), len(surface.triangles))
         else:
+            positions = checked_positions(mesh, surface, surface.wedges)
             sections = Sections(surface, positions, met, self._workers.map)
             yield from self._section_steps(sections, number, part, goal, take_left)
 
@@ -189,9 +189,13 @@ class _Planner:
             yield batch.add(numbered, len(numbered[1].members))
         yield batch.rest()
 
-    def _build_small(self, batch: list[tuple[int, Surface, Array, Array]]) -> Callable[[], None]:
-        numbers, *others = zip(*batch, strict=True)
-        task = task_of_small(*others)
+    def _build_small(self, batch: list[tuple[Mesh, Surface, Array]]) -> Callable[[], None]:
+        meshes, surfaces, parts = zip(*batch, strict=True)
+        task = task_of_small(surfaces, parts)
+        if not is_within_reach(task.runs.positions):
+            for mesh, surface, _ in batch:
+                checked_positions(mesh, surface, surface.wedges)
+        numbers = [self._writer.meshes[mesh] for mesh in meshes]
         return self._recorder.run_task(task, np.array(numbers), task.runs.table["source"])
 
     def _section_steps(
