@@ -1,71 +1,23 @@
 """The benchmarks of docs/performance.md. Every measurement runs in a fresh process, on Linux."""
 
 import argparse
-import json
-import os
 import subprocess
 import sys
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from statistics import median
 
-import node_tools
+from benchmarks import building
 from benchmarks.chart import write_chart
+from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
 from benchmarks.hard_scenes import HARD_SCENES
+from benchmarks.harness import FOLDER, ROOT, alternating, heading, measure, row, workload
 from benchmarks.survey import write_survey
 from benchmarks.tiles import write_tiles
-from benchmarks.workloads import WORKLOADS, write_film_set
+from benchmarks.workloads import WORKLOADS
 from glb import Glb, Json
 from shapes import Random
-
-ROOT = Path(__file__).resolve().parent.parent
-FOLDER = ROOT / "build" / "bench"
-
-
-def measure(
-    *arguments: object,
-    python: str = sys.executable,
-    portable: bool = False,
-    worker: str = "worker",
-) -> Json:
-    command = [python, "-m", f"benchmarks.{worker}", *map(str, arguments)]
-    environment = os.environ | {
-        "MESHOPT_GLTF_PORTABLE": str(int(portable)),
-        "PYTHONPATH": f"{ROOT / 'tools'}:{os.environ.get('PYTHONPATH', '')}",
-    }
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, env=environment).stdout
-    result: Json = json.loads(output.splitlines()[-1])
-    if result.get("differences"):
-        raise SystemExit(f"The scene that was timed is wrong: {result['differences']}")
-    return result
-
-
-def alternating(runs: int, **contenders: Callable[[], Json]) -> dict[str, Json]:
-    """The median of each contender's numbers."""
-    rounds = [{name: run() for name, run in contenders.items()} for _ in range(runs)]
-    return {
-        name: {
-            key: median(each[name][key] for each in rounds)
-            for key, value in rounds[0][name].items()
-            if isinstance(value, int | float)
-        }
-        for name in contenders
-    }
-
-
-def workload(name: str, scale: float = 1) -> Path:
-    """The packed file, with what three.js sees in it alongside."""
-    packed = FOLDER / f"{name}-{scale:g}.glb"
-    if not packed.with_suffix(".json").exists():
-        (build, flags), glb = WORKLOADS[name], Glb()
-        build(glb, Random(0), scale)
-        plain = glb.write(FOLDER / "plain.glb")
-        node_tools.gltfpack(plain, packed, "-cc", "-kv", *flags)
-        plain.unlink()
-        packed.with_suffix(".json").write_text(node_tools.run("truth.js", packed))
-    return packed
 
 
 def ours(
@@ -82,17 +34,6 @@ def stock(path: Path) -> Callable[[], Json]:
 def floor(path: Path) -> Callable[[], Json]:
     measure("record", path, saved := FOLDER / "floor.pickle", worker="floor")
     return lambda: measure("replay", saved, path.with_suffix(".json"), worker="floor")
-
-
-def row(*cells: float | str) -> None:
-    def text(cell: float | str) -> str:
-        return cell if isinstance(cell, str) else f"{cell:.3g}" if cell < 100 else f"{cell:,.0f}"
-
-    print(f"| {' | '.join(map(text, cells))} |", flush=True)
-
-
-def heading(*titles: str) -> None:
-    print(f"\n| {' | '.join(titles)} |\n{'|---' * len(titles)}|")
 
 
 def added_memory(result: Json) -> float:
@@ -199,61 +140,6 @@ def details(arguments: argparse.Namespace) -> None:
     )
 
 
-def cache(arguments: argparse.Namespace) -> None:
-    def builder(level: int, threads: int) -> Callable[[], Json]:
-        return lambda: measure(
-            "build_cache", workload("scan"), FOLDER / "scan.pgeo", level, threads
-        )
-
-    heading(
-        "LZ4 level",
-        "bytes a triangle",
-        "write, M triangles/s",
-        "on two threads",
-        "read, M triangles/s",
-    )
-    for level in (1, 3, 9, 12):
-        one, two = alternating(
-            arguments.runs, one=builder(level, 1), two=builder(level, 2)
-        ).values()
-        rates = [
-            one["triangles"] / 1e6 / seconds for seconds in (one["wall"], two["wall"], one["read"])
-        ]
-        row(level, one["bytes"] / one["triangles"], *rates)
-
-
-def huge(arguments: argparse.Namespace) -> None:
-    heading("scene", "build s", "peak MB", "bytes of memory a triangle", "cache MB")
-    for name, meshes, triangles in (("mesh-20M", 1, 20_000_000), ("set-100M", 50, 2_000_000)):
-        if not (path := FOLDER / f"{name}.glb").exists():
-            write_film_set(path, meshes, triangles)
-        built = measure("build_cache", path, path.with_suffix(".pgeo"), 9, 0)
-        row(
-            name,
-            built["wall"],
-            built["peak"],
-            built["peak"] * 2**20 / built["triangles"],
-            built["bytes"] / 2**20,
-        )
-    found = alternating(arguments.runs, it=lambda: measure("open_at_budget", path, 1_000_000))["it"]
-    heading(
-        "open at 1M, s",
-        "triangles",
-        "peak MB",
-        "MB read, of both files",
-        "refine for the camera, s",
-        "triangles",
-    )
-    row(
-        found["wall"],
-        found["triangles"],
-        found["peak"],
-        found["read"] / 2**20,
-        found["refine"],
-        found["refined"],
-    )
-
-
 def survey(arguments: argparse.Namespace) -> None:
     if not (folder := FOLDER / "survey-100M").exists():
         write_survey(folder, 10, 1_000_000)
@@ -312,8 +198,7 @@ def main() -> None:
             looks,
             details,
             exports,
-            cache,
-            huge,
+            *building.SUITES,
             survey,
             tiles,
             viewport,
@@ -326,6 +211,8 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--meshes", type=int, default=1000, help="in growth's smaller scene")
     parser.add_argument("--tiles", type=int, default=1000, help="in the site that tiles opens")
+    parser.add_argument("--millions", type=int, default=100, help="of triangles, in huge's site")
+    parser.add_argument("--clusterlod", type=Path, metavar="LIBRARY", help="building's peer")
     parser.add_argument("--models", nargs="+", type=Path, default=[], help="more .glb for looks")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument(

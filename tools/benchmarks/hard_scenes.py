@@ -80,10 +80,10 @@ def foliage(glb: Glb, rng: Random) -> None:
     glb.node("foliage", mesh=glb.mesh("foliage", arrays, faces, material=leaf))
 
 
-def parts(glb: Glb, rng: Random) -> None:
-    """A CAD assembly: 5,000 different small meshes."""
+def parts(glb: Glb, rng: Random, count: int = 5000) -> None:
+    """A CAD assembly of different small meshes."""
     metals = [glb.material(f"metal_{number}", rng.rand(3)) for number in range(8)]
-    for number in range(5000):
+    for number in range(count):
         shape = torus(rng, rng.randint(32, 200), 1, rng.uniform(0.5, 1.2, 3))
         mesh = glb.mesh(f"part_{number}", *shape, material=metals[number % 8])
         glb.node(f"part_{number}", mesh=mesh, translation=[number % 72 * 3, number // 72 * 3, 0])

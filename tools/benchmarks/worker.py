@@ -138,6 +138,7 @@ def build_cache(source: str, target: str, level: str, threads: str) -> Json:
     from meshopt_gltf.common.requests import CacheRequest
     from meshopt_gltf.pipeline.build_cache import cache_file
 
+    Path(target).unlink(missing_ok=True)  # or it would be reused
     request = CacheRequest(
         Path(source), Path(target), caching=CacheOptions(int(level), int(threads))
     )

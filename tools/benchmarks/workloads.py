@@ -1,8 +1,6 @@
 """The benchmark scenes. `scale` multiplies triangles, nodes, instances and points."""
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -116,58 +114,3 @@ WORKLOADS: dict[str, tuple[Callable[[Glb, Random, float], None], tuple[str, ...]
     "forest": (forest, ("-mi",)),
     "points": (points, ()),
 }
-
-
-def write_film_set(path: Path, meshes: int, triangles: int) -> None:
-    """Different scans on a square grid. Our own library packs them, a mesh at a time."""
-    from meshopt_gltf.native import build_kernels
-
-    glb, rng, decoded = Glb(), Random(0), 0
-    name = "KHR_meshopt_compression"
-    glb.use(name, "KHR_mesh_quantization")
-
-    def compressed(rows: Array, stream: bytes, mode: str, **accessor: Any) -> int:
-        nonlocal decoded
-        index = glb.view(stream)
-        view = glb.doc["bufferViews"][index]
-        layout = {"byteStride": rows[0].nbytes, "count": len(rows), "mode": mode}
-        view["extensions"] = {name: dict(view) | layout}
-        view |= {"buffer": 1, "byteOffset": decoded, "byteLength": rows.nbytes}
-        view |= {"byteStride": rows[0].nbytes} if mode == "ATTRIBUTES" else {}
-        decoded += rows.nbytes
-        return glb.add("accessors", {"bufferView": index, "count": len(rows), **accessor})
-
-    def attribute(values: Array, dtype: str, component: int, **accessor: Any) -> int:
-        rows = np.zeros((len(values), 2 if values.shape[1] == 2 else 4), dtype)
-        rows[:, : values.shape[1]] = values.round()
-        stream = build_kernels.encode_attributes(rows.view(np.uint8))
-        kind = f"VEC{values.shape[1]}"
-        return compressed(
-            rows, stream, "ATTRIBUTES", componentType=component, type=kind, **accessor
-        )
-
-    material, side = glb.material("stone"), int(np.ceil(meshes**0.5))
-    for i in range(meshes):
-        arrays, faces = torus(rng, triangles, 7)
-        arrays["COLOR_0"] = colors(rng, arrays["POSITION"])
-        order, faces = build_kernels.compact(faces.astype(np.int32))
-        position, normal, uv, color = (rows[order] for rows in arrays.values())
-        position = (position * 5000).round()
-        bounds = {"min": position.min(0).tolist(), "max": position.max(0).tolist()}
-        attributes = {
-            "POSITION": attribute(position, "i2", 5122, **bounds),
-            "NORMAL": attribute(normal * 127, "i1", 5120, normalized=True),
-            "TEXCOORD_0": attribute(uv * 65535, "u2", 5123, normalized=True),
-            "COLOR_0": attribute(color * 255, "u1", 5121, normalized=True),
-        }
-        stream = build_kernels.encode_triangles(faces, len(order))
-        indices = compressed(
-            faces.reshape(-1, 1), stream, "TRIANGLES", componentType=5125, type="SCALAR"
-        )
-        primitive = {"attributes": attributes, "indices": indices, "material": material}
-        mesh = glb.add("meshes", {"name": f"scan_{i}", "primitives": [primitive]})
-        node = glb.node(f"scan_{i}", translation=[i % side * 4, 1.5, -(i // side) * 4])
-        glb.node("", node, mesh=mesh, scale=[1 / 5000] * 3)
-    glb.doc["buffers"] = [{}, {"byteLength": decoded, "extensions": {name: {"fallback": True}}}]
-    glb.doc["extensionsRequired"] = glb.doc["extensionsUsed"]
-    glb.write(path)

@@ -78,7 +78,10 @@ def _places_among_equals(values: Array) -> Array:
 
 
 def _ranks(records: Array, links: Array) -> Array:
-    """The bits in the count of what a group's mesh has at its level and above."""
+    """The bits in the count of what a group's mesh has at its level and above.
+
+    A fraction puts the levels that have the same bits in order.
+    """
     owners = np.repeat(np.arange(len(records)), records["links"])
     sizes = np.bincount(owners, links["triangles"], len(records))
     sizes = np.where(sizes, sizes, records["vertices"])  # of points
@@ -87,5 +90,5 @@ def _ranks(records: Array, links: Array) -> Array:
     totals = np.bincount(which, sizes)
     before = start_offsets(totals)
     firsts = np.searchsorted(keys, (meshes - 1) << 32, "right")
-    ranks: Array = np.frexp(before[which] + totals[which] - before[firsts])[1]
+    ranks: Array = np.frexp(before[which] + totals[which] - before[firsts])[1] + 1 / (levels + 2)
     return ranks

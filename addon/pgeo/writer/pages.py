@@ -58,12 +58,12 @@ class Spool:
 
 
 class Pages:
-    """The chunk and page tables. Each page has chunks of one rank, and the lower come first."""
+    """The chunk and page tables. Lower ranks come first, and a page has only one whole rank."""
 
     def __init__(self, chunks: Array, ranks: Array, read: ChunkReader, spool: Spool) -> None:
         self._read, self._spool = read, spool
         is_own = chunks["size"] >= OWN_PAGE_BYTES
-        order = np.lexsort((is_own, ranks))
+        order = np.lexsort((ranks, is_own, ranks.astype(int)))
         self._chunks, starts = chunks[order], start_offsets(chunks["size"][order])
         shelves = ranks[order].astype(np.int64) << 48 | starts // _SHARED_PAGE_BYTES
         opens_page = is_own[order] | (np.diff(shelves, prepend=-1) != 0)

@@ -47,13 +47,10 @@ def test_a_sheet_with_two_sides_stays_closed_between_sections(tmp_path):
         one_mesh({"POSITION": positions}, [*faces, *faces[:, ::-1]]).write(tmp_path / "a.glb")
     )
     geometry = cache.load(0, select.for_budget([select.Placed(cache.graphs[0], HERE)], 4000)[0])
-    plan = geometry.attributes["position"].values()[:, [0, 2]]
-    corners = plan[geometry.triangles()]
-    (x, y), (u, v) = (corners[:, 1] - corners[:, 0]).T, (corners[:, 2] - corners[:, 0]).T
-    front = geometry.triangles()[x * v > y * u]
-    edges = {*zip(front.ravel().tolist(), np.roll(front, -1, axis=1).ravel().tolist(), strict=True)}
-    rim = plan[[start for start, end in edges if (end, start) not in edges]]
-    assert (np.abs(rim - 0.5).max(axis=1) > 0.45).all()
+    corners = geometry.attributes["position"].values()[geometry.triangles()]
+    middles = ((corners + np.roll(corners, 1, axis=1)) / 2).reshape(-1, 3)
+    edges, faces_at_each = np.unique(middles, axis=0, return_counts=True)
+    assert np.abs(edges[faces_at_each < 4][:, [0, 2]] - 0.5).max(axis=1).min() > 0.45
 
 
 def test_a_tangle_that_no_section_can_simplify_still_ends(tmp_path):

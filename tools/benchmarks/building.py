@@ -1,0 +1,115 @@
+"""The benchmarks of building a cache, through the command line's own code."""
+
+import argparse
+import hashlib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from benchmarks.giants import write_film_set, write_terrain
+from benchmarks.hard_scenes import parts
+from benchmarks.harness import FOLDER, alternating, heading, measure, row, workload
+from glb import Glb, Json
+from shapes import Random
+
+_MB = 1 << 20
+
+
+def build(source: Path, *flags: object, task: str = "build", is_fresh: bool = True) -> Json:
+    if is_fresh:
+        for suffix in (".pgeo", ".pgeo.journal"):
+            source.with_suffix(suffix).unlink(missing_ok=True)
+    return measure(task, source, *flags, worker="builder")
+
+
+def digest(source: Path) -> bytes:
+    with source.with_suffix(".pgeo").open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
+
+
+def same_bytes(source: Path, expected: bytes) -> str:
+    return "same" if digest(source) == expected else "DIFFERENT"
+
+
+def peer(library: Path | None) -> dict[str, Callable[[], Json]]:
+    """meshoptimizer's clusterlod.h, in a library built elsewhere as docs/performance.md says."""
+    if library is None or not library.exists():
+        print("\nclusterlod.h is absent: --clusterlod names no library.")
+        return {}
+    library = library.resolve()
+    return {"clusterlod.h": partial(measure, "peer", workload("scan"), library, worker="builder")}
+
+
+def building(arguments: argparse.Namespace) -> None:
+    if not (assembly := FOLDER / "parts-10000.glb").exists():
+        parts(glb := Glb(), Random(0), 10_000)
+        glb.write(assembly)
+    found = alternating(
+        arguments.runs,
+        scan=partial(build, workload("scan"), "--jobs", 1),
+        **peer(arguments.clusterlod),
+        **{"scan, two threads": partial(build, workload("scan"), "--jobs", 2)},
+        parts=partial(build, assembly, "--jobs", 1),
+    )
+    heading("build", "wall s", "CPU s", "M triangles/s", "beside scan on one thread")
+    rates = {name: each["triangles"] / 1e6 / each["wall"] for name, each in found.items()}
+    for name, each in found.items():
+        row(name, each["wall"], each["cpu"], rates[name], f"{rates[name] / rates['scan']:.2f}x")
+
+
+def cache(arguments: argparse.Namespace) -> None:
+    heading("LZ4 level", "bytes a triangle", "write, M triangles/s", "read")
+    for level in (1, 3, 9, 12):
+        once = partial(measure, "build_cache", workload("scan"), FOLDER / "scan.pgeo", level, 1)
+        found = alternating(arguments.runs, it=once)["it"]
+        rates = (found["triangles"] / 1e6 / found[key] for key in ("wall", "read"))
+        row(level, found["bytes"] / found["triangles"], *rates)
+
+
+def memory(_: argparse.Namespace) -> None:
+    if not (path := FOLDER / "mesh-20M.glb").exists():
+        write_film_set(path, 1, 20_000_000)
+    heading("one mesh of 20M triangles", "wall s", "peak private MB", "with mapped files", "bytes")
+    free, expected = build(path), digest(path)
+    row("by default", free["wall"], free["private"], free["peak"], "")
+    for megabytes, limit in ((512, 768), (256, 384)):
+        found = build(path, limit, "--memory", megabytes, task="build_under")
+        label = f"`--memory {megabytes}`, under an RLIMIT_DATA of {limit} MB"
+        row(label, found["wall"], found["private"], found["peak"], same_bytes(path, expected))
+
+
+def rebuilding(_: argparse.Namespace) -> None:
+    write_terrain(path := FOLDER / "terrain-18M.glb", 36, 500)
+    heading("36 tiles of 500,000 triangles", "wall s", "of a fresh build", "bytes")
+    fresh, expected = build(path)["wall"], digest(path)
+    row("fresh", fresh, "", "")
+
+    def report(label: str, found: Json) -> None:
+        row(label, found["wall"], f"{found['wall'] / fresh:.0%}", same_bytes(path, expected))
+
+    report("on a local cluster of two", build(path, 2, task="build_on_cluster"))
+    build(path, 0.7 * fresh, task="build_until_killed")
+    report("after a kill at 70% of that time", build(path, is_fresh=False))
+    write_terrain(path, 36, 500, dented=14)
+    found, expected = build(path, is_fresh=False), digest(path)
+    build(path)
+    report("after one tile has changed", found)
+
+
+def huge(arguments: argparse.Namespace) -> None:
+    """The cache is built only if it is not there."""
+    if not (path := FOLDER / f"terrain-{arguments.millions}M.gltf").exists():
+        write_terrain(path, arguments.millions // 2)
+    if not path.with_suffix(".pgeo").exists():
+        built = build(path, is_fresh=False)
+        heading("triangles", "build s", "peak private MB", "cache MB")
+        row(built["triangles"], built["wall"], built["private"], built["bytes"] / _MB)
+    heading("opened at 1M", "s", "triangles", "peak MB", "MB read", "refining, s", "triangles")
+    for source in (path, path.with_suffix(".pgeo")):
+        once = partial(measure, "open_at_budget", source, 1_000_000)
+        found = alternating(arguments.runs, it=once)["it"]
+        opening = found["wall"], found["triangles"], found["peak"], found["read"] / _MB
+        row(source.suffix, *opening, found["refine"], found["refined"])
+
+
+SUITES = (building, cache, memory, rebuilding, huge)
