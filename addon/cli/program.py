@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from ..common.errors import UserError
 from . import audit, cache, import_, info, pack
-from .terminal import print_error
+from .terminal import muted_output, print_error
 
 _COMMANDS = {"import": import_, "cache": cache, "pack": pack, "info": info, "audit": audit}
 
@@ -17,8 +17,8 @@ def run() -> NoReturn:
     gc.set_threshold(200_000)  # a large scene is many objects, and none of them is garbage
     status = main(sys.argv[1:])
     if "bpy" in sys.modules:  # bpy 4.2 can crash while the interpreter shuts down
-        sys.stdout.flush()
-        os._exit(status)
+        with muted_output():  # on Windows, it then reports all its memory as leaked
+            os._exit(status)
     sys.exit(status)
 
 

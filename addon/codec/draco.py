@@ -1,5 +1,10 @@
 """Draco streams, through DracoPy, which has no wheel for some platforms."""
 
+import functools
+import importlib.util
+import os
+import sys
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +29,16 @@ class Decoded(NamedTuple):
         return rows
 
 
+@functools.cache
+def _add_runtime_folder() -> None:
+    """Blender 4.2 and 4.3 leave the C++ runtime of DracoPy's Windows wheel in a subfolder."""
+    if sys.platform == "win32" and (spec := importlib.util.find_spec("DracoPy")) and spec.origin:
+        for folder in Path(spec.origin).parent.glob("dracopy-*.data/platlib"):
+            os.add_dll_directory(str(folder))
+
+
 def is_available() -> bool:
+    _add_runtime_folder()
     try:
         import DracoPy  # noqa: F401 - one that is installed may still fail to load
     except ImportError:

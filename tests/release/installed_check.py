@@ -64,9 +64,10 @@ def check_features(archive, decoder, assets):
     assert importlib.import_module(f"{MODULE}.addon.pgeo").Cache(Path("out.pgeo")).lz4_level == 4
     bpy.ops.import_scene.paged_geometry(filepath="out.pgeo")
     assert triangles() == 2712
+    # Before KTX2, which on Windows loads a library that Draco needs too.
+    assert importlib.import_module(f"{MODULE}.addon.codec.draco").is_available()
     ktx2 = importlib.import_module(f"{MODULE}.addon.formats.gltf.ktx2")
     assert ktx2.to_png(Path(assets, "images/quadrants-etc1s.ktx2").read_bytes())[1:4] == b"PNG"
-    assert importlib.import_module(f"{MODULE}.addon.codec.draco").is_available()
     importlib.import_module(f"{MODULE}.addon.pipeline.image_sizes")  # which loads Pillow
 
 

@@ -21,7 +21,8 @@ COMPONENTS = {
         5126: "f4",
     }.items()
 }
-_LARGEST = {"b": 127, "B": 255, "h": 32767, "H": 65535, "I": 2**32 - 1}
+# The code of uint32 is "L" on Windows, and "I" elsewhere.
+_LARGEST = {"b": 127, "B": 255, "h": 32767, "H": 65535, np.dtype("u4").char: 2**32 - 1}
 _SCAN_BYTES = 4 << 20
 # Columns, and components in each.
 SHAPES = {
