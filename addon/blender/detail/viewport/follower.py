@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 REST = 0.3  # seconds without a change before work starts
 IDLE = 0.1  # seconds between looks at the view
-_SLICE = 0.01  # seconds of work before the interface has its turn
+_SLICE = 0.01  # seconds of work before the interface has its turn, if that is quick
 
 Steps = Generator[bool, None, None]  # each yields whether it needs the interface to have its turn
 Region = tuple[Matrix, Matrix, int]  # its view, projection and height
@@ -33,6 +33,8 @@ class _State:
     changed_meshes: set[int] = field(default_factory=set)
     scene_changed: bool = True
     working: bool = False  # so updates of the scene are its own
+    paused_at: float | None = None  # when unfinished work last gave the interface its turn
+    last_turn: float = 0  # how long the turn before that one took
 
 
 _state = _State()
@@ -146,12 +148,19 @@ def _steps(context: bpy.types.Context, regions: list[Region]) -> Steps | None:
 
 
 def _work() -> None:
-    deadline = time.monotonic() + _SLICE
+    """Where redraws are slow it works as long as they take, or it would hardly get any time.
+
+    One long turn alone may have been something else, such as a dialog.
+    """
+    start = time.monotonic()
+    turn = 0 if _state.paused_at is None else start - _state.paused_at
+    deadline, _state.last_turn = start + max(_SLICE, min(turn, _state.last_turn)), turn
     while _state.steps and time.monotonic() < deadline:
         if (must_wait := next(_state.steps, None)) is None:
             _state.steps = None
         elif must_wait:
-            return
+            break
+    _state.paused_at = time.monotonic() if _state.steps else None
 
 
 def _stop() -> None:

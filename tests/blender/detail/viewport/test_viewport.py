@@ -1,6 +1,7 @@
 """Detail that follows the view. With no window there is no timer, so the tests take its steps."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import bpy
 import numpy as np
@@ -219,3 +220,26 @@ def test_detail_can_be_hit_by_a_ray(proxy):
     operators.paged_geometry_full_detail()
     assert followed == pytest.approx(hit(), abs=1e-6)
     assert followed != pytest.approx(coarse, abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("redraws", "worked"),
+    [([1, 1, 1], [10, 10, 10]), ([200, 200, 200], [10, 10, 200]), ([1, 900, 1], [10, 10, 10])],
+)
+def test_work_keeps_pace_with_slow_redraws(monkeypatch, redraws, worked):
+    """On a clock of whole milliseconds, of which each piece of work takes one."""
+    clock, found = SimpleNamespace(monotonic=lambda: clock.now, now=0), []
+
+    def steps():
+        while True:
+            clock.now += 1
+            yield False
+
+    monkeypatch.setattr(follower, "time", clock)
+    monkeypatch.setattr(follower, "_SLICE", 10)
+    monkeypatch.setattr(follower, "_state", follower._State(steps=steps()))
+    for redraw in redraws:
+        start = clock.now = clock.now + redraw
+        follower._work()
+        found.append(clock.now - start)
+    assert found == worked
