@@ -1,4 +1,4 @@
-"""Check every checksum, record and invariant of a cache."""
+"""Read all of a cache, and say whether it is damaged."""
 
 import json
 from argparse import ArgumentParser, Namespace
@@ -34,5 +34,5 @@ def run(arguments: Namespace) -> int:
     text = f"{path}: sound; {one_line(facts)}"
     print(json.dumps({"ok": True} | facts, indent=2) if arguments.json else text)
     if facts["freshness"] == "changed":
-        print_error(f"warning: {path.name}: its companion has changed since it was built.")
+        print_error(f"warning: {path.name}: its source file has changed since it was built.")
     return 0

@@ -10,7 +10,7 @@ MODEL_SUFFIXES = ", ".join(READERS)
 
 def add_reading(parser: ArgumentParser) -> None:
     for flag, text in (
-        ("--no-unpack", "keep the packer's units and nodes"),
+        ("--no-unpack", "keep the scale and the extra nodes that compression added"),
         ("--weld", "join vertices split by normals or UVs"),
     ):
         parser.add_argument(flag, action="store_true", help=text)

@@ -68,7 +68,7 @@ def open_model(
 
 def _say_where(cache: Cache, request: ImportRequest, report: Report) -> None:
     if cache.path.parent != request.path.parent:
-        report.warn(f"Its cache is {cache.path}: the place beside it is read-only or taken.")
+        report.warn(f"Its cache is {cache.path}: its own folder is read-only or the name is taken.")
 
 
 def _checked_meshes(scene: Scene, cache: Cache) -> list[Mesh]:

@@ -34,7 +34,9 @@ class FullDetail:
         cached = {mesh for mesh in reduced if is_cached(mesh)}
         self._proxies = cached and cached - edits.edited(cached)
         for mesh in (m for m in shown if m in reduced and m not in self._proxies):
-            report.note("Exported as the proxies that they were edited from", mesh.name)
+            report.note(
+                "Exported at reduced detail, because they were edited as proxies", mesh.name
+            )
         self._levels: dict[bpy.types.Mesh, Levels] = {}
 
     def loader(self, mesh: bpy.types.Mesh) -> Callable[[], Geometry] | None:
@@ -84,7 +86,7 @@ class FullDetail:
             places = slots.current(mesh)
             if any(place.slot is None for place in places):
                 self._report.note(
-                    "Faces whose slot was removed have the first material in", mesh.name
+                    "Gave the first material to the faces of a removed slot in", mesh.name
                 )
             load = functools.partial(_load, cache, link.number, places)
             self._levels[mesh] = Levels(cache.graphs[link.number], load).scaled(link.units)

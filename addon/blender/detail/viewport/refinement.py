@@ -152,7 +152,7 @@ class Refinement:
         if (key := mesh.data.session_uid) not in self._changed:
             self._changed[key] = edits.has_changed(mesh.data)
         if is_pinned or self._changed[key]:
-            raise UserError("its vertices are relied on" if is_pinned else "edited by hand")
+            raise UserError("other data refers to its vertices" if is_pinned else "edited by hand")
         if not links.matches(mesh.data, mesh.cache):
             raise UserError("its cache was rebuilt. Use Back to Proxy to switch to it.")
         return mesh

@@ -36,7 +36,7 @@ def test_an_applied_transform_reaches_full_detail(proxy, export):
 def test_an_edited_proxy_goes_as_it_is_with_a_warning(proxy, export, capfd):
     proxy.data.vertices[0].co.z += 1
     assert export().triangles() == len(proxy.data.polygons)
-    assert "as the proxies that they were edited from: Ring" in reported(capfd)
+    assert "because they were edited as proxies: Ring" in reported(capfd)
 
 
 def test_without_its_cache_the_old_file_stays(proxy, export, tmp_path):
