@@ -20,10 +20,14 @@ PIP_INSTALL := -m pip install -qq --disable-pip-version-check
 ACTIONLINT := .venv-actionlint
 CONDA_CLIENT = $(firstword $(shell for c in micromamba mamba conda; do command -v $$c; done; true))
 
-.PHONY: demo test lint lint-workflows extension wheel bench assets setup clean
+.PHONY: demo ruins test lint lint-workflows extension wheel bench assets setup clean
 
 demo: setup
 	@$(RUN) tools/demo.py
+
+# The scan of docs/walkthrough.md.
+ruins: $(VENV)/ready
+	@$(RUN) tools/make_ruins.py build/ruins.glb $(ARGS)
 
 test: setup
 	$(RUN) -m pytest -q $(ARGS)

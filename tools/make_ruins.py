@@ -64,5 +64,6 @@ if __name__ == "__main__":
     parser.add_argument("output", type=Path, help="the .glb to write")
     parser.add_argument("--detail", type=float, default=1, help="2 gives four times the triangles")
     arguments = parser.parse_args()
+    arguments.output.parent.mkdir(parents=True, exist_ok=True)
     path = ruins(arguments.detail).write(arguments.output)
     print(f"Wrote {path}: {path.stat().st_size / 1e6:,.0f} MB")
