@@ -28,7 +28,8 @@ class Preferences(bpy.types.AddonPreferences, ReadFields, BuildFields, Compressi
     )
     memory: IntProperty(
         name="Memory (MB)",
-        description="The most memory that building a cache may use. 0 is half of this computer's",
+        description="The most memory that building a cache may use, from 256. 0 is half of this "
+        "computer's",
         min=0,
     )
 

@@ -10,7 +10,7 @@ from meshopt_gltf.blender.ui import file_summary, panels
 from meshopt_gltf.blender.ui.cache_operators import ExportCache, ImportCache
 from meshopt_gltf.blender.ui.import_operator import ImportGltf
 from meshopt_gltf.pgeo import Cache
-from meshopt_gltf.pipeline import build_cache
+from meshopt_gltf.pipeline.encoding.resources import Resources
 from support import SOURCE_TRIANGLES, convert, one_mesh, ring
 
 
@@ -116,13 +116,10 @@ def test_it_sets_every_level(path, level):
 
 
 def test_every_build_gets_the_memory_of_the_preferences(path, source, monkeypatch):
-    limits, build = [], build_cache._build
-
-    def watched(scene, target, options, *rest):
-        limits.append(options.memory)
-        return build(scene, target, options, *rest)
-
-    monkeypatch.setattr(build_cache, "_build", watched)
+    limits, of = [], Resources.of
+    monkeypatch.setattr(
+        Resources, "of", lambda options: limits.append(options.memory) or of(options)
+    )
     (addon := bpy.context.preferences.addons.new()).module = ADDON
     try:
         addon.preferences.memory = 900
