@@ -1,4 +1,4 @@
-"""Render the README's picture from the scan of make_ruins.py: its proxy, and the final image."""
+"""Render the README's picture, with Blender 5, from the scan that make_ruins.py writes."""
 
 import argparse
 import os
