@@ -87,7 +87,7 @@ def _draw_advice(layout: bpy.types.UILayout, totals: Totals, budgets: Budgets) -
     if exhausts_memory(totals, budgets):
         column = layout.column()
         column.alert = True
-        problem = f"It needs {needed}, and this computer has {_size(installed_bytes())}."
+        problem = f"It needs {needed}, and this computer has only {_size(installed_bytes())}."
         draw_wrapped(column, f"{problem} Open it as a proxy of {budget}.", "ERROR")
     elif is_heavy(totals, budgets):
         draw_wrapped(layout, f"This is heavy. Try a proxy of {budget}.", "INFO")

@@ -56,7 +56,7 @@ def test_a_budget_is_suggested_until_there_is_one(small_machine, tmp_path):
 
 def test_a_file_that_would_exhaust_the_memory(small_machine, tmp_path):
     huge = claiming(tmp_path / "huge.glb", 10**8)
-    assert "this computer has 8.0 GB. Open it as a proxy" in said(filepath=huge)
+    assert "this computer has only 8.0 GB. Open it as a proxy" in said(filepath=huge)
     assert "As a proxy it fits" in said(filepath=huge, as_proxy=True)
 
 
