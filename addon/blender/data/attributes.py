@@ -18,6 +18,8 @@ Struct = TypeVar("Struct", "bpy.types.bpy_struct[object]", bpy.types.Keyframe)
 SEAM = "uv_seam"
 SELECTION = (".select_", ".uv_select_", ".vs.", ".es.")  # how the names of its attributes begin
 _WORTH_SKIPPING_A_COPY = 50_000  # rows
+_WORTH_PEEKING = 10_000  # rows
+_STORED_AS_READ = ("FLOAT2", "FLOAT_VECTOR", "FLOAT_COLOR", "INT", "INT32_2D")
 _WORTH_SKIPPING_CALLS = 100  # keys
 _BLOCK = 1 << 15  # rows, so that a temporary stays in the processor's cache
 # Blender's BezTriple, which begins with three 3-vectors: a handle, the key and a handle.
@@ -126,6 +128,15 @@ def read(attribute: bpy.types.Attribute) -> Array:
     return read_field(
         _elements_of(attribute), _FIELDS.get(attribute.data_type, "value"), dtype, width
     )
+
+
+def peek(attribute: bpy.types.Attribute) -> Array:
+    """As `read`, but a large one is not copied, and is good only until the mesh next changes."""
+    elements, rows = _elements_of(attribute), None
+    if len(elements) >= _WORTH_PEEKING and attribute.data_type in _STORED_AS_READ:
+        dtype, width = KINDS[attribute.data_type]
+        rows = _rows_of(elements, len(elements), np.dtype((dtype, (width,))))
+    return read(attribute) if rows is None else rows
 
 
 def face_starts(mesh: bpy.types.Mesh) -> Array:

@@ -160,3 +160,11 @@ def test_a_cut_may_be_empty(path, monkeypatch, fail, source):
     operators.paged_geometry_budget(triangle_budget=0)
     obj = bpy.data.objects[0]
     assert (count(obj), obj.data.uv_layers.keys(), mesh_writer.active_attributes(obj.data)) == full
+
+
+def test_a_stamp_is_the_same_without_copies(pair, monkeypatch):
+    found = []
+    for least in (10**9, 1):
+        monkeypatch.setattr(attributes, "_WORTH_PEEKING", least)
+        found.append([stamps.checksums(mesh) for mesh in bpy.data.meshes])
+    assert found[0] == found[1]

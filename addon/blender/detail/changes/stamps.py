@@ -65,7 +65,7 @@ def checksums(mesh: bpy.types.Mesh) -> dict[str, int]:
         name = attributes.name_of(attribute)
         if name == MATERIAL or name.startswith(attributes.SELECTION):
             continue
-        values = attributes.read(attribute) if attribute.data_type in KINDS else np.ones(1)
+        values = attributes.peek(attribute) if attribute.data_type in KINDS else np.ones(1)
         if not (name.startswith(".") or name in _DROPPED_WHEN_ZERO) or values.any():
             place = uv_maps.index(name) if name in uv_maps else None
             label = (name, attribute.data_type, attribute.domain, place)
