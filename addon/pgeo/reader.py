@@ -44,6 +44,7 @@ class Cache:
 
     def __init__(self, path: Path) -> None:
         self.path, self.size = path, files.regular_file_size(path)
+        self.modified = path.stat().st_mtime_ns
         description = self._read_front()
         settings = description.child("settings")
         self.lz4_level = settings.integer("lz4_level")

@@ -28,6 +28,7 @@ from ..importer.full_import import Imported, create
 from ..importer.materials.companion import find_materials
 from . import freshness, links
 from .conversion_job import convert
+from .session import session
 
 
 def open_converted(
@@ -121,8 +122,9 @@ def _load_from_cache(
     numbers, pending = {mesh: number for number, mesh in enumerate(meshes)}, {}
     for placements in hierarchy.placements(scene):  # each of the file's scenes has the budget
         placed = [select.Placed(cache.graphs[numbers[mesh]], at) for mesh, at in placements.items()]
-        cuts = select.for_budget(placed, budget or math.inf, request.point_budget or math.inf)
-        if 0 < budget < (drawn := select.drawn_triangles(placed, cuts)):
+        forest = select.Forest(placed)
+        cuts = forest.for_budget(budget or math.inf, request.point_budget or math.inf)
+        if 0 < budget < (drawn := forest.drawn_triangles(cuts)):
             report.warn(links.over_budget(drawn, budget))
         for mesh, chosen in zip(placements, cuts, strict=True):
             # Those that deform come whole from the model, with their weights and morphs.
@@ -137,6 +139,7 @@ def _load_from_cache(
 def _link_all(
     cache: Cache, units: float, pending: dict[Mesh, tuple[int, Array, Normals]], built: Built
 ) -> None:
+    session.keep_open(cache)
     for mesh, data in built.meshes.items():
         if mesh in pending:
             links.attach(data, cache, *pending[mesh])

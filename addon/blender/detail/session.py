@@ -62,7 +62,7 @@ class Session:
     matrices: "dict[int, Matrix]" = field(default_factory=dict)
     # By a cache's path: the versions of it and its companion's files, and what a check found.
     checked: "dict[Path, tuple[list[Version], Freshness]]" = field(default_factory=dict)
-    _caches: "dict[Path, tuple[Version, Cache]]" = field(default_factory=dict)
+    _caches: "dict[Path, Cache]" = field(default_factory=dict)
 
     def open_cache(self, path: Path) -> "Cache":
         """Opened once for as long as the file stays the same, and the .blend stays open."""
@@ -71,10 +71,14 @@ class Session:
         with errors_name_file(path):
             if not path.is_file():
                 raise UserError(f"the cache is not in {path.parent}. Use Relink to find it.")
-            version = version_of(path)
-            if path not in self._caches or self._caches[path][0] != version:
-                self._caches[path] = version, Cache(path)
-            return self._caches[path][1]
+            cache = self._caches.get(path)
+            if not cache or (cache.size, cache.modified) != version_of(path):
+                cache = self._caches[path] = Cache(path)
+            return cache
+
+    def keep_open(self, cache: "Cache") -> None:
+        """One that an import has opened, so that the first refinement need not do it again."""
+        self._caches[cache.path] = cache
 
     def is_open(self, path: Path) -> bool:
         return path in self._caches

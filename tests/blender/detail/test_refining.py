@@ -71,3 +71,9 @@ def test_a_damaged_page_changes_nothing(proxy, tmp_path):
     with pytest.raises(RuntimeError, match=r"ring\.pgeo: page \d+ is damaged"):
         operators.paged_geometry_full_detail()
     assert count(proxy) == before
+
+
+def test_the_first_refinement_finds_the_cache_open(proxy, monkeypatch):
+    monkeypatch.setattr("meshopt_gltf.pgeo.Cache.__init__", None)
+    operators.paged_geometry_full_detail()
+    assert count(proxy) == proxy.data.paged_geometry.source_triangles
