@@ -21,6 +21,7 @@ Allocator = Callable[[int], Array]
 _SMALL_READ = 32 << 10
 _BLOCK = 256 << 10
 _BLOCKS_HELD = 32
+_SMALL_BLOCK = 1 << 10  # for the end of one long stream and the start of the next
 
 
 def in_memory(size: int) -> Array:
@@ -64,8 +65,19 @@ class Buffers:
             return np.frombuffer(source, np.uint8)[start : start + size]
         if size > _SMALL_READ:
             return source.read_into(allocate(size), start)
-        number, start = divmod(start, _BLOCK)
-        return np.frombuffer(self._block(source, number)[start : start + size], np.uint8)
+        return self._from_block(source, start, size, _BLOCK, _SMALL_READ)
+
+    def read_end(self, span: Span, start: int, end: int) -> Array:
+        """A few bytes at either end. Next to a long span, a whole block would be read in vain."""
+        source, first, size = part = span.part(start, end)
+        if isinstance(source, bytes) or span.size <= _SMALL_READ or size > _SMALL_BLOCK:
+            return self.read(part)
+        return self._from_block(source, first, size, _SMALL_BLOCK, _SMALL_BLOCK)
+
+    def _from_block(self, file: SourceFile, start: int, size: int, step: int, lap: int) -> Array:
+        """Blocks overlap by `lap`, so that a small read lies wholly in the one where it starts."""
+        block = self._block(file, start - start % step, step + lap)
+        return np.frombuffer(block[start % step : start % step + size], np.uint8)
 
     def check_unchanged(self) -> None:
         for file in self.files.values():
@@ -100,6 +112,5 @@ class Buffers:
         return file
 
 
-def _read_block(file: SourceFile, number: int) -> bytes:
-    """Blocks overlap, so that a small read lies wholly in the one where it starts."""
-    return file[number * _BLOCK : (number + 1) * _BLOCK + _SMALL_READ]
+def _read_block(file: SourceFile, start: int, size: int) -> bytes:
+    return file[start : start + size]

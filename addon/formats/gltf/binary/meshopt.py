@@ -60,10 +60,10 @@ def extensions(lenient: bool, report: Report) -> list[Meshopt]:
 
 
 def _both_ends(stream: Span, buffers: Buffers) -> Array:
-    """The stream's header and tail, which are all that is checked. The zeros between are free."""
-    data, tail = np.zeros(stream.size, np.uint8), max(0, stream.size - _LONGEST_TAIL)
-    data[:1] = buffers.read(stream.part(0, min(1, stream.size)))
-    data[tail:] = buffers.read(stream.part(tail, stream.size))
+    """The stream's header and tail, which are all that is checked. The rest is never touched."""
+    data, tail = np.empty(stream.size, np.uint8), max(0, stream.size - _LONGEST_TAIL)
+    data[:1] = buffers.read_end(stream, 0, min(1, stream.size))
+    data[tail:] = buffers.read_end(stream, tail, stream.size)
     return data
 
 
