@@ -1,12 +1,12 @@
 """How an attribute is laid out in the rows of a table."""
 
-import functools
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..common.arrays import Array, row_bytes
+from ..common.arrays import Array
 from ..model.geometry import Attribute, Mapping
+from ..native import kernels
 
 ID_BYTES = 4  # a vertex table's rows start with the vertex's number
 
@@ -45,11 +45,6 @@ def offsets(columns: list[Column]) -> list[int]:
     return starts
 
 
-@functools.cache
-def _opaque(size: int) -> np.dtype[np.void]:
-    return np.dtype(f"V{size}")
-
-
 def side_by_side(arrays: list[Array]) -> Array:
     """A uint8 table of the arrays' rows, each padded with zeros to a multiple of 4 bytes."""
     parts = [array if array.ndim == 2 else array[:, None] for array in arrays]
@@ -57,9 +52,6 @@ def side_by_side(arrays: list[Array]) -> Array:
     table = np.zeros((len(parts[0]), sum(size + -size % 4 for size in sizes)), np.uint8)
     at = 0
     for part, size in zip(parts, sizes, strict=True):
-        # As one item a row, which numpy copies far faster than a few small ones.
-        source = part if part.strides[1] == part.itemsize else row_bytes(part)
-        item = _opaque(size)
-        table[:, at : at + size].view(item)[:] = source.view(item)
+        kernels.copy_rows(table[:, at : at + size], part)
         at += size + -size % 4
     return table

@@ -1,11 +1,12 @@
 """Turn surfaces into tasks: one for each section of a large one, and one for many small ones."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ..common.arrays import Array, end_to_end, start_offsets
 from ..common.lookahead import Mapper
+from ..model.geometry import POSITION, Geometry
 from ..native import build_kernels, kernels
 from . import build
 from .build import Goal, Task
@@ -17,22 +18,27 @@ from .surface import Surface, vertex_ids
 _GROUP_TRIANGLES = 8192
 
 
+def cut_into_sections(geometry: Geometry) -> list[Array]:
+    """The triangle numbers of each compact piece."""
+    positions = geometry.attributes[POSITION].values()
+    return build_kernels.split(geometry.triangles(), positions, build.TASK_TRIANGLES)
+
+
 class Sections:
-    """The compact pieces of a surface. Their *joints* are the numbers of the places that they
-    share with one another, and of those, `held`, where the vertices `met` meet other meshes.
+    """A surface in sections. Their *joints* are the numbers of the places that they share.
+
+    `held` are the joints at the vertices `met`, where the mesh meets others.
     """
 
-    def __init__(self, surface: Surface, positions: Array, met: Array, mapper: Mapper) -> None:
+    def __init__(
+        self, surface: Surface, positions: Array, met: Array, cut: Iterable[list[Array]]
+    ) -> None:
+        """`cut` gives what `cut_into_sections` does, and is asked last: it may be under way."""
         self._surface, self._positions = surface, positions
-        first_steps: list[Callable[[], Sequence[Array]]] = [
-            lambda: [build_kernels.first_at_each_position(positions)],
-            lambda: build_kernels.split(surface.triangles, positions, build.TASK_TRIANGLES),
-        ]
-        (self._places,), self._sections = mapper(lambda step: step(), first_steps)
-        self.held = np.unique(self._places[np.isin(vertex_ids(surface.wedges), met)])
-        self._is_joint = build_kernels.shared_places(
-            self._places, surface.triangles, self._sections
-        )
+        self._places = places = build_kernels.first_at_each_position(positions)
+        self.held = np.unique(places[np.isin(vertex_ids(surface.wedges), met)]) if len(met) else met
+        (self._sections,) = cut
+        self._is_joint = build_kernels.shared_places(places, surface.triangles, self._sections)
         self._is_joint[self.held] = True
 
     def __len__(self) -> int:

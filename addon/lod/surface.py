@@ -26,10 +26,11 @@ class Surface:
     points: Array  # rows for a point cloud's vertices, which then are not among those
 
     def positions(self, rows: Array) -> Array:
-        positions = self.columns[0].read(rows, ID_BYTES).values()
+        positions = np.require(self.columns[0].read(rows, ID_BYTES).values(), None, "O")
         if not is_within_reach(positions):
             raise UserError("its coordinates are too large, or not finite.")
-        return positions + np.float32(0)  # -0.0 is the same place as 0.0
+        positions += np.float32(0)  # -0.0 is the same place as 0.0
+        return positions
 
 
 def is_within_reach(positions: Array) -> bool:
@@ -75,12 +76,7 @@ def surface_of(geometry: Geometry, has_points: bool) -> Surface:
         for name, attribute in geometry.attributes.items()
         if is_carried(name, attribute.domain)
     }
-    corners, count = geometry.corners, geometry.vertex_count
-    is_loose = np.ones(count, bool)
-    is_loose[corners] = False
-    if len(geometry.loose_edges):
-        is_loose[geometry.loose_edges] = True
-    loose = is_loose.nonzero()[0].astype(np.int32)
+    corners, count, loose = geometry.corners, geometry.vertex_count, _loose_vertices(geometry)
 
     per_corner = {
         name: _per_corner(attribute, geometry)
@@ -116,6 +112,15 @@ def surface_of(geometry: Geometry, has_points: bool) -> Surface:
         return Surface(columns, wedges, triangles, loose_rows[:0], loose_rows)
     is_point = ~np.isin(loose, geometry.loose_edges)
     return Surface(columns, wedges, triangles, loose_rows[~is_point], loose_rows[is_point])
+
+
+def _loose_vertices(geometry: Geometry) -> Array:
+    count, edges = geometry.vertex_count, geometry.loose_edges
+    if not len(edges) and kernels.is_valid_and_compact(geometry.triangles(), count):
+        return np.empty(0, np.int32)
+    is_loose = np.ones(count, bool)
+    is_loose[geometry.corners], is_loose[edges] = False, True
+    return np.flatnonzero(is_loose).astype(np.int32)
 
 
 def _per_corner(attribute: Attribute, geometry: Geometry) -> Array:

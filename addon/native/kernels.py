@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..common.arrays import Array, in_range, non_degenerate
+from ..common.arrays import Array, in_range, non_degenerate, row_bytes
 from .binding import has_contiguous_rows
 from .library import available
 
@@ -56,12 +56,23 @@ def gather(rows: Array, indices: Array) -> Array:
     """`rows[indices]`, for indices that are known to be in range."""
     library = available() if indices.size >= _WORTH_A_CALL else None
     if not (library and has_contiguous_rows(rows)):
-        return rows.take(indices, axis=0)
+        # `take` is faster, but first copies an array that is not contiguous.
+        return rows.take(indices, axis=0) if rows.flags.c_contiguous else rows[indices]
     indices = np.ascontiguousarray(indices, np.int32)
     out = np.empty(indices.shape + rows.shape[1:], rows.dtype)
     size = rows.itemsize * (rows.shape[1] if rows.ndim == 2 else 1)
     library.call("kernel_gather", out, rows, size, rows.strides[0], indices, indices.size)
     return out
+
+
+def copy_rows(out: Array, rows: Array) -> None:
+    """Fill some columns of a uint8 table with the bytes of each of the 2-D rows."""
+    count, size = out.shape
+    rows = rows if has_contiguous_rows(rows) else row_bytes(rows)
+    if count >= _WORTH_A_CALL and (library := available()):
+        library.call("kernel_copy_rows", out, out.strides[0], rows, rows.strides[0], size, count)
+    else:
+        out[:] = rows.view(np.uint8)
 
 
 def is_valid_and_compact(triangles: Array, vertex_count: int) -> bool:

@@ -36,6 +36,8 @@ void kernel_dequantize(float out[count * width], const strided rows[count], size
 void kernel_normalize(float vectors[3 * count], size count);
 void kernel_gather(byte out[count * size], const strided rows[0], size size, size stride,
     const int indices[count], size count);
+void kernel_copy_rows(strided out[count], size out_stride, const strided rows[count], size stride,
+    size size, size count);
 float kernel_farthest_distance(const float centre[3], const float positions[3 * count], size count);
 float kernel_enclose(float centre[3], const float positions[3 * count], size count);
 

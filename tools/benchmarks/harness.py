@@ -25,6 +25,7 @@ def measure(
 ) -> Json:
     command = [python, "-m", f"benchmarks.{worker}", *map(str, arguments)]
     environment = os.environ | {
+        **({"OPENBLAS_NUM_THREADS": "1"} if worker == "builder" else {}),  # as the program does
         "MESHOPT_GLTF_PORTABLE": str(int(portable)),
         "PYTHONPATH": f"{ROOT / 'tools'}:{os.environ.get('PYTHONPATH', '')}",
     }

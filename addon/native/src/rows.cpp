@@ -32,10 +32,24 @@ void convert(float* out, const char* rows, size_t count, size_t stride, const do
         convert<T, 4>(out, rows, count, stride, mapping);
 }
 
-template <size_t Size>
-void gather(char* out, const char* rows, size_t stride, const uint32_t* indices, size_t count) {
-    for (size_t i = 0; i < count; ++i)
-        memcpy(out + i * Size, rows + indices[i] * stride, Size);
+template <size_t Size> struct Constant {
+    operator size_t() const { return Size; }
+};
+
+// A size that is known when compiling makes each copy a move or two.
+template <typename Loop> void with_constant(size_t size, Loop loop) {
+    switch (size) {
+    case 1: return loop(Constant<1>());
+    case 3: return loop(Constant<3>());
+    case 4: return loop(Constant<4>());
+    case 6: return loop(Constant<6>());
+    case 8: return loop(Constant<8>());
+    case 12: return loop(Constant<12>());
+    case 16: return loop(Constant<16>());
+    case 20: return loop(Constant<20>());
+    case 24: return loop(Constant<24>());
+    default: return loop(size);
+    }
 }
 
 } // namespace
@@ -63,19 +77,17 @@ KERNEL void kernel_normalize(Vec3* vectors, size_t count) {
 
 KERNEL void kernel_gather(char* out, const char* rows, size_t size, size_t stride,
                           const uint32_t* indices, size_t count) {
-    switch (size) { // a constant size makes each copy a move or two
-    case 1: return gather<1>(out, rows, stride, indices, count);
-    case 3: return gather<3>(out, rows, stride, indices, count);
-    case 4: return gather<4>(out, rows, stride, indices, count);
-    case 6: return gather<6>(out, rows, stride, indices, count);
-    case 8: return gather<8>(out, rows, stride, indices, count);
-    case 12: return gather<12>(out, rows, stride, indices, count);
-    case 16: return gather<16>(out, rows, stride, indices, count);
-    case 20: return gather<20>(out, rows, stride, indices, count);
-    case 24: return gather<24>(out, rows, stride, indices, count);
-    }
-    for (size_t i = 0; i < count; ++i)
-        memcpy(out + i * size, rows + indices[i] * stride, size);
+    with_constant(size, [=](auto own) {
+        for (size_t i = 0; i < count; ++i)
+            memcpy(out + i * own, rows + indices[i] * stride, own);
+    });
+}
+
+KERNEL void kernel_copy_rows(char* out, size_t out_stride, const char* rows, size_t stride, size_t size, size_t count) {
+    with_constant(size, [=](auto own) {
+        for (size_t i = 0; i < count; ++i)
+            memcpy(out + i * out_stride, rows + i * stride, own);
+    });
 }
 
 // The greatest distance from `centre` to a position; not a number if any position is not.

@@ -30,6 +30,10 @@ class Previous:
             return cls(Cache(path))
         return cls()
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._meshes
+
     def find(self, recipe: str) -> "PreviousMesh | None":
         if not self._cache or recipe not in self._meshes:
             return None

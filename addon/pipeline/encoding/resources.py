@@ -15,8 +15,8 @@ from .journal import journal_path
 LEAST_MEGABYTES = 256
 _MB = 1 << 20
 _FIXED = 128 * _MB  # for Python, the libraries and all else that is not an array
-_THREAD = 16 * _MB  # for the stacks of a pair of threads
-_TASK = 64 * _MB  # of the limit, for each that is under way
+_THREAD = 40 * _MB  # for the stacks of a pair of threads, and their results on the way to disk
+_TASK = 80 * _MB  # of the limit, for each that is under way
 _IMAGE = 2048 * _MB  # likewise; the largest takes about that much to scale
 
 # Bytes for each triangle, about. Plain floats take several times these, and flat ground less.

@@ -16,7 +16,7 @@ from ...lod.joins import Piece, Remainder, in_normal_form
 from ...lod.parts import placed, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
-from ...lod.sections import Sections, is_small, task_of_small
+from ...lod.sections import Sections, cut_into_sections, is_small, task_of_small
 from ...lod.surface import Surface, is_within_reach, quantized
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
@@ -141,12 +141,14 @@ class _Planner:
             self._goal(mesh),
             self._survey.contacts.get(mesh),
         )
+        # Cutting a large mesh overlaps taking it apart, unless the old cache may have all of it.
+        starts_now = geometry.triangle_count > build.TASK_TRIANGLES and self._previous.is_empty
+        cut = (self._workers.map if starts_now else map)(cut_into_sections, [geometry])
         surface, tables, part = dissect(mesh, geometry, info)
         met, take_left = (
             contact.vertices if contact else NONE,
             self._hand_over(mesh, geometry, part),
         )
-        del geometry
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
         info.recipe = key_of((info.source_digest, settings), part.tobytes(), met).hex()[:16]
@@ -165,7 +167,7 @@ class _Planner:
             yield self._small.add((mesh, surface, part), len(surface.triangles))
         else:
             positions = checked_positions(mesh, surface, surface.wedges)
-            sections = Sections(surface, positions, met, self._workers.map)
+            sections = Sections(surface, positions, met, cut)
             yield from self._section_steps(sections, number, part, goal, take_left)
 
     def _reuse(self, unchanged: PreviousMesh, number: int, take_left: _TakeLeft) -> None:

@@ -76,7 +76,7 @@ def test_the_bytes_do_not_depend_on_the_limit(tmp_path, small_tasks, monkeypatch
 
 def test_a_low_limit_takes_fewer_threads():
     counts = [Resources.of(CacheOptions(threads=16, memory=mb)).threads for mb in (256, 512, 4096)]
-    assert counts == [2, 6, 16]
+    assert counts == [1, 4, 16]
 
 
 def test_too_little_memory_is_refused(source, capsys, tasks):
