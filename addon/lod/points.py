@@ -41,8 +41,8 @@ class PointGroup(NamedTuple):
 def point_groups(positions: Array) -> Iterator[PointGroup]:
     """The finest first, and numbered so."""
     keys, side = _z_order(positions)
-    order = np.argsort(keys, kind="stable").astype(np.int32)
-    levels = _levels(keys[order], side)
+    order, keys = _sorted(keys)
+    levels = _levels(keys, side)
     del keys
     gaps, count = [side, *(level.spacing for level in levels)], 0
     children: list[list[int]] = [[] for _ in levels[-1].groups]
@@ -74,6 +74,18 @@ def _z_order(positions: Array) -> tuple[Array, float]:
         high, rest = np.divmod(cells, 1 << _HALF_BITS)
         keys |= (_SPREAD[rest] | _SPREAD[high] << 3 * _HALF_BITS) << axis
     return keys, side
+
+
+def _sorted(keys: Array) -> tuple[Array, Array]:
+    """A stable order, and the keys in it. numpy's stable sort takes memory outside the limit."""
+    order = np.argsort(keys).astype(np.int32)
+    keys = keys[order]
+    repeats = np.append(False, keys[1:] == keys[:-1])
+    tied = np.flatnonzero(repeats | np.roll(repeats, -1))
+    order[tied] = (
+        np.sort(np.cumsum(~repeats[tied], dtype=np.int64) << 32 | order[tied]) & 0xFFFFFFFF
+    )
+    return order, keys
 
 
 def _levels(keys: Array, side: float) -> list[_Level]:
