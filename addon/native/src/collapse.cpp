@@ -6,42 +6,34 @@
 
 namespace {
 
-// Places by their rate, in bands that are a sixteenth of an octave wide. Within a band the first in
-// is the first out. Unlike a heap's, each operation takes constant time.
-class Queue {
-  public:
-    explicit Queue(size_t place_count) : next(allocate_unset<uint32_t>(place_count)) {}
+struct Entry {
+    float rate;
+    uint32_t place;
+};
 
-    bool is_empty() const { return !filled_words; }
-    bool has_cheaper_than(float rate) const { return !is_empty() && lowest_band() < band_of(rate); }
+// A binary heap with the lowest rate on top.
+struct Queue {
+    Entry* entries;
+    size_t count;
 
-    void push(float rate, uint32_t place) {
-        uint32_t band = band_of(rate);
-        uint64_t &word = filled[band / 64], bit = uint64_t(1) << band % 64;
-        (word & bit ? next[last[band]] : first[band]) = place;
-        last[band] = place, word |= bit, filled_words |= uint64_t(1) << band / 64;
+    void push(Entry entry) {
+        size_t at = count++;
+        for (; at > 0 && entry.rate < entries[(at - 1) / 2].rate; at = (at - 1) / 2)
+            entries[at] = entries[(at - 1) / 2];
+        entries[at] = entry;
     }
 
-    uint32_t pop() {
-        uint32_t band = lowest_band(), place = first[band];
-        if (place != last[band])
-            first[band] = next[place];
-        else if (!(filled[band / 64] &= filled[band / 64] - 1))
-            filled_words &= filled_words - 1;
-        return place;
-    }
-
-  private:
-    static constexpr uint32_t BANDS = 4096;
-    uint64_t filled[BANDS / 64] = {}, filled_words = 0; // a bit for each band, and for each 64 of them
-    uint32_t first[BANDS], last[BANDS], *next;
-
-    // A float's exponent and first four bits, which rise with it.
-    static uint32_t band_of(float rate) { return __builtin_bit_cast(uint32_t, rate) >> 19 & (BANDS - 1); }
-
-    uint32_t lowest_band() const {
-        uint32_t word = __builtin_ctzll(filled_words);
-        return 64 * word + __builtin_ctzll(filled[word]);
+    Entry pop() {
+        Entry top = entries[0], last = entries[--count];
+        size_t at = 0;
+        for (size_t child; (child = 2 * at + 1) < count; at = child) {
+            child += child + 1 < count && entries[child + 1].rate < entries[child].rate;
+            if (!(entries[child].rate < last.rate))
+                break;
+            entries[at] = entries[child];
+        }
+        entries[at] = last;
+        return top;
     }
 };
 
@@ -64,19 +56,19 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
     size_t given = mesh.count;
     mesh.connect(place_count);
     Star star(mesh, given, place_count, wedge_count);
-    Queue queue(place_count);
+    Queue queue = {allocate<Entry>(place_count), 0};
     uint32_t* targets = allocate<uint32_t>(place_count); // NONE once a place's star has changed
     float* errors = allocate<float>(place_count);        // of what has been collapsed into a place
     Damage damage;
     for (uint32_t place = 0; place < place_count; ++place)
         if (!mesh.locked[place] && star.gather(place)) {
             targets[place] = star.best_target(tries, damage);
-            queue.push(damage.rate(), place);
+            queue.push({damage.rate(), place});
         }
 
     Outcome outcome = {};
-    while (mesh.count > goal && !queue.is_empty()) {
-        uint32_t place = queue.pop(), &target = targets[place];
+    while (mesh.count > goal && queue.count) {
+        uint32_t place = queue.pop().place, &target = targets[place];
         if (!star.gather(place))
             continue;
         if (target == NONE)
@@ -84,8 +76,8 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         else
             damage = star.assess(target);
         float rate = damage.rate();
-        if (queue.has_cheaper_than(rate)) {
-            queue.push(rate, place);
+        if (queue.count && rate > queue.entries[0].rate) {
+            queue.push({rate, place});
             continue;
         }
         if (rate > ceiling)

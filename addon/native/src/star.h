@@ -181,7 +181,7 @@ class Star {
         for (Face& face : all_faces())
             if (marks[face.b] != mark)
                 consider(face.b, face.to_b);
-        bool is_plain = sector_count == 1 && count == face_count; // no seam and no border
+        bool is_plain = sector_count == 1 && count == face_count && count <= MAX_COMPARED; // no seam, border or hub
         size_t wanted = lower(count, is_plain ? tries : MAX_COMPARED);
         for (uint64_t floor = 0, n = 0; n < wanted; ++n) {
             uint64_t least = UINT64_MAX;
