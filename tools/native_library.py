@@ -33,7 +33,7 @@ TARGETS = {
 FLAGS = (
     "-shared",
     "-std=c++17",
-    "-O2",
+    "-O3",
     "-s",
     "-DNDEBUG",
     "-fno-math-errno",
@@ -61,6 +61,7 @@ def build(target: str, folder: Path) -> None:
     )
     units = [*(source / f"{unit}.cpp" for unit in UNITS), *sorted(KERNELS.glob("*.cpp"))]
     compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *FLAGS]
+    compiler += ["-mcpu=x86_64_v2"] if triple.startswith("x86_64") else []  # as Blender needs
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Windows builds leave a .lib too
         built = Path(scratch, library.name)
