@@ -8,13 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..common.errors import Report, UserError, errors_name_file
-from ..common.files import folded_name, ignores_case, regular_file_size
+from ..common.files import folded_name, ignores_case, link_target, regular_file_size
 from ..common.jobs import Job, run_to_end
 from ..common.options import DEFAULT_LZ4_LEVEL, CacheOptions
 from ..common.requests import CacheRequest, MergeRequest
 from ..pgeo import Cache
 from ..pipeline.build_cache import cache_file
 from ..pipeline.cache_summary import summarize
+from ..pipeline.encoding.journal import journal_path
 from ..pipeline.locate_cache import choose_path
 from ..pipeline.merge import merge, models_in
 from . import flags
@@ -92,8 +93,13 @@ def run(arguments: Namespace) -> int:
 
 def _build(job: Callable[[Report], Job[Cache]], source: Path, target: Path) -> None:
     start, report = time.perf_counter(), Report()
-    with ProgressBar(source.name) as show:
-        cache = run_to_end(job(report), show)
+    try:
+        with ProgressBar(source.name) as show:
+            cache = run_to_end(job(report), show)
+    except KeyboardInterrupt:
+        if (journal := journal_path(link_target(target))).exists():
+            print_error(f"{journal} has the work so far. The same command goes on from there.")
+        raise
     print_warnings(source, report)
     print(f"{target}: {one_line(summarize(cache))}, {time.perf_counter() - start:.2f} s")
 

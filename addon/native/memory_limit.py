@@ -22,16 +22,19 @@ T = TypeVar("T")
 _CAPSULE_NAME = b"mem_handler"  # the capsule keeps only a pointer to it
 _SET_HANDLER = 304  # in numpy's table of C functions, the same in every release since 1.22
 
+_limits = [(0, b"")]  # none, and then those of the jobs under way. The process has only one.
+
 
 def within_limit(job: Job[T], limit: int, folder: Path) -> Job[T]:
     """The job, with at most `limit` bytes of arrays in memory, and the others in `folder`.
 
     A thread that it starts must call `use_allocator`, or run in a copy of its context.
     """
-    context, path = contextvars.copy_context(), np.frombuffer(os.fsencode(folder), np.uint8)
+    context, own = contextvars.copy_context(), (limit, os.fsencode(folder))
     context.run(use_allocator)
-    require().call("kernel_limit_memory", limit, path, len(path))
+    _limits.append(own)
     try:
+        _apply_latest()
         while True:
             yield context.run(next, job)
     except StopIteration as stop:
@@ -39,7 +42,13 @@ def within_limit(job: Job[T], limit: int, folder: Path) -> Job[T]:
         return result
     finally:
         context.run(job.close)
-        require().call("kernel_limit_memory", 0, path, len(path))
+        _limits.remove(own)
+        _apply_latest()
+
+
+def _apply_latest() -> None:
+    limit, folder = _limits[-1]
+    require().call("kernel_limit_memory", limit, np.frombuffer(folder, np.uint8), len(folder))
 
 
 def use_allocator() -> None:

@@ -84,8 +84,8 @@ def _scene(
 
 
 def chosen_objects(context: bpy.types.Context, options: ExportOptions) -> list[bpy.types.Object]:
-    collection = context.scene.collection
-    if options.collection and not (collection := bpy.data.collections.get(options.collection)):
+    collection = bpy.data.collections.get(options.collection, context.scene.collection)
+    if options.collection not in ("", collection.name):  # the scene's own is not among the others
         raise UserError(f"there is no collection named {options.collection!r}.")
     return [
         obj

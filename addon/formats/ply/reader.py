@@ -41,7 +41,7 @@ def read(
     file, name = SourceFile(path), clean_text(path.stem)
     header = read_header(file)
     faces = _checked_face_count(header, len(file))
-    textures = _textures(header, path, report) if faces else []
+    textures = texture_images(header, path, report) if faces else []
     offset = far_offset(_first_positions(file, header))
     load = functools.partial(read_geometry, file, header, offset, len(textures), report)
     mesh = Mesh(name, load, faces, _slots(header, textures))
@@ -104,7 +104,7 @@ def _first_positions(file: SourceFile, header: Header) -> Array:
     return np.zeros((1, 3))
 
 
-def _textures(header: Header, path: Path, report: Report) -> list[Texture]:
+def texture_images(header: Header, path: Path, report: Report) -> list[Texture]:
     if CORNER_UVS not in header.element("face").names and UV not in scalar_groups(
         header.element("vertex")
     ):

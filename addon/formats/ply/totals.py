@@ -8,7 +8,7 @@ from ...common.totals import Totals
 from ..image_headers import count_image
 from .geometry import CORNER_UVS
 from .header import Header, read_header
-from .reader import _textures
+from .reader import texture_images
 
 
 def count(path: Path) -> Totals:
@@ -20,7 +20,7 @@ def count(path: Path) -> Totals:
         total = Totals.of_mesh(2 * vertices, 0) + Totals(uncounted=1)  # as on a closed surface
     else:
         return Totals.of_mesh(0, 0 if header.element("edge").length else vertices)
-    images = (image.load() for image, _ in _textures(header, path, Report()) if image)
+    images = (image.load() for image, _ in texture_images(header, path, Report()) if image)
     return sum(map(count_image, filter(None, images)), total)
 
 

@@ -30,7 +30,7 @@ _X_UP_TO_Z_UP = np.array([[0.0, 0, -1, 0], [0, 1, 0, 0], [1, 0, 0, 0], [0, 0, 0,
 _UP_AXES = {"X": _X_UP_TO_Z_UP @ Y_UP_TO_Z_UP.T, "Z": Y_UP_TO_Z_UP.T}
 
 
-def _inner_tiles(payload: Payload, depth: int = 0) -> list[Payload]:
+def inner_tiles(payload: Payload, depth: int = 0) -> list[Payload]:
     """The tiles in a cmpt. Any other is its own."""
     if payload[:4] != b"cmpt":
         return [payload]
@@ -43,7 +43,7 @@ def _inner_tiles(payload: Payload, depth: int = 0) -> list[Payload]:
         size = int.from_bytes(payload.part(at + 8, 4, name)[:], "little")
         if size < _COMPOSITE_HEADER:
             raise UserError(f"{name} is shorter than a header.")
-        found += _inner_tiles(payload.part(at, size, name), depth + 1)
+        found += inner_tiles(payload.part(at, size, name), depth + 1)
         at += size
     return found
 
@@ -51,7 +51,7 @@ def _inner_tiles(payload: Payload, depth: int = 0) -> list[Payload]:
 class ContentReader:
     def __init__(self, options: ReadOptions, report: Report) -> None:
         self.options, self.report = options, report
-        self._parts = functools.lru_cache(maxsize=1)(lambda whole: _inner_tiles(whole.unzipped()))
+        self._parts = functools.lru_cache(maxsize=1)(lambda whole: inner_tiles(whole.unzipped()))
 
     def readers(self, content: Content) -> list[Callable[[], Scene]]:
         """One for each tile in it."""
@@ -85,7 +85,7 @@ class ContentReader:
             move(scene, Transform.of(tile.features.centre()).matrix())
             return scene
         is_embedded = payload.header("6I")[-1]
-        scene = self._model(tile.body if is_embedded else _linked_model(tile), content.up_axis)
+        scene = self._model(tile.body if is_embedded else linked_model(tile), content.up_axis)
         instantiate(scene, tile.features, content.matrix, tile.has_batch_table)
         return scene
 
@@ -102,7 +102,7 @@ class ContentReader:
         return scene
 
 
-def _linked_model(tile: Tile) -> Payload:
+def linked_model(tile: Tile) -> Payload:
     uri = clean_text(tile.body[:].decode(errors="replace")).strip()
     found = locate(uri, tile.body.file, "its model")
     if isinstance(found, Path) and not found.is_file():

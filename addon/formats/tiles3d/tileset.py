@@ -39,7 +39,7 @@ class Content(NamedTuple):
     up_axis: str = "Y"  # of its glTF
 
 
-class _Place(NamedTuple):
+class Place(NamedTuple):
     """What a tile inherits."""
 
     tilesets: tuple[SourceFile, ...] = ()  # from the outermost to its own
@@ -73,7 +73,7 @@ class Walk:
     def finest(self, document: Record, file: SourceFile) -> list[Content]:
         self.opened[file.path] = file
         self._earn(Payload(file), 1)
-        return self._tileset(document, file, _Place())
+        return self._tileset(document, file, Place())
 
     def name(self, path: Path) -> str:
         """With its folders, since the tiles of a site often share a name."""
@@ -93,7 +93,7 @@ class Walk:
             self.faults.append(f"{self.name(path)}: {reason}")
             self.report.note(f"Tiles left out ({reason.rstrip('.')})", self.name(path))
 
-    def _tileset(self, document: Record, file: SourceFile, place: _Place) -> list[Content]:
+    def _tileset(self, document: Record, file: SourceFile, place: Place) -> list[Content]:
         asset = document.child("asset")
         if (version := asset.text("version", "1.0")).partition(".")[0] not in ("0", "1"):
             raise UserError(f"this is 3D Tiles version {version!r}; 1.0 and 1.1 can be read.")
@@ -105,11 +105,11 @@ class Walk:
             Record(document.data.get("root"), f"{self._inside(place)}the root tile"), place
         )
 
-    def _inside(self, place: _Place) -> str:
+    def _inside(self, place: Place) -> str:
         """How a message begins that is about an external tileset."""
         return f"{self.name(place.tilesets[-1].path)}, " if len(place.tilesets) > 1 else ""
 
-    def _tile(self, tile: Record, place: _Place) -> list[Content]:
+    def _tile(self, tile: Record, place: Place) -> list[Content]:
         place = self._entered(_inherited(tile, place))
         uris = [uri_of(content) for content in _contents(tile)]
         implicit = tile.child("implicitTiling") if "implicitTiling" in tile else None
@@ -121,19 +121,19 @@ class Walk:
             below += self._tile(child, place)
         return self._refined(uris, below, place)
 
-    def _cell(self, cell: Cell, place: _Place) -> list[Content]:
+    def _cell(self, cell: Cell, place: Place) -> list[Content]:
         place, below = self._entered(place), []
         for child in cell.children():
             below += self._cell(child, place)
         return self._refined(cell.contents(), below, place)
 
-    def _entered(self, place: _Place) -> _Place:
+    def _entered(self, place: Place) -> Place:
         self._spend_step()
         if place.depth >= MAX_DEPTH:
             raise UserError(f"its tiles are nested too deeply: the limit is {MAX_DEPTH} levels.")
         return place._replace(depth=place.depth + 1)
 
-    def _refined(self, uris: list[str], below: list[Content], place: _Place) -> list[Content]:
+    def _refined(self, uris: list[str], below: list[Content], place: Place) -> list[Content]:
         """A tile that its children replace still shows if there is nothing of them."""
         if below and not place.adds:
             return below
@@ -142,7 +142,7 @@ class Walk:
             own += self._content(uri, place)
         return own + below
 
-    def _content(self, uri: str, place: _Place) -> list[Content]:
+    def _content(self, uri: str, place: Place) -> list[Content]:
         if (payload := self._open(uri, place.tilesets[-1])) is None:
             return []
         document = None
@@ -199,7 +199,7 @@ class Walk:
             raise UserError("it describes far more tiles than its files could hold.")
 
 
-def _inherited(tile: Record, place: _Place) -> _Place:
+def _inherited(tile: Record, place: Place) -> Place:
     if "refine" in tile:
         if (refine := tile.text("refine").upper()) not in ("ADD", "REPLACE"):
             tile.fail(f"refine must be ADD or REPLACE, not {refine[:40]!r}.")

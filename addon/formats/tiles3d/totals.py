@@ -7,10 +7,10 @@ from ...common.sources import SourceFile
 from ...common.totals import Totals, sum_quickly
 from ..gltf.binary.container import open_container
 from ..gltf.totals import count_container
-from .contents import _inner_tiles, _linked_model
+from .contents import inner_tiles, linked_model
 from .feature_table import open_tile
 from .payloads import Payload
-from .tileset import Content, Walk, _Place, parse_tileset
+from .tileset import Content, Place, Walk, parse_tileset
 
 _MODELS = (".glb", ".gltf", ".b3dm", ".i3dm", ".pnts", ".cmpt")
 
@@ -18,7 +18,7 @@ _MODELS = (".glb", ".gltf", ".b3dm", ".i3dm", ".pnts", ".cmpt")
 class _QuickWalk(Walk):
     """It believes a content's name, since looking inside may mean unzipping all of it."""
 
-    def _content(self, uri: str, place: _Place) -> list[Content]:
+    def _content(self, uri: str, place: Place) -> list[Content]:
         if not uri.lower().endswith(_MODELS):
             return super()._content(uri, place)
         payload = self._open(uri, place.tilesets[-1])
@@ -41,7 +41,7 @@ def _count_or_leave_out(payload: Payload) -> Totals:
 
 
 def _count_content(payload: Payload) -> Totals:
-    return sum(map(_count_tile, _inner_tiles(payload.unzipped())), Totals())
+    return sum(map(_count_tile, inner_tiles(payload.unzipped())), Totals())
 
 
 def _count_tile(payload: Payload) -> Totals:
@@ -53,5 +53,5 @@ def _count_tile(payload: Payload) -> Totals:
     if magic == b"b3dm":
         return count_container(open_container(tile.body))
     is_embedded = payload.header("6I")[-1]
-    model = count_container(open_container(tile.body if is_embedded else _linked_model(tile)))
+    model = count_container(open_container(tile.body if is_embedded else linked_model(tile)))
     return model.instanced(tile.features.count_of("INSTANCES_LENGTH"))

@@ -1,5 +1,6 @@
 // Collapse edges, the least visible first. Every collapse is allowed at its price, so any mesh can
 // be reduced to nothing, whatever its seams, holes and separate parts.
+#include "heap.h"
 #include "rescaled.h"
 #include "star.h"
 #include "steps.h"
@@ -9,32 +10,6 @@ namespace {
 struct Entry {
     float rate;
     uint32_t place;
-};
-
-// A binary heap with the lowest rate on top.
-struct Queue {
-    Entry* entries;
-    size_t count;
-
-    void push(Entry entry) {
-        size_t at = count++;
-        for (; at > 0 && entry.rate < entries[(at - 1) / 2].rate; at = (at - 1) / 2)
-            entries[at] = entries[(at - 1) / 2];
-        entries[at] = entry;
-    }
-
-    Entry pop() {
-        Entry top = entries[0], last = entries[--count];
-        size_t at = 0;
-        for (size_t child; (child = 2 * at + 1) < count; at = child) {
-            child += child + 1 < count && entries[child + 1].rate < entries[child].rate;
-            if (!(entries[child].rate < last.rate))
-                break;
-            entries[at] = entries[child];
-        }
-        entries[at] = last;
-        return top;
-    }
 };
 
 // Half a card is worse than none, so the last triangle of a part goes with the one before it.
@@ -56,7 +31,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
     size_t given = mesh.count;
     mesh.connect(place_count);
     Star star(mesh, given, place_count, wedge_count);
-    Queue queue = {allocate<Entry>(place_count), 0};
+    auto queue = heap_of<Entry>(place_count, [](Entry a, Entry b) { return a.rate < b.rate; });
     uint32_t* targets = allocate<uint32_t>(place_count); // NONE once a place's star has changed
     float* errors = allocate<float>(place_count);        // of what has been collapsed into a place
     Damage damage;
@@ -67,7 +42,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         }
 
     Outcome outcome = {};
-    while (mesh.count > goal && queue.count) {
+    while (mesh.count > goal && !queue.is_empty()) {
         uint32_t place = queue.pop().place, &target = targets[place];
         if (!star.gather(place))
             continue;
@@ -76,7 +51,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         else
             damage = star.assess(target);
         float rate = damage.rate();
-        if (queue.count && rate > queue.entries[0].rate) {
+        if (!queue.is_empty() && rate > queue.top().rate) {
             queue.push({rate, place});
             continue;
         }

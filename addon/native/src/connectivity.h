@@ -7,9 +7,6 @@
 #include "look.h"
 #include "numbering.h"
 
-inline uint32_t next_corner(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
-inline uint32_t previous_corner(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
-
 struct Mesh {
     uint32_t *places, *wedges; // of each corner
     uint8_t* kept;             // of each triangle

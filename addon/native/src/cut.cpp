@@ -1,6 +1,6 @@
 // Turn the chunks of a cut into one triangle mesh.
 #include "chunk.h"
-#include "memory.h"
+#include "numbering.h"
 
 namespace {
 
@@ -111,30 +111,6 @@ private:
     }
 };
 
-// Finds the first of the items that are equal. The items themselves stay with the caller.
-class Firsts {
-public:
-    explicit Firsts(size_t most) : bits(64 - __builtin_clzll(2 * most + 1)) {
-        slots = allocate<uint32_t>(size_t(1) << bits);
-    }
-
-    template <typename Same> uint32_t of(uint32_t item, const uint32_t* key, size_t words, Same is_same) {
-        uint64_t hash = 0;
-        for (size_t i = 0; i < words; ++i)
-            hash = (hash + key[i]) * 0x9e3779b97f4a7c15ull;
-        size_t slot = hash >> (64 - bits), mask = (size_t(1) << bits) - 1;
-        for (; slots[slot]; slot = (slot + 1) & mask)
-            if (is_same(slots[slot] - 1))
-                return slots[slot] - 1;
-        slots[slot] = item + 1;
-        return item;
-    }
-
-private:
-    int bits;
-    uint32_t* slots;
-};
-
 // A triangle's three different vertices, whatever their order.
 struct Unordered {
     uint32_t key[3];
@@ -161,7 +137,7 @@ KERNEL ptrdiff_t kernel_join_patches(uint32_t* rows, Vec3* moved, size_t row_cou
     return with_memory([&] {
         Joiner joiner = {rows, moved, row_count, row_size / 4, {corners, corner_count},
                          {numbers, number_count}, mesh_vertices, mesh_triangles,
-                         static_cast<uint32_t*>(operator new(12 * MOST_TRIANGLES)),
+                         allocate_unset<uint32_t>(3 * MOST_TRIANGLES),
                          allocate<uint32_t>(row_size > WIDEST_STREAM ? most_vertices * WIDEST_STREAM / 4 : 0)};
         Room<const uint8_t> bytes = {data, length};
         for (size_t i = 0, first = 0, end = 0; i < group_count; ++i, first = end) {
@@ -188,10 +164,10 @@ KERNEL ptrdiff_t kernel_weld_cut(uint32_t* vertex_rows, uint32_t* corners, uint3
                                  const uint32_t* keys, size_t row_count, size_t key_size) {
     return with_memory([&] {
         uint32_t *first_rows = allocate<uint32_t>(row_count), *vertices = allocate<uint32_t>(row_count);
-        Firsts rows(row_count);
+        Numbering rows(row_count);
         for (size_t row = 0, words = key_size / 4; row < row_count; ++row) {
             const uint32_t* key = keys + row * words;
-            first_rows[row] = rows.of(row, key, words, [&](size_t other) {
+            first_rows[row] = rows.find(hash_bytes(key, key_size), row, [&](size_t other) {
                 return !memcmp(key, keys + other * words, key_size);
             });
         }
@@ -213,14 +189,14 @@ KERNEL ptrdiff_t kernel_weld_cut(uint32_t* vertex_rows, uint32_t* corners, uint3
             } else if (first_rows[row] != row)
                 vertices[row] = vertices[first_rows[row]];
 
-        Firsts faces(count);
+        Numbering faces(count);
         for (size_t i = 0; i < count; ++i) {
             uint32_t *own = corners + 3 * i, *own_rows = corner_rows + 3 * i;
             for (int k = 0; k < 3; ++k)
                 own[k] = vertices[own_rows[k]];
             Unordered face(own);
             auto is_same = [&](size_t other) { return face == Unordered(corners + 3 * other); };
-            if (faces.of(i, face.key, 3, is_same) != i)
+            if (faces.find(hash_bytes(face.key, sizeof face.key), i, is_same) != i)
                 for (int k = 0; k < 3; ++k)
                     vertex_rows[own[k] = vertex_count++] = own_rows[k];
         }

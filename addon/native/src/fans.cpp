@@ -5,9 +5,6 @@ namespace {
 
 const uint32_t PAIRED = ~0u;
 
-uint32_t next(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
-uint32_t previous(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
-
 // Disjoint sets of corners, and what is known of those at each vertex.
 struct Fans {
     const uint32_t* corners;
@@ -48,12 +45,12 @@ KERNEL int kernel_is_one_surface(const uint32_t* corners, const uint32_t* corner
             continue;
         }
         uint32_t other = first - 1;
-        if (first == PAIRED || corners[previous(one)] == corners[previous(other)])
+        if (first == PAIRED || corners[previous_corner(one)] == corners[previous_corner(other)])
             return 0;
         first = PAIRED;
         bool alike = corners[one] == corners[other];
-        fans.join(one, alike ? other : next(other));
-        fans.join(next(one), alike ? next(other) : other);
+        fans.join(one, alike ? other : next_corner(other));
+        fans.join(next_corner(one), alike ? next_corner(other) : other);
     }
     for (size_t vertex = 0; vertex < vertex_count; ++vertex)
         if (fans.closed[vertex] && fans.counts[vertex] > 1)

@@ -41,6 +41,9 @@ template <typename T> inline T upper(T a, T b) { return a > b ? a : b; }
 inline Vec3 lower(Vec3 a, Vec3 b) { return {lower(a.x, b.x), lower(a.y, b.y), lower(a.z, b.z)}; }
 inline Vec3 upper(Vec3 a, Vec3 b) { return {upper(a.x, b.x), upper(a.y, b.y), upper(a.z, b.z)}; }
 
+inline uint32_t next_corner(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
+inline uint32_t previous_corner(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
+
 // NaN becomes `low`.
 inline float clamp(float value, float low, float high) { return lower(upper(value, low), high); }
 

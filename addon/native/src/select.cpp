@@ -1,5 +1,5 @@
 // Choose the nodes of a level-of-detail graph to open.
-#include "memory.h"
+#include "heap.h"
 
 namespace {
 
@@ -12,44 +12,11 @@ struct Node {
     uint32_t height, closed_parents;
 };
 
-// The nodes whose parents are all open, with the next one to open on top.
-class Frontier {
-public:
-    Frontier(const Node* nodes, size_t count) : nodes(nodes), heap(allocate<uint32_t>(count)) {}
-
-    bool is_empty() const { return !size; }
-
-    void push(uint32_t node) {
-        size_t at = size++;
-        for (; at && precedes(node, heap[(at - 1) / 2]); at = (at - 1) / 2)
-            heap[at] = heap[(at - 1) / 2];
-        heap[at] = node;
-    }
-
-    uint32_t pop() {
-        uint32_t top = heap[0], last = heap[--size];
-        size_t at = 0;
-        for (size_t child; (child = 2 * at + 1) < size; at = child) {
-            child += child + 1 < size && precedes(heap[child + 1], heap[child]);
-            if (!precedes(heap[child], last))
-                break;
-            heap[at] = heap[child];
-        }
-        heap[at] = last;
-        return top;
-    }
-
-private:
-    const Node* nodes;
-    uint32_t* heap;
-    size_t size = 0;
-
-    bool precedes(uint32_t a, uint32_t b) const {
-        if (nodes[a].priority != nodes[b].priority)
-            return nodes[a].priority > nodes[b].priority;
-        return nodes[a].height != nodes[b].height ? nodes[a].height > nodes[b].height : a < b;
-    }
-};
+bool precedes(const Node* nodes, uint32_t a, uint32_t b) {
+    if (nodes[a].priority != nodes[b].priority)
+        return nodes[a].priority > nodes[b].priority;
+    return nodes[a].height != nodes[b].height ? nodes[a].height > nodes[b].height : a < b;
+}
 
 // Raise each parent to its children's priority. Links that come children first need one pass.
 bool settle(Node* nodes, size_t count, Span<const Link> links) {
@@ -97,7 +64,8 @@ KERNEL ptrdiff_t kernel_open_nodes(uint8_t* is_open, const double* priorities, c
                 heads[link.parent] = i + 1;
             }
 
-        Frontier frontier(nodes, count);
+        // The nodes whose parents are all open, with the next one to open on top.
+        auto frontier = heap_of<uint32_t>(count, [=](uint32_t a, uint32_t b) { return precedes(nodes, a, b); });
         for (size_t i = 0; i < count; ++i)
             if (is_wanted(i) && !nodes[i].closed_parents)
                 frontier.push(i);

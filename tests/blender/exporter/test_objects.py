@@ -140,6 +140,7 @@ def test_what_to_include(path):
     assert names(use_visible=True) == ["Filed", "Picked"]
     assert names(use_selection=True) == ["Picked"]
     assert names(collection="Drawer") == ["Filed"]
+    assert names(collection="Scene Collection") == names()
     with pytest.raises(RuntimeError, match="no collection named 'Shelf'"):
         names(collection="Shelf")
 

@@ -1,7 +1,6 @@
 """The bytes of buffer views, plain or produced by an extension. No codec is named here."""
 
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import NamedTuple, Protocol
 
@@ -114,6 +113,8 @@ class Views:
             if not self._is_decoded(index)
         ]
         if len(large) > 1 and self._threads > 1:
+            from concurrent.futures import ThreadPoolExecutor  # a tenth of a small import's time
+
             with ThreadPoolExecutor(self._threads) as pool:
                 # The context has a build's memory limit.
                 futures = [pool.submit(copy_context().run, self._decode, n) for n in large]
