@@ -12,11 +12,13 @@ from .columns import Column, offsets
 _FIELD = np.dtype(
     [
         *((name, "<i4") for name in ("type", "offset", "width")),
-        ("columns", "<i4", 5),
+        ("columns", "<i4", 4),
+        ("unused", "<i4"),
         *((name, "<f8", 4) for name in ("scale", "shift")),
     ]
 )
-_ABSENT = (0, 0, 0, 0, 0, 0)
+_ABSENT = (0,) * 7
+_LETTERS = dict(zip(("i1", "u1", "b1", "i2", "u2", "i4", "u4", "f4"), "bBBhHiIf", strict=True))
 _SLOTS = 256  # later ones count as textured
 
 # As `Part` in native/src/part.h.
@@ -67,10 +69,18 @@ def _part_of(
 
 
 def _field(column: Column, offset: int, width: int) -> tuple[object, ...]:
-    picks, scale, shift = column.mapping or Mapping.scaling(column.components)
-    kind = ord(np.dtype(column.type.replace("b1", "u1")).char.replace("l", "i").replace("L", "I"))
-    padded = ([*values, 0, 0, 0, 0] for values in (picks, scale, shift))
-    return kind, offset, min(width, len(picks)), next(padded)[:5], *(own[:4] for own in padded)
+    mapping = column.mapping or Mapping.scaling(column.components)
+    # Adding zero makes -0.0 and 0.0, which are one to the cache above, give the same bytes.
+    picks, scale, shift = ([v + 0 for v in (*values, 0, 0, 0)][:4] for values in mapping)
+    return (
+        ord(_LETTERS[column.type]),
+        offset,
+        min(width, len(mapping.columns)),
+        picks,
+        0,
+        scale,
+        shift,
+    )
 
 
 def placed(part: Array, matrix: Array) -> Array:

@@ -12,6 +12,7 @@ from ..native import kernels
 from .columns import ID_BYTES, Column, side_by_side
 
 _LARGEST_COORDINATE = 1e15  # the squares of distances must fit a float
+_FEW_VERTICES = 1000
 _QUANTIZED_BITS = {"UV": 14, "NORMAL": 10, "FLOAT_COLOR": 10}
 
 
@@ -116,11 +117,12 @@ def surface_of(geometry: Geometry, has_points: bool) -> Surface:
 
 def _loose_vertices(geometry: Geometry) -> Array:
     count, edges = geometry.vertex_count, geometry.loose_edges
-    if not len(edges) and kernels.is_valid_and_compact(geometry.triangles(), count):
+    is_worth_a_call = count > _FEW_VERTICES and not len(edges)
+    if is_worth_a_call and kernels.is_valid_and_compact(geometry.triangles(), count):
         return np.empty(0, np.int32)
     is_loose = np.ones(count, bool)
     is_loose[geometry.corners], is_loose[edges] = False, True
-    return np.flatnonzero(is_loose).astype(np.int32)
+    return is_loose.nonzero()[0].astype(np.int32)
 
 
 def _per_corner(attribute: Attribute, geometry: Geometry) -> Array:

@@ -19,7 +19,6 @@ from .library import require
 
 T = TypeVar("T")
 
-_CAPSULE_NAME = b"mem_handler"  # the capsule keeps only a pointer to it
 _SET_HANDLER = 304  # in numpy's table of C functions, the same in every release since 1.22
 
 _limits = [(0, b"")]  # none, and then those of the jobs under way. The process has only one.
@@ -59,9 +58,9 @@ def use_allocator() -> None:
 @functools.cache
 def _installer() -> Callable[[], object]:
     pointer, text, value = ctypes.c_void_p, ctypes.c_char_p, ctypes.py_object
-    wrap = ctypes.PYFUNCTYPE(value, pointer, text, pointer)(("PyCapsule_New", ctypes.pythonapi))
+    wrap = ctypes.PYFUNCTYPE(value, pointer, pointer, pointer)(("PyCapsule_New", ctypes.pythonapi))
     unwrap = ctypes.PYFUNCTYPE(pointer, value, text)(("PyCapsule_GetPointer", ctypes.pythonapi))
     functions = unwrap(np.empty.__self__._ARRAY_API, None)  # type: ignore[attr-defined]
     address = ctypes.cast(functions, ctypes.POINTER(pointer))[_SET_HANDLER]
-    handler = wrap(require().call("kernel_numpy_handler"), _CAPSULE_NAME, None)
+    handler = wrap(*map(require().call, ("kernel_numpy_handler", "kernel_capsule_name")), None)
     return functools.partial(ctypes.PYFUNCTYPE(value, value)(address), handler)

@@ -87,4 +87,5 @@ void kernel_collect(byte out[room], size room);
 
 void kernel_limit_memory(size limit, const byte folder[length], size length);
 size kernel_numpy_handler();
+size kernel_capsule_name();
 """

@@ -56,7 +56,7 @@ def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, 
     scene = Scene(scene.nodes)
     scene.keep_only({node for node in scene.nodes if not (node.camera or node.light or node.bone)})
     nodes = {node: number for number, node in enumerate(scene.nodes)}
-    records, instances = [], [np.empty(0, INSTANCE)]
+    records, instances, identity = [], [np.empty(0, INSTANCE)], np.eye(4)
     for node in nodes:
         mesh = meshes.get(node.mesh, -1) if node.mesh else -1
         copies = node.instances if mesh >= 0 else None
@@ -65,7 +65,7 @@ def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, 
             for part in Transform._fields:
                 table[part] = getattr(copies, part)
             instances.append(table)
-        inverse = np.eye(4) if node.parent_inverse is None else node.parent_inverse
+        inverse = identity if node.parent_inverse is None else node.parent_inverse
         parent = nodes[node.parent] if node.parent else -1
         records.append(
             (parent, mesh, len(copies or ()), node.scenes[0], *node.transform, inverse[:3])

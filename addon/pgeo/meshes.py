@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..common.records import REQUIRED, Json, Record
@@ -56,7 +56,7 @@ class MeshInfo:
         """`columns` numbers those of all the meshes, and gains the new ones."""
         numbers = [columns.setdefault(column, len(columns)) for column in self.columns]
         tables = {name: table._asdict() for name, table in self.tables.items()}
-        plain = {part.name: getattr(self, part.name) for part in fields(self)}
+        plain = {name: getattr(self, name) for name in self.__dataclass_fields__}
         return plain | {"columns": numbers, "tables": tables}
 
     @property

@@ -135,3 +135,6 @@ KERNEL const void* kernel_numpy_handler() {
     } handler;
     return &handler;
 }
+
+// The handler's capsule keeps only a pointer to its name, and arrays may outlive the Python modules.
+KERNEL const char* kernel_capsule_name() { return "mem_handler"; }

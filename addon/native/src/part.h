@@ -7,7 +7,7 @@
 
 // Value `c` is `stored[columns[c]] * scale[c] + shift[c]`, where `stored` starts at `offset` in a row.
 struct Field {
-    int32_t type, offset, width, columns[4], unused; // `type` is numpy's letter; no such field has width 0
+    int32_t type, offset, width, columns[4], unused; // `type` is a letter as in Python's struct; an absent field has width 0
     double scale[4], shift[4];
 
     // Writes the values of each row to `out`, a `step` of floats apart.

@@ -18,7 +18,7 @@ from ...native import kernels
 from ...pgeo.chunks import encode_points, encode_rows
 from ...pgeo.writer import Writer
 from .journal import Journal, key_of
-from .products import Product, parts_of, produce
+from .products import parts_of, produce
 from .workers import Step, Workers
 
 NONE = np.empty(0, np.int32)
@@ -38,7 +38,7 @@ class Recorder:
     def __init__(self, writer: Writer, journal: Journal, workers: Workers, lz4_level: int) -> None:
         self._writer, self._journal, self._workers = writer, journal, workers
         self._lz4_level = lz4_level
-        self.triangles = 0  # in all the groups so far, with their points
+        self.triangles = 0  # in all the groups so far
 
     def run_task(
         self,
@@ -86,7 +86,7 @@ class Recorder:
 
     def encode_points(
         self, mesh: int, first: int, groups: Sequence[PointGroup], rows: Array, positions: Array
-    ) -> Callable[[], None]:
+    ) -> Callable[[], object]:
         """A step's work, for the groups of a cloud from number `first`."""
 
         def encode(group: PointGroup) -> bytes:
@@ -98,11 +98,7 @@ class Recorder:
 
         key = key_of(("points", self._writer.infos[mesh].recipe, first))
         product = produce(self._journal, key, make)
-        return functools.partial(self._add_points, mesh, first, product)
-
-    def _add_points(self, mesh: int, first: int, product: Product) -> None:
-        self.add_groups(np.array([mesh]), *product[:3], np.arange(first))
-        self.triangles += int(product.records["vertices"].sum())
+        return functools.partial(self.add_groups, np.array([mesh]), *product[:3], np.arange(first))
 
     def encode_tables(self, slices: Sequence[tuple[int, Array]]) -> Callable[[], None]:
         """A step's work, for chunks of tables, each with its mesh."""

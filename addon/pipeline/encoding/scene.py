@@ -51,10 +51,14 @@ def encode_scene(
     survey = yield from as_stage(survey_contacts(scene, [*writer.meshes], workers), 0, 0.05)
     recorder = Recorder(writer, journal, workers, options.lz4_level)
     planner = _Planner(scene, writer, options, workers, recorder, survey, previous)
-    work = _ALL_LEVELS * sum(mesh.triangle_count for mesh in writer.meshes) + 1
+    work = _ALL_LEVELS * sum(mesh.triangle_count for mesh in writer.meshes)
     for steps in planner.stages():
         for _ in workers.run(steps):
-            yield 0.05 + 0.95 * min(1, recorder.triangles / work)
+            # The size of a cloud is not known until it is loaded.
+            done = (
+                recorder.triangles / work if work else planner.planned / max(1, len(writer.meshes))
+            )
+            yield 0.05 + 0.95 * min(1, done)
 
 
 class _Batch(Generic[T]):
@@ -91,6 +95,7 @@ class _Planner:
         self._tables = _Batch(_BATCH_TABLE_BYTES, recorder.encode_tables)
         self._sectioned: list[Family] = []
         self._meeting: dict[Mesh, Piece] = {}
+        self.planned = 0  # meshes
 
         users, self._drawn = scene.users(), Counter[Mesh | int]()  # by mesh, and by assembly
         for mesh in writer.meshes:
@@ -103,15 +108,15 @@ class _Planner:
         """Each is planned when the one before it is finished."""
         yield self._first_steps()
         yield from self._joins(self._sectioned)
-        for info, count in zip(
-            self._writer.infos, self._writer.graphs.group_counts.tolist(), strict=True
-        ):
+        counts = self._writer.graphs.group_counts.tolist()
+        for info, count in zip(self._writer.infos, counts, strict=True):
             info.own_groups = count
         yield from self._joins(self._assemblies())
 
     def _first_steps(self) -> Iterator[Step | None]:
         for mesh, number in self._writer.meshes.items():
             yield from self._steps_of(mesh, number)
+            self.planned += 1
         yield from (self._small.rest(), self._tables.rest())
 
     def _joins(self, families: list[Family]) -> Iterator[Iterable[Step]]:
@@ -121,10 +126,9 @@ class _Planner:
     def _assemblies(self) -> list[Family]:
         families: dict[int, Family] = {}
         for mesh, contact in self._survey.contacts.items():
-            family = families.setdefault(
-                contact.assembly, Family(self._goal(contact.assembly), NONE)
-            )
-            family.pieces += [self._meeting.pop(mesh)] if mesh in self._meeting else []
+            if piece := self._meeting.pop(mesh, None):
+                fresh = Family(self._goal(contact.assembly), NONE)
+                families.setdefault(contact.assembly, fresh).pieces.append(piece)
         return [*families.values()]
 
     def _goal(self, subject: Mesh | int) -> Goal:
@@ -136,19 +140,14 @@ class _Planner:
         geometry = self._survey.loaded.pop(mesh, None) or mesh.load()
         if self._options.quantize_bits:
             geometry = quantized(geometry, self._options.quantize_bits)
-        info, goal, contact = (
-            self._writer.infos[number],
-            self._goal(mesh),
-            self._survey.contacts.get(mesh),
-        )
+        info, goal = self._writer.infos[number], self._goal(mesh)
+        contact = self._survey.contacts.get(mesh)
         # Cutting a large mesh overlaps taking it apart, unless the old cache may have all of it.
         starts_now = geometry.triangle_count > build.TASK_TRIANGLES and self._previous.is_empty
         cut = (self._workers.map if starts_now else map)(cut_into_sections, [geometry])
         surface, tables, part = dissect(mesh, geometry, info)
-        met, take_left = (
-            contact.vertices if contact else NONE,
-            self._hand_over(mesh, geometry, part),
-        )
+        met = contact.vertices if contact else NONE
+        take_left = self._hand_over(mesh, geometry, part)
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
         info.recipe = key_of((info.source_digest, settings), part.tobytes(), met).hex()[:16]
@@ -180,7 +179,7 @@ class _Planner:
     def _point_steps(self, mesh: Mesh, number: int, surface: Surface) -> Iterator[Step | None]:
         positions = checked_positions(mesh, surface, surface.points)
 
-        def encode(groups: list[tuple[int, PointGroup]]) -> Callable[[], None]:
+        def encode(groups: list[tuple[int, PointGroup]]) -> Callable[[], object]:
             own = [group for _, group in groups]
             return self._recorder.encode_points(
                 number, groups[0][0], own, surface.points, positions
@@ -223,10 +222,8 @@ class _Planner:
         if not (contact := self._survey.contacts.get(mesh)):
             return lambda load, count: None
         pins = geometry.attributes[POSITION].take(contact.vertices).values()
-        meshes, part = (
-            np.array([self._writer.meshes[mesh]]),
-            placed(part, self._survey.matrices[mesh]),
-        )
+        meshes = np.array([self._writer.meshes[mesh]])
+        part = placed(part, self._survey.matrices[mesh])
 
         def take_left(load: Callable[[], Runs], count: int) -> None:
             self._meeting[mesh] = Piece(

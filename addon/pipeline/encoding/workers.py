@@ -63,13 +63,9 @@ class Workers:
 @contextmanager
 def start_workers(options: CacheOptions, resources: Resources) -> Iterator[Workers]:
     with ExitStack() as stack:
-        steps, others = (
-            ThreadPoolExecutor(count, initializer=use_allocator)
-            for count in (
-                resources.most_tasks if options.scheduler else resources.threads,
-                resources.threads,
-            )
-        )
+        at_once = resources.most_tasks if options.scheduler else resources.threads
+        steps = ThreadPoolExecutor(at_once, initializer=use_allocator)
+        others = ThreadPoolExecutor(resources.threads, initializer=use_allocator)
         for pool in (steps, others):  # stopping the others first makes the steps give up
             stack.callback(pool.shutdown, cancel_futures=True)
         mapper: Mapper = others.map if resources.threads > 1 else map
