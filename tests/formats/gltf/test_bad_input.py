@@ -43,6 +43,7 @@ def refusal(path, **options):
         "web page": b"<!DOCTYPE html><html>404</html>",
         "compressed archive": b"PK\x03\x04....",
         "neither the GLB header nor JSON": b"\x00\x01\x02",
+        "this is a cache, not a glTF": b"\x89PGEO\r\n\x1a{",
         "not valid JSON": b'{"asset": ',
         "not UTF-8": b'{"asset": "\xe9"}',
         "nested too deeply": b'{"a":' + b"[" * 200_000,

@@ -28,7 +28,9 @@ def open_container(source: Path | SourceFile) -> Container:
         text, binary = _chunks(data)
     elif problem := files.identify_wrong_download(start):
         raise UserError(problem)
-    elif b"{" not in start:
+    elif start.startswith(b"\x89PGEO"):
+        raise UserError("this is a cache, not a glTF file. Use File > Import > Paged Geometry.")
+    elif not re.match(rb"[^{]{0,3}[\s\0]*\{", start):  # after any byte order mark
         raise UserError("this is not a glTF file: it starts with neither the GLB header nor JSON.")
     root = Record.parse(data[text].rstrip(b"\0 \t\r\n"), "the glTF document")
     if "asset" not in root:
