@@ -149,16 +149,16 @@ def build_cache(source: str, target: str, level: str, threads: str) -> Json:
 
 
 def open_at_budget(source: str, budget: str) -> Json:
-    """Open a glTF whose cache is there, then refine for a camera that stands among the meshes."""
+    """Open a cache, or a glTF whose cache is there, then refine for a camera at its corner."""
     from meshopt_gltf.blender.data.cached_meshes import triangle_count
 
     def bytes_read() -> int:
         return int(Path("/proc/self/io").read_text().split()[1])
 
     bpy, before = empty_blender(), bytes_read()
-    result = in_blender(
-        bpy, bpy.ops.import_scene.meshopt_gltf, filepath=source, triangle_budget=int(budget)
-    )
+    name = "paged_geometry" if source.endswith(".pgeo") else "meshopt_gltf"
+    importer = getattr(bpy.ops.import_scene, name)
+    result = in_blender(bpy, importer, filepath=source, triangle_budget=int(budget))
     result |= {
         "read": bytes_read() - before,
         "triangles": sum(map(triangle_count, bpy.data.meshes)),

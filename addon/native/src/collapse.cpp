@@ -61,7 +61,8 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         star.collapse(into, [&](uint32_t neighbour) { targets[neighbour] = NONE; });
         remove_if_alone(mesh, into, damage);
         errors[into] = upper(errors[into], errors[place] + damage.error);
-        outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate), upper(outcome.error, errors[into])};
+        outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate), upper(outcome.error, errors[into]),
+                   upper(outcome.blur, damage.blur)};
         if (2 * mesh.count <= given + goal) // past halfway, stop short of a leap in the price
             ceiling = lower(ceiling, outcome.rate * LEAP);
     }
@@ -74,5 +75,5 @@ Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_
     auto [own, unit] = Rescaled(mesh.positions, place_count);
     mesh.positions = own;
     Outcome found = collapse(mesh, place_count, wedge_count, goal, ceiling / unit / unit, tries);
-    return {found.cost * unit * unit, found.rate * unit * unit, found.error * unit};
+    return {found.cost * unit * unit, found.rate * unit * unit, found.error * unit, found.blur * unit};
 }

@@ -24,6 +24,7 @@ struct Group {
 struct Simplified {
     size_t triangle_count; // that are left
     float error;           // the farthest that anything appears to have moved
+    float blur;            // the widest patch whose shading has plainly changed
     float loss;            // the side of the square that looks different, for each triangle removed
     float rate;            // the largest area that a single triangle cost
 };

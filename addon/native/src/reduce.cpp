@@ -59,12 +59,14 @@ Bounds bounds_of(const Share& share, float error, float loss) {
     return own;
 }
 
-// Errors add up, level by level. The records are numbered from `first_number`.
-void record(const Group& group, float error, float loss, int32_t first_number) {
+// Movements add up, level by level, whereas a wider blur only covers a narrower one. The records
+// are numbered from `first_number`.
+void record(const Group& group, Simplified simplified, int32_t first_number) {
     float inherited = 0;
     for (const Share& share : group.shares)
         for (const Run& run : share.runs)
             inherited = upper(inherited, run.source == SOURCE ? 0 : share.part->scale * run.below.error);
+    float error = upper(inherited + simplified.error, simplified.blur);
     size_t first = results.records.count;
     for (const Share& share : group.shares) {
         size_t start = results.chunks.count;
@@ -72,7 +74,7 @@ void record(const Group& group, float error, float loss, int32_t first_number) {
         for (const Run& run : share.runs)
             results.links.push({run.source, run.triangle_count});
         results.records.push({share.runs.first->part, uint32_t(share.wedge_count), uint32_t(share.runs.count),
-                              uint32_t(results.chunks.count - start), 0, bounds_of(share, error + inherited, loss)});
+                              uint32_t(results.chunks.count - start), 0, bounds_of(share, error, simplified.loss)});
     }
     for (Run& run : results.left.table) {
         run.below = results.records.first[first + run.source].bounds;
@@ -85,7 +87,7 @@ float reduce(const Group& group, const uint8_t* locked, Step step, int32_t first
     results.left.restart();
     Simplified simplified = simplify(group, locked, step, results.left);
     if (1 - float(simplified.triangle_count) / float(group.triangle_count) >= LEAST_PROGRESS * (1 - step.keep))
-        record(group, simplified.error, simplified.loss, first_number);
+        record(group, simplified, first_number);
     else
         results.left.restart();
     return simplified.rate;
@@ -98,7 +100,7 @@ void reduce_or_drop(Runs runs, const Part* parts, Step step, int32_t first_numbe
     reduce(group, nullptr, step, first_number);
     if (Vec3 centre; results.records.count == before) {
         float size = 2 * enclose(centre, group.wedge_count, [&](size_t i) { return group.wedges[i].position; });
-        record(group, size, size, first_number);
+        record(group, {.error = size, .loss = size}, first_number);
     }
 }
 
@@ -116,7 +118,7 @@ KERNEL ptrdiff_t kernel_reduce_group(uint32_t* sizes, const Run* table, size_t c
 // Record one group that nothing replaces, with this as its error and its loss.
 KERNEL ptrdiff_t kernel_close_group(uint32_t* sizes, const Run* table, size_t count, char* wedges, size_t wedge_size,
                                     const Triangle* triangles, const Part* parts, float error) {
-    return with_results(sizes, [&] { record(merge({{table, count}, {wedges, wedge_size}, triangles}, parts), error, error, 0); });
+    return with_results(sizes, [&] { record(merge({{table, count}, {wedges, wedge_size}, triangles}, parts), {.error = error, .loss = error}, 0); });
 }
 
 // All the levels of small meshes, each of which is one run. Groups are numbered after the runs.

@@ -180,5 +180,5 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     float growth = regrow(grown, places.locked, places.count, {before, given}, kinds, {left.places, left.count});
     add_runs(out, group, left, places, grown);
     float loss = sqrtf(outcome.cost / float(upper(given - left.count, size_t(1))));
-    return {left.count, upper(outcome.error, growth), loss, outcome.rate};
+    return {left.count, upper(outcome.error, growth), outcome.blur, loss, outcome.rate};
 }

@@ -10,6 +10,7 @@
 struct Damage {
     float cost;       // the area that looks different
     float error;      // how far anything appears to move
+    float blur;       // the width of the patch whose shading plainly changes
     uint32_t removed; // triangles
 
     float rate() const { return cost / float(removed); }
@@ -71,13 +72,13 @@ class Star {
     // The damage, or some of it if that already comes to a rate of `enough`.
     Damage assess(uint32_t target, float enough = INFINITY) {
         Vec3 to = mesh.positions[target] - mesh.positions[centre];
-        Damage damage = {TIE_BREAK * dot(to, to), 0, 0};
+        Damage damage = {TIE_BREAK * dot(to, to)};
         move_faces(target, to, damage);
         if (damage.rate() < enough)
             compare_sectors(target, to, enough, damage);
         if (damage.rate() < enough)
             add_folds(target, to, damage);
-        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), damage.removed}; // NaN becomes 0
+        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), upper(damage.blur, 0.f), damage.removed}; // NaN becomes 0
     }
 
     // Move the centre onto `target`, and tell `changed` of each place whose star changes.
@@ -313,7 +314,8 @@ class Star {
                     slip2 = upper(slip2, apart2 < sector.uv_area[map] ? apart2 / sector.uv_area[map] : 1);
             float slip = sqrtf(slip2) * size, seam = gap * lower(1.f, sector.contrast * SEAM_ERROR);
             damage.cost += sector.area * shading * SHADING + size * (slip * before.textured * UV_SLIP + gap * sector.contrast * SEAM_SHIFT);
-            damage.error = upper(upper(damage.error, size * lower(1.f, shading * SHADING_ERROR)), upper(slip, seam));
+            damage.error = upper(damage.error, upper(slip, seam));
+            damage.blur = upper(damage.blur, size * BLUR * lower(1.f, shading * SHADING_ERROR));
             distance = lower(distance, gap);
         }
         if (distance == INFINITY) // nothing is left but the opposite edges

@@ -7,6 +7,7 @@ struct Outcome {
     float cost;  // of all the collapses
     float rate;  // the highest cost of a triangle
     float error; // the farthest that anything appears to have moved
+    float blur;  // the widest patch whose shading has plainly changed
 };
 
 // Reduce the triangles towards `goal`, at a cost of no more than `ceiling` each.

@@ -35,5 +35,6 @@ const float TIE_BREAK = 1e-5f; // of an edge's length squared: on flat ground, s
 
 const float PINCH = 3;        // times the cost, for leaving an edge with four faces
 const float SEAM_ERROR = 4;   // times a seam's contrast, is how much of its shift counts as error
-const float SHADING_ERROR = 2; // times a change of shading, is how much of a star's width does
+const float SHADING_ERROR = 2; // times a change of shading, is 1 where that is plain to see
+const float BLUR = 0.5f;      // of a star's width: the change is strongest at its centre
 const float LEAP = 8;         // times the price so far, is where a step ends early

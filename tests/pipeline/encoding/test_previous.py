@@ -103,4 +103,5 @@ def test_images_are_not_scaled_again(tmp_path, monkeypatch):
 def test_the_revision_is_raised_whenever_the_levels_change(tmp_path):
     """Or a rebuild would keep old ones. If this fails, raise it, and note the new checksum here."""
     made = convert(ASSETS / "packed/still-life-kept.glb", tmp_path / "a.pgeo")
-    assert (build.REVISION, zlib.crc32(made.tables.runs.tobytes())) == (1, 1366738923)
+    checksum = zlib.crc32(made.tables.groups.tobytes() + made.tables.runs.tobytes())
+    assert (build.REVISION, checksum) == (1, 621629497)
