@@ -32,6 +32,7 @@ def write_survey(folder: Path, side: int, points: int) -> None:
 def build(folder: str) -> Json:
     from meshopt_gltf.cli import main
 
+    Path(f"{folder}.pgeo").unlink(missing_ok=True)  # or it would be reused
     return timed(lambda: main(["cache", folder, "--merge"]))
 
 
