@@ -1,5 +1,6 @@
 """A build keeps within its memory, and says before the work if it lacks memory or disk."""
 
+import gc
 import shutil
 import subprocess
 import sys
@@ -71,6 +72,7 @@ def test_the_bytes_do_not_depend_on_the_limit(tmp_path, small_tasks, monkeypatch
     expected = convert(source, tmp_path / "a.pgeo").path.read_bytes()
     monkeypatch.setattr(Resources, "of", lambda _: Resources(2, 2, 1, array_bytes=1))
     assert convert(source).path.read_bytes() == expected
+    gc.collect()  # on Windows, a scratch file has a name until its array is freed
     assert {path.name for path in tmp_path.iterdir()} == {"ring.glb", "ring.pgeo", "a.pgeo"}
 
 
