@@ -14,14 +14,13 @@ struct Entry {
 
 // Half a card is worse than none, so the last triangle of a part goes with the one before it.
 void remove_if_alone(Mesh& mesh, uint32_t place, Damage& damage) {
-    uint32_t corner = mesh.only_corner(place);
-    if (corner == NONE)
+    Corner corner = mesh.only_corner(place);
+    if (!corner)
         return;
-    uint32_t a = mesh.places[next_corner(corner)], b = mesh.places[previous_corner(corner)];
-    if (mesh.only_corner(a) == NONE || mesh.only_corner(b) == NONE)
+    uint32_t a = mesh.next_place(corner), b = mesh.previous_place(corner);
+    if (!mesh.only_corner(a) || !mesh.only_corner(b))
         return;
-    Vec3 to_a = mesh.positions[a] - mesh.positions[place], to_b = mesh.positions[b] - mesh.positions[place];
-    if (length(cross(to_a, to_b)) / 2 * AREA > damage.cost)
+    if (mesh[corner].area * AREA > damage.cost)
         return;
     mesh.remove(corner);
     damage.cost *= 2;
@@ -32,33 +31,35 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
     mesh.connect(place_count);
     Star star(mesh, given, place_count, wedge_count);
     auto queue = heap_of<Entry>(place_count, [](Entry a, Entry b) { return a.rate < b.rate; });
-    uint32_t* targets = allocate<uint32_t>(place_count); // NONE once a place's star has changed
-    float* errors = allocate<float>(place_count);        // of what has been collapsed into a place
-    Damage damage;
+    Move* moves = allocate_unset<Move>(place_count); // without a target once a place's star has changed
+    float* errors = allocate<float>(place_count);    // of what has been collapsed into a place
     for (uint32_t place = 0; place < place_count; ++place)
         if (!mesh.locked[place] && star.gather(place)) {
-            targets[place] = star.best_target(tries, damage);
-            queue.push({damage.rate(), place});
+            moves[place] = star.best_move(tries, Folds::IGNORED);
+            queue.push({moves[place].damage.rate(), place});
         }
 
     Outcome outcome = {};
     while (mesh.count > goal && !queue.is_empty()) {
-        uint32_t place = queue.pop().place, &target = targets[place];
+        uint32_t place = queue.pop().place;
         if (!star.gather(place))
             continue;
-        if (target == NONE)
-            target = star.best_target(tries, damage);
-        else
-            damage = star.assess(target);
-        float rate = damage.rate();
-        if (!queue.is_empty() && rate > queue.top().rate) {
-            queue.push({rate, place});
+        Move& move = moves[place];
+        auto is_next = [&] { return queue.is_empty() || !(move.damage.rate() > queue.top().rate); };
+        if (move.target == NONE)
+            move = star.best_move(tries, Folds::IGNORED);
+        bool folds = is_next() && star.would_fold(move.target); // which is rare, and slow to find out
+        if (folds)
+            move = star.best_move(tries, Folds::COUNTED);
+        if (!is_next()) {
+            queue.push({move.damage.rate(), place});
             continue;
         }
+        auto [into, damage] = move;
+        float rate = damage.rate();
         if (rate > ceiling)
             break;
-        uint32_t into = target;
-        star.collapse(into, [&](uint32_t neighbour) { targets[neighbour] = NONE; });
+        star.collapse(into, folds, [&](uint32_t neighbour) { moves[neighbour].target = NONE; });
         remove_if_alone(mesh, into, damage);
         errors[into] = upper(errors[into], errors[place] + damage.error);
         outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate), upper(outcome.error, errors[into]),

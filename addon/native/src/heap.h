@@ -10,23 +10,17 @@ template <typename T, typename Precedes> class Heap {
     bool is_empty() const { return !count; }
     const T& top() const { return items[0]; }
 
-    void push(T item) {
-        size_t at = count++;
-        for (; at && precedes(item, items[(at - 1) / 2]); at = (at - 1) / 2)
-            items[at] = items[(at - 1) / 2];
-        items[at] = item;
-    }
+    void push(T item) { raise(item, count++); }
 
+    // The gap sinks all the way before the last item fills it, which leaves no branch to mispredict.
     T pop() {
-        T first = items[0], last = items[--count];
-        size_t at = 0;
-        for (size_t child; (child = 2 * at + 1) < count; at = child) {
-            child += child + 1 < count && precedes(items[child + 1], items[child]);
-            if (!precedes(items[child], last))
-                break;
+        T first = items[0];
+        size_t at = 0, last = --count;
+        for (size_t child; (child = 2 * at + 1) < last; at = child) {
+            child += precedes(items[child + 1], items[child]);
             items[at] = items[child];
         }
-        items[at] = last;
+        raise(items[last], at);
         return first;
     }
 
@@ -34,6 +28,12 @@ template <typename T, typename Precedes> class Heap {
     T* items;
     size_t count = 0;
     Precedes precedes;
+
+    void raise(T item, size_t at) {
+        for (; at && precedes(item, items[(at - 1) / 2]); at = (at - 1) / 2)
+            items[at] = items[(at - 1) / 2];
+        items[at] = item;
+    }
 };
 
 template <typename T, typename Precedes> Heap<T, Precedes> heap_of(size_t most, Precedes precedes) { return {most, precedes}; }

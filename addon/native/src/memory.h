@@ -16,7 +16,10 @@ template <typename Work> ptrdiff_t with_memory(Work work) {
 [[noreturn]] void abandon_work();
 
 // Items that last until the enclosing `with_memory` returns.
-template <typename T> T* allocate_unset(size_t count) { return static_cast<T*>(operator new(count * sizeof(T))); }
+template <typename T> T* allocate_unset(size_t count) {
+    const size_t slack = alignof(T) > 16 ? alignof(T) - 1 : 0;
+    return reinterpret_cast<T*>((uintptr_t(operator new(count * sizeof(T) + slack)) + slack) & ~slack);
+}
 
 template <typename T> T* allocate(size_t count, int fill = 0) {
     return static_cast<T*>(memset(allocate_unset<T>(count), fill, count * sizeof(T)));

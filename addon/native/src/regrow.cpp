@@ -40,9 +40,9 @@ uint32_t* find_parts(Triangles triangles, size_t place_count) {
             place = roots[place] = roots[roots[place]];
         return place;
     };
-    for (size_t corner = 0; corner < 3 * triangles.count; ++corner) {
-        uint32_t a = root(triangles.places[corner]), b = root(triangles.places[corner - corner % 3]);
-        roots[upper(a, b)] = lower(a, b);
+    for (const uint32_t* t = triangles.places; t < triangles.places + 3 * triangles.count; t += 3) {
+        uint32_t a = root(roots[t[0]]), b = root(roots[t[1]]), c = root(roots[t[2]]);
+        roots[a] = roots[b] = roots[c] = roots[t[0]] = roots[t[1]] = roots[t[2]] = lower(a, lower(b, c));
     }
     for (uint32_t place = 0; place < place_count; ++place)
         roots[place] = root(place);

@@ -50,20 +50,22 @@ uint32_t* first_twins(const Share& share) {
 Mesh mesh_of(const Group& group, const Places& places) {
     size_t count = group.triangle_count;
     Look* looks = allocate<Look>(group.wedge_count);
-    uint32_t *kinds = allocate_unset<uint32_t>(group.wedge_count), corner = 0, first_kind = 0;
-    Mesh mesh = {allocate_unset<uint32_t>(3 * count), allocate_unset<uint32_t>(3 * count), allocate_unset<uint8_t>(count),
-                 places.positions, places.locked, looks, kinds, count};
+    uint32_t *kinds = allocate_unset<uint32_t>(group.wedge_count), first_kind = 0;
+    Mesh mesh = {allocate_unset<Facet>(count), places.positions, places.locked, looks, kinds, count};
+    Facet* facet = mesh.facets;
     for (const Share& share : group.shares) {
         uint32_t first = uint32_t(share.first_wedge);
         share.part->read_looks(share.wedges[0].row(), share.wedges.size, share.wedge_count, looks + first, kinds + first);
         for (uint32_t& kind : Span<uint32_t>{kinds + first, share.wedge_count})
             kind += first_kind;
         first_kind += KINDS_A_MESH;
+        mesh.has_colors |= share.part->color.width > 0;
         const uint32_t* twins = share.original_count && places.count < group.wedge_count ? first_twins(share) : nullptr;
-        for (uint32_t own : Span<uint32_t>{share.corners, 3 * share.triangle_count}) {
-            mesh.wedges[corner] = first + (twins ? twins[own] : own);
-            mesh.places[corner++] = places.of_wedge[first + own];
-        }
+        for (const uint32_t* own = share.corners; own < share.corners + 3 * share.triangle_count; own += 3, ++facet)
+            for (int side = 0; side < 3; ++side) {
+                facet->wedges[side] = first + (twins ? twins[own[side]] : own[side]);
+                facet->places[side] = places.of_wedge[first + own[side]];
+            }
     }
     return mesh;
 }
@@ -74,13 +76,14 @@ struct Remaining {
     uint32_t* shares;          // of each triangle
     size_t count = 0;
 
-    Remaining(const Group& group, Mesh& mesh) : places(mesh.places), wedges(mesh.wedges), shares(allocate_unset<uint32_t>(mesh.count)) {
-        size_t triangle = 0;
+    Remaining(const Group& group, const Mesh& mesh)
+        : places(allocate_unset<uint32_t>(3 * mesh.count)), wedges(allocate_unset<uint32_t>(3 * mesh.count)), shares(allocate_unset<uint32_t>(mesh.count)) {
+        const Facet* facet = mesh.facets;
         for (uint32_t share = 0; share < group.shares.count; ++share)
-            for (size_t end = triangle + group.shares.first[share].triangle_count; triangle < end; ++triangle)
-                if (mesh.kept[triangle]) {
-                    memmove(places + 3 * count, places + 3 * triangle, 3 * sizeof(uint32_t));
-                    memmove(wedges + 3 * count, wedges + 3 * triangle, 3 * sizeof(uint32_t));
+            for (const Facet* end = facet + group.shares.first[share].triangle_count; facet < end; ++facet)
+                if (facet->is_kept) {
+                    memcpy(places + 3 * count, facet->places, sizeof(facet->places));
+                    memcpy(wedges + 3 * count, facet->wedges, sizeof(facet->wedges));
                     shares[count++] = share;
                 }
     }
@@ -169,9 +172,10 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     Places places(group, locked);
     Mesh mesh = mesh_of(group, places);
     uint32_t *before = allocate_unset<uint32_t>(3 * given), *kinds = allocate_unset<uint32_t>(given);
-    memcpy(before, mesh.places, 3 * given * sizeof(uint32_t));
-    for (size_t i = 0; i < given; ++i)
-        kinds[i] = mesh.kinds[mesh.wedges[3 * i]];
+    for (size_t i = 0; i < given; ++i) {
+        memcpy(before + 3 * i, mesh.facets[i].places, sizeof(Facet::places));
+        kinds[i] = mesh.kinds[mesh.facets[i].wedges[0]];
+    }
 
     Outcome outcome = collapse_edges(mesh, places.count, group.wedge_count, size_t(double(step.keep) * given), step.ceiling, step.tries);
     Remaining left(group, mesh);

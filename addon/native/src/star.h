@@ -16,6 +16,13 @@ struct Damage {
     float rate() const { return cost / float(removed); }
 };
 
+struct Move {
+    uint32_t target;
+    Damage damage;
+};
+
+enum class Folds { IGNORED, COUNTED };
+
 // The weights of a, b and c at the point of their triangle that is nearest to the origin.
 inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
     Vec3 normal = cross(b - a, c - a);
@@ -49,7 +56,7 @@ class Star {
         centre = place;
         face_count = sector_count = steep_count = 0;
         area = 0;
-        mesh.each_corner(place, [&](uint32_t corner) { add_face(corner); });
+        mesh.each_corner(place, [&](Corner corner) __attribute__((always_inline)) { add_face(corner); });
         for (Sector& sector : all_sectors())
             for (Sector& other : Span<Sector>{sectors, lower(sector_count, MAX_COMPARED)})
                 if (&other != &sector)
@@ -57,32 +64,30 @@ class Star {
         return face_count > 0;
     }
 
-    // The neighbour that does least damage for each triangle removed. Away from seams and borders,
-    // only the likeliest `tries` are assessed.
-    uint32_t best_target(size_t tries, Damage& least) {
-        uint32_t best = NONE, candidates[MAX_COMPARED];
+    // The move that does least damage for each triangle removed. Away from seams and borders, only
+    // the likeliest `tries` neighbours are assessed.
+    Move best_move(size_t tries, Folds folds) {
+        Move best = {NONE};
+        uint32_t candidates[MAX_COMPARED];
         for (uint32_t target : Span<uint32_t>{candidates, shortlist(tries, candidates)}) {
-            Damage damage = assess(target, best == NONE ? INFINITY : least.rate());
-            if (best == NONE || damage.rate() < least.rate())
-                best = target, least = damage;
+            Damage damage = assess(target, best.target == NONE ? INFINITY : best.damage.rate(), folds);
+            if (best.target == NONE || damage.rate() < best.damage.rate())
+                best = {target, damage};
         }
         return best;
     }
 
-    // The damage, or some of it if that already comes to a rate of `enough`.
-    Damage assess(uint32_t target, float enough = INFINITY) {
-        Vec3 to = mesh.positions[target] - mesh.positions[centre];
-        Damage damage = {TIE_BREAK * dot(to, to)};
-        move_faces(target, to, damage);
-        if (damage.rate() < enough)
-            compare_sectors(target, to, enough, damage);
-        if (damage.rate() < enough)
-            add_folds(target, to, damage);
-        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), upper(damage.blur, 0.f), damage.removed}; // NaN becomes 0
+    // Whether moving onto `target` would fold the surface onto itself, which only adds to the damage.
+    bool would_fold(uint32_t target) {
+        Damage damage = {};
+        for (Face& face : all_faces())
+            damage.removed += face.touches(target);
+        return add_folds(target, mesh.positions[target] - mesh.positions[centre], damage);
     }
 
-    // Move the centre onto `target`, and tell `changed` of each place whose star changes.
-    template <typename Changed> void collapse(uint32_t target, Changed changed) {
+    // Move the centre onto `target`, and tell `changed` of each place whose star changes. Only if it
+    // `folds` are faces looked for that land back to back.
+    template <typename Changed> void collapse(uint32_t target, bool folds, Changed changed) {
         choose_wedges(target);
         for (Face& face : all_faces()) {
             changed(face.a), changed(face.b);
@@ -90,13 +95,11 @@ class Star {
                 mesh.remove(face.corner);
         }
         for (Face& face : all_faces())
-            if (uint32_t twin; mesh.kept[face.corner / 3] && (twin = twin_of(face, target)) != NONE)
+            if (Corner twin; folds && mesh[face.corner].is_kept && (twin = twin_of(face, target)))
                 mesh.remove(face.corner), mesh.remove(twin);
         for (Face& face : all_faces())
-            if (mesh.kept[face.corner / 3]) {
-                mesh.wedges[face.corner] = sectors[face.sector].moved_wedge;
-                mesh.attach(face.corner, target);
-            }
+            if (mesh[face.corner].is_kept)
+                mesh.move(face.corner, target, sectors[face.sector].moved_wedge);
         mesh.first[centre] = NONE;
     }
 
@@ -106,7 +109,8 @@ class Star {
 
     // The rest of a triangle, as seen from the centre.
     struct Face {
-        uint32_t corner, sector, a, b;
+        Corner corner;
+        uint32_t sector, a, b;
         Vec3 to_a, to_b, normal; // of unit length, or zero
         float area;
 
@@ -135,25 +139,21 @@ class Star {
 
     Span<Face> all_faces() { return {faces, face_count}; }
     Span<Sector> all_sectors() { return {sectors, sector_count}; }
-    const Look& look_at(uint32_t corner) const { return mesh.looks[mesh.wedges[corner]]; }
 
-    [[gnu::always_inline]] void add_face(uint32_t corner) {
-        uint32_t wedge = mesh.wedges[corner], next = next_corner(corner), previous = previous_corner(corner);
+    [[gnu::always_inline]] void add_face(Corner corner) {
+        const Facet& facet = mesh[corner];
+        uint32_t wedge = facet.wedges[corner.side()], a = mesh.next_place(corner), b = mesh.previous_place(corner);
         uint32_t& number = sector_of[wedge];
         if (number >= sector_count || sectors[number].wedge != wedge)
             sectors[number = uint32_t(sector_count++)] = {wedge};
-        Face& face = faces[face_count++] = {corner, number, mesh.places[next], mesh.places[previous]};
-        face.to_a = mesh.positions[face.a] - mesh.positions[centre];
-        face.to_b = mesh.positions[face.b] - mesh.positions[centre];
-        Vec3 normal = cross(face.to_a, face.to_b);
-        face.area = length(normal) / 2;
-        face.normal = normal * (face.area > 0 ? 0.5f / face.area : 0);
-        if (steep_count < MAX_STEEP && color_difference(look_at(corner), look_at(next)) >= STEEP)
-            steep[steep_count++] = &face;
-        area += face.area;
-        sectors[number].area += face.area;
+        Sector& sector = sectors[number];
+        Vec3 from = mesh.positions[centre];
+        if (facet.is_steep[corner.side()] && steep_count < MAX_STEEP)
+            steep[steep_count++] = faces + face_count;
+        faces[face_count++] = {corner, number, a, b, mesh.positions[a] - from, mesh.positions[b] - from, facet.normal, facet.area};
+        area += facet.area, sector.area += facet.area;
         for (int map = 0; map < UV_MAPS; ++map)
-            sectors[number].uv_area[map] += uv_area(look_at(corner), look_at(next), look_at(previous), map);
+            sector.uv_area[map] += facet.uv_area[map];
     }
 
     float contrast(uint32_t wedge, uint32_t other) const {
@@ -193,6 +193,18 @@ class Star {
         return wanted;
     }
 
+    // The damage, or some of it if that already comes to a rate of `enough`.
+    Damage assess(uint32_t target, float enough, Folds folds) {
+        Vec3 to = mesh.positions[target] - mesh.positions[centre];
+        Damage damage = {TIE_BREAK * dot(to, to)};
+        move_faces(target, to, damage);
+        if (damage.rate() < enough)
+            compare_sectors(target, to, enough, damage);
+        if (folds == Folds::COUNTED && damage.rate() < enough)
+            add_folds(target, to, damage);
+        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), upper(damage.blur, 0.f), damage.removed}; // NaN becomes 0
+    }
+
     // Charge for area that is lost or gained or that a seam sweeps over, and for faces that turn.
     void move_faces(uint32_t target, Vec3 to, Damage& damage) {
         for (Sector& sector : all_sectors())
@@ -215,7 +227,7 @@ class Star {
                 bool faces_away = dot(normal, given) < AWAY * size && dot(face.normal, given) > AWAY;
                 damage.cost += along < 0.2f * size || faces_away ? size * FLIP : 0;
             }
-            if (Vec3 base = face.to_a - face.to_b; size < 1e-4f * dot(base, base) && size < 0.1f * face.area)
+            if (Vec3 base = face.to_a - face.to_b; size < 0.1f * face.area && size < 1e-4f * dot(base, base))
                 damage.cost += area * NEEDLE;
             float own = 2 * face.area * along, a = dot(cross(face.to_b, to), normal);
             float insideness = size2 > 0 ? lower(lower(own, a), size2 - own - a) / size2 : -1e9f;
@@ -233,8 +245,7 @@ class Star {
             sector.moved_wedge = NONE;
         for (Face& face : all_faces())
             if (face.touches(target))
-                sectors[face.sector].moved_wedge =
-                    mesh.wedges[face.a == target ? next_corner(face.corner) : previous_corner(face.corner)];
+                sectors[face.sector].moved_wedge = face.a == target ? mesh.next_wedge(face.corner) : mesh.previous_wedge(face.corner);
         for (Sector& sector : all_sectors())
             if (sector.moved_wedge == NONE)
                 sector.moved_wedge = nearly_continuing(sector);
@@ -276,8 +287,8 @@ class Star {
             for (Face& face : all_faces())
                 if (sectors + face.sector == &sector && !face.touches(target))
                     consider(face);
-        return {least, blend(mesh.looks[sector.moved_wedge], look_at(next_corner(likely->corner)),
-                             look_at(previous_corner(likely->corner)), weights)};
+        return {least, blend(mesh.looks[sector.moved_wedge], mesh.looks[mesh.next_wedge(likely->corner)],
+                             mesh.looks[mesh.previous_wedge(likely->corner)], weights)};
     }
 
     // A border between colours can move although the centre keeps its own, so look along steep edges.
@@ -285,7 +296,7 @@ class Star {
         float worst = 0;
         for (const Face* face : Span<const Face*>{steep, steep_count})
             if (sectors + face->sector == &sector && face->a != target) {
-                const Look &near = mesh.looks[sector.wedge], &far = look_at(next_corner(face->corner));
+                const Look &near = mesh.looks[sector.wedge], &far = mesh.looks[mesh.next_wedge(face->corner)];
                 Look before = blend(near, far, far, {0.6f, 0.4f, 0});
                 Look after = land(face->to_a * 0.4f, sector, sector.beneath, false, target, to).look;
                 worst = upper(worst, lower(1.f, color_difference(before, after)));
@@ -331,20 +342,17 @@ class Star {
         return farthest;
     }
 
-    uint32_t twin_of(const Face& face, uint32_t target) { return mesh.find(face.a, target, face.b); }
+    Corner twin_of(const Face& face, uint32_t target) { return mesh.find(face.a, target, face.b); }
 
     // A face that lands back to back on another takes that one with it, which is how closed parts
-    // and handles vanish. Short of that, an edge may be left with four faces.
-    void add_folds(uint32_t target, Vec3 to, Damage& damage) {
+    // and handles vanish. Short of that, an edge may be left with four faces. False if neither happens.
+    bool add_folds(uint32_t target, Vec3 to, Damage& damage) {
         ++mark;
-        mesh.each_corner(target, [&](uint32_t corner) {
-            marks[mesh.places[next_corner(corner)]] = marks[mesh.places[previous_corner(corner)]] = mark;
-        });
+        mesh.each_corner(target, [&](Corner corner) { marks[mesh.next_place(corner)] = marks[mesh.previous_place(corner)] = mark; });
         uint32_t shared = 0, beside = damage.removed;
         for (Face& face : all_faces()) {
             shared += marks[face.a] == mark;
-            if (face.touches(target) || marks[face.a] != mark || marks[face.b] != mark ||
-                twin_of(face, target) == NONE)
+            if (face.touches(target) || marks[face.a] != mark || marks[face.b] != mark || !twin_of(face, target))
                 continue;
             Vec3 a = face.to_a - to, b = face.to_b - to;
             float reach = upper(length(a - b), upper(length(a), length(b)));
@@ -354,5 +362,6 @@ class Star {
         }
         if (shared > beside)
             damage.cost *= PINCH;
+        return shared > beside || damage.removed > beside;
     }
 };
