@@ -29,7 +29,7 @@ class ProgressBar:
     """Draws on standard error, and only if that is a terminal."""
 
     def __init__(self, label: str) -> None:
-        self._label, self._line = printable(label)[:40], ""
+        self._label, self._line, self._is_seen = printable(label)[:40], "", sys.stderr.isatty()
 
     def __enter__(self) -> Callable[[float], None]:
         return self._show
@@ -38,10 +38,12 @@ class ProgressBar:
         self._draw(" " * len(self._line))
 
     def _show(self, fraction: float) -> None:
-        self._draw(f"{self._label} [{'#' * round(fraction * _WIDTH):<{_WIDTH}}] {fraction:4.0%}")
+        if self._is_seen:
+            done = "#" * round(fraction * _WIDTH)
+            self._draw(f"{self._label} [{done:<{_WIDTH}}] {fraction:4.0%}")
 
     def _draw(self, line: str) -> None:
-        if line != self._line and sys.stderr.isatty():
+        if line != self._line:
             print(line, end="\r", file=sys.stderr, flush=True)
             self._line = line
 

@@ -32,7 +32,7 @@ RUN = np.dtype([("group", "<i4"), ("source", "<i4"), ("triangles", "<u4")])
 
 class Level(NamedTuple):
     groups: int
-    triangles: int  # when the whole mesh is at this level
+    triangles: int  # when all is at this level
     error: float  # the most by which that strays from the source
 
 
@@ -106,13 +106,19 @@ class Graph(NamedTuple):
         made = _totals(self.runs["source"] + 1, self.runs["triangles"], len(self.groups) + 1)
         return own - made[1:], np.where(own, 0, self.groups["vertices"].astype(np.int64))
 
-    def levels(self) -> list[Level]:
-        level = self.groups["level"]
-        cuts = [(level >= n) | self.roots() for n in range(level.max(initial=0) + 1)]
-        return [
-            Level(int((level == n).sum()), self.triangle_count(cut), self.error(cut))
-            for n, cut in enumerate(cuts)
-        ]
+
+def levels_of(graphs: list[Graph]) -> list[Level]:
+    """Of several meshes together. One with fewer levels stays at its coarsest."""
+    whole, counts = joined(graphs), [len(graph.groups) for graph in graphs]
+    level, owners = whole.groups["level"], np.repeat(np.arange(len(graphs)), counts)
+    tops = np.zeros(len(graphs), level.dtype)
+    np.maximum.at(tops, owners, level)
+    stays = whole.roots() | (level == tops[owners])
+    cuts = ((level >= n) | stays for n in range(tops.max() + 1 if graphs else 0))
+    return [
+        Level(int((level == n).sum()), whole.triangle_count(cut), whole.error(cut))
+        for n, cut in enumerate(cuts)
+    ]
 
 
 def _totals(owners: Array, counts: Array, length: int) -> Array:

@@ -8,7 +8,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..common.arrays import Array, end_to_end, row_bytes, start_offsets
+from ..common.arrays import Array, end_to_end, start_offsets
+from ..native import kernels
 from .graph import SOURCE
 
 # What a group's parents must exceed: they are coarser, lose more and enclose it.
@@ -46,7 +47,8 @@ class Runs(NamedTuple):
         """One run of part 0's original triangles."""
         table, triangles = np.zeros(1, HEADER), np.empty((len(corners), 4), np.int32)
         table["source"], table["wedges"], table["triangles"] = SOURCE, len(wedges), len(corners)
-        triangles[:, :3], triangles[:, 3] = corners, numbers
+        triangles[:, 3] = numbers
+        kernels.copy_rows(triangles[:, :3], corners.astype(np.int32, copy=False))
         return cls(table, wedges, triangles)
 
     @classmethod
@@ -106,8 +108,9 @@ class Runs(NamedTuple):
 def wedges_of(places: Array | int, positions: Array, rows: Array) -> Array:
     """`rows` are a uint8 table."""
     wedges = np.empty((len(rows), ROW.start + rows.shape[1] // 4), np.int32)
-    wedges[:, PLACE], wedges[:, POSITION] = places, positions.view(np.int32)
-    wedges[:, ROW] = row_bytes(rows).view(np.int32)
+    wedges[:, PLACE] = places
+    kernels.copy_rows(wedges[:, POSITION], positions)
+    kernels.copy_rows(wedges[:, ROW], rows)
     return wedges
 
 

@@ -1,13 +1,13 @@
 """Turn surfaces into tasks: one for each section of a large one, and one for many small ones."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from ..common.arrays import Array, end_to_end, start_offsets
-from ..common.lookahead import Mapper
-from ..model.geometry import POSITION, Geometry
-from ..native import build_kernels, kernels
+from ..native import build_kernels
+from ..native.build_kernels import compact
+from ..native.kernels import gather
 from . import build
 from .build import Goal, Task
 from .graph import SOURCE
@@ -18,47 +18,38 @@ from .surface import Surface, vertex_ids
 _GROUP_TRIANGLES = 8192
 
 
-def cut_into_sections(geometry: Geometry) -> list[Array]:
-    """The triangle numbers of each compact piece."""
-    positions = geometry.attributes[POSITION].values()
-    return build_kernels.split(geometry.triangles(), positions, build.TASK_TRIANGLES)
-
-
 class Sections:
-    """A surface in sections. Their *joints* are the numbers of the places that they share.
+    """A mesh in compact pieces. Their *joints* are the numbers of the places that they share.
 
     `held` are the joints at the vertices `met`, where the mesh meets others.
     """
 
-    def __init__(
-        self, surface: Surface, positions: Array, met: Array, cut: Iterable[list[Array]]
-    ) -> None:
-        """`cut` gives what `cut_into_sections` does, and is asked last: it may be under way."""
-        self._surface, self._positions = surface, positions
+    def __init__(self, triangles: Array, positions: Array, met: Array) -> None:
+        """These are of vertices, so it need not wait for the mesh's surface."""
+        self._positions = positions
         self._places = places = build_kernels.first_at_each_position(positions)
-        self.held = np.unique(places[np.isin(vertex_ids(surface.wedges), met)]) if len(met) else met
-        (self._sections,) = cut
-        self._is_joint = build_kernels.shared_places(places, surface.triangles, self._sections)
+        self.held = np.unique(places[met])
+        self._sections = build_kernels.split(triangles, positions, build.TASK_TRIANGLES)
+        self._is_joint = build_kernels.shared_places(places, triangles, self._sections)
         self._is_joint[self.held] = True
 
     def __len__(self) -> int:
         return len(self._sections)
 
-    def task(self, number: int, part: Array, goal: Goal, mapper: Mapper) -> tuple[Task, Array]:
+    def task(self, number: int, surface: Surface, part: Array, goal: Goal) -> tuple[Task, Array]:
         """And the joint that each of the task's places is, or NO_JOINT."""
         section = self._sections[number]
-        triangles = kernels.gather(self._surface.triangles, section)
-
-        def run(cell: Array) -> Runs:
-            used, corners = build_kernels.compact(kernels.gather(triangles, cell))
-            tables = (self._places, self._positions, self._surface.wedges)
-            return Runs.of(
-                wedges_of(*(kernels.gather(t, used) for t in tables)), corners, section[cell]
-            )
-
-        cells = build_kernels.split(triangles, self._positions, _GROUP_TRIANGLES)
-        runs = Runs.joined(list(mapper(run, cells)))
-        places, runs.places[:] = build_kernels.compact(np.ascontiguousarray(runs.places))
+        triangles = gather(surface.triangles, section)
+        of_vertices = gather(vertex_ids(surface.wedges), triangles.ravel()).reshape(-1, 3)
+        cells = build_kernels.split(of_vertices, self._positions, _GROUP_TRIANGLES)
+        used, corners = zip(*(compact(gather(triangles, cell)) for cell in cells), strict=True)
+        rows = gather(surface.wedges, np.concatenate(used))
+        vertices = np.ascontiguousarray(vertex_ids(rows))
+        places, own_places = compact(gather(self._places, vertices))
+        wedges = wedges_of(own_places, gather(self._positions, vertices), rows)
+        runs = _originals(
+            wedges, [*map(len, used)], corners, gather(section, np.concatenate(cells))
+        )
         pinned = self._is_joint[places]
         return Task(goal, part, runs, pinned), np.where(pinned, places, NO_JOINT)
 
@@ -70,13 +61,19 @@ def is_small(surface: Surface) -> bool:
 
 def task_of_small(surfaces: Sequence[Surface], parts: Sequence[Array]) -> Task:
     """Their positions have not been checked."""
-    table, all_parts = np.zeros(len(surfaces), HEADER), end_to_end(parts)
-    table["part"], table["source"] = np.arange(len(table)), SOURCE
-    table["wedges"] = [len(surface.wedges) for surface in surfaces]
-    table["triangles"] = counts = np.array([len(surface.triangles) for surface in surfaces])
-    rows = stacked([surface.wedges for surface in surfaces])
-    positions = build_kernels.read_positions(rows, table["wedges"], all_parts)
+    sizes = [len(surface.wedges) for surface in surfaces]
+    counts = np.array([len(surface.triangles) for surface in surfaces])
+    rows, all_parts = stacked([surface.wedges for surface in surfaces]), end_to_end(parts)
+    positions = build_kernels.read_positions(rows, np.array(sizes, np.int32), all_parts)
     wedges = wedges_of(build_kernels.first_at_each_position(positions), positions, rows)
     numbers = np.arange(counts.sum()) - np.repeat(start_offsets(counts), counts)
-    runs = Runs.of(wedges, np.concatenate([surface.triangles for surface in surfaces]), numbers)
-    return Task(Goal.EACH_COARSEST, all_parts, runs._replace(table=table), np.zeros(0, bool))
+    runs = _originals(wedges, sizes, [surface.triangles for surface in surfaces], numbers)
+    runs.table["part"] = np.arange(len(surfaces))
+    return Task(Goal.EACH_COARSEST, all_parts, runs, np.zeros(0, bool))
+
+
+def _originals(wedges: Array, sizes: list[int], corners: Sequence[Array], numbers: Array) -> Runs:
+    """A run for each table of `corners`, with the next of the `sizes` wedges."""
+    table = np.zeros(len(sizes), HEADER)
+    table["source"], table["wedges"], table["triangles"] = SOURCE, sizes, [*map(len, corners)]
+    return Runs.of(wedges, np.concatenate(corners), numbers)._replace(table=table)

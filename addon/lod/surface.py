@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Array
-from ..common.errors import UserError
 from ..model.geometry import FLAT, MATERIAL, PACKED_NORMAL, POSITION, Attribute, Geometry
 from ..native import kernels
 from .columns import ID_BYTES, Column, side_by_side
@@ -26,12 +25,8 @@ class Surface:
     loose: Array  # rows for the vertices of no face, and those of loose edges
     points: Array  # rows for a point cloud's vertices, which then are not among those
 
-    def positions(self, rows: Array) -> Array:
-        positions = np.require(self.columns[0].read(rows, ID_BYTES).values(), None, "O")
-        if not is_within_reach(positions):
-            raise UserError("its coordinates are too large, or not finite.")
-        positions += np.float32(0)  # -0.0 is the same place as 0.0
-        return positions
+    def positions(self, rows: Array) -> Attribute:
+        return self.columns[0].read(rows, ID_BYTES)
 
 
 def is_within_reach(positions: Array) -> bool:

@@ -51,12 +51,12 @@ def compact(indices: Array) -> tuple[Array, Array]:
 
 
 def split(triangles: Array, positions: Array, size: int) -> list[Array]:
-    """The triangle numbers of each compact part, of about `size` and under 1.5 times that."""
+    """The triangle numbers of each compact part, of about `size` triangles."""
     if (count := len(triangles)) < 1.5 * size:
         return [np.arange(count, dtype=np.int32)]
-    order, sizes = np.empty(count, np.int32), np.empty(count * 4 // size + 1, np.int32)
-    parts = require().call("kernel_split", order, sizes, triangles, count, positions, size)
-    return np.split(order, np.cumsum(sizes[: parts - 1]))
+    order, sizes = np.empty(count, np.int32), np.empty(round(count / size), np.int32)
+    require().call("kernel_split", order, sizes, len(sizes), triangles, count, positions)
+    return np.split(order, np.cumsum(sizes[:-1]))
 
 
 def read_positions(rows: Array, counts: Array, parts: Array) -> Array:

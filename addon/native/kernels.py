@@ -66,8 +66,8 @@ def gather(rows: Array, indices: Array) -> Array:
 
 
 def copy_rows(out: Array, rows: Array) -> None:
-    """Fill some columns of a uint8 table with the bytes of each of the 2-D rows."""
-    count, size = out.shape
+    """Fill some columns of a table with the bytes of each of the 2-D rows."""
+    count, size = (out := out.view(np.uint8)).shape
     rows = rows if has_contiguous_rows(rows) else row_bytes(rows)
     if count >= _WORTH_A_CALL and (library := available()):
         library.call("kernel_copy_rows", out, out.strides[0], rows, rows.strides[0], size, count)

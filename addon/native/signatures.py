@@ -64,8 +64,8 @@ int kernel_is_one_surface(const int corners[count], const int corner_edges[count
     size vertices, int scratch[2 * count + 2 * vertices]);
 size kernel_compact(int local[count], int used[count], const int indices[count], size count,
     int table[1 << bits], int bits);
-fallible kernel_split(int order[count], int sizes[count * 4 // part + 1],
-    const int corners[3 * count], size count, const float positions[3], size part);
+fallible kernel_split(int order[count], int sizes[part_count], size part_count,
+    const int corners[3 * count], size count, const float positions[3]);
 void kernel_read_positions(float out[3 * count], const byte rows[count * width], size count,
     size width, const int counts[part_count], const byte parts[912 * part_count], size part_count);
 fallible kernel_first_positions(int firsts[count], const float positions[3 * count], size count);

@@ -4,23 +4,13 @@ import numpy as np
 
 from ..common.records import Json
 from ..common.totals import Totals
+from ..lod.graph import levels_of
 from ..pgeo import Cache
 
 
 def summarize(cache: Cache) -> Json:
-    """Triangles count each mesh once. A mesh with fewer levels stays at its coarsest."""
-    by_mesh = [graph.levels() for graph in cache.graphs]
-    levels = []
-    for n in range(max(map(len, by_mesh), default=0)):
-        reached = [own[min(n, len(own) - 1)] for own in by_mesh]
-        levels.append(
-            {
-                "level": n,
-                "groups": sum(own[n].groups for own in by_mesh if n < len(own)),
-                "triangles": sum(level.triangles for level in reached),
-                "error": max(level.error for level in reached),
-            }
-        )
+    """Triangles count each mesh once."""
+    levels = [{"level": n, **own._asdict()} for n, own in enumerate(levels_of(cache.graphs))]
     companion = cache.companion
     return {
         "format_version": cache.version,

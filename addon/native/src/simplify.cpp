@@ -157,8 +157,11 @@ void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint3
 
 void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places, const Vec3* grown) {
     Placer placer(group, places, grown);
-    uint32_t *order = allocate_unset<uint32_t>(left.count), *sizes = allocate_unset<uint32_t>(4 * left.count / RUN_TRIANGLES + 1);
-    for (uint32_t size : Span<uint32_t>{sizes, split(order, sizes, left.places, left.count, grown, RUN_TRIANGLES)}) {
+    size_t part_count = upper((left.count + RUN_TRIANGLES / 2) / RUN_TRIANGLES, size_t(1));
+    Span<uint32_t> sizes = {allocate_unset<uint32_t>(part_count), part_count};
+    uint32_t* order = allocate_unset<uint32_t>(left.count);
+    split(order, sizes, {left.places, left.count}, grown);
+    for (uint32_t size : sizes) {
         each_stretch(Span<uint32_t>{order, size}, [&](uint32_t triangle) { return left.shares[triangle]; },
                      [&](Span<uint32_t> triangles) { add_run(out, group, left, triangles, placer); });
         order += size;

@@ -1,67 +1,101 @@
 // Cut a triangle list into spatially compact parts of nearly equal size, by k-d bisection.
+//
+// The planes are chosen from a sample, so the triangles themselves are looked at only once.
 #include "steps.h"
 
 namespace {
 
+const double SAMPLES = 3; // for each part, times the root of its size
+
 struct Item {
     Vec3 centre;
     uint32_t triangle;
+
+    // Orders items along an axis, and coincident ones by their numbers.
+    uint64_t key(int axis) const {
+        uint32_t bits = __builtin_bit_cast(uint32_t, centre[axis]);
+        return uint64_t(bits ^ (bits >> 31 ? ~0u : 1u << 31)) << 32 | triangle;
+    }
 };
 
-// Move about `goal` items, those lowest along the longest axis, to the front, keeping the order on
-// each side. Returns how many moved. The axis and the pivot come from a sample.
-size_t bisect(Item* items, Item* scratch, size_t count, size_t goal) {
-    const size_t most = 511;
-    Vec3 sample[most], low = items[0].centre, high = low;
-    size_t size = lower(most, count / 32 + 15);
-    for (size_t i = 0; i < size; ++i) {
-        // Steps of the golden ratio cannot fall in with the rows of a grid.
-        sample[i] = items[uint32_t(i * 0x9e3779b9u) * uint64_t(count) >> 32].centre;
-        low = lower(low, sample[i]);
-        high = upper(high, sample[i]);
-    }
-    Vec3 extent = high - low;
-    int axis = extent.x >= upper(extent.y, extent.z) ? 0 : extent.y >= extent.z ? 1 : 2;
-    sort(sample, size, [&](const Vec3& centre) { return centre[axis]; });
-    float pivot = sample[size * goal / count][axis];
+struct Plane {
+    int axis;
+    uint64_t key; // the lowest on its far side
+};
 
-    size_t front = 0, back = 0;
-    for (size_t i = 0; i < count; ++i) {
-        bool below = items[i].centre[axis] < pivot;
-        Item item = items[i];
-        items[front] = scratch[back] = item;
-        front += below;
-        back += !below;
+// Quickselect: move the item of this rank to its place, with all lower ones before it. Keys are distinct.
+template <typename Key> void partition(Span<Item> items, size_t rank, Key key) {
+    for (uint32_t dice = 1; items.count > 1;) {
+        dice = dice * 1664525 + 1013904223;
+        Item *last = items.end() - 1, &chosen = items.first[uint64_t(dice) * items.count >> 32], pivot = chosen;
+        size_t below = 0;
+        chosen = *last;
+        for (Item& item : Span<Item>{items.first, items.count - 1}) {
+            Item own = item;
+            item = items.first[below], items.first[below] = own;
+            below += key(own) < key(pivot);
+        }
+        *last = items.first[below], items.first[below] = pivot;
+        if (rank <= below)
+            items.count = rank == below ? 0 : below;
+        else
+            items = {items.first + below + 1, items.count - below - 1}, rank -= below + 1;
     }
-    memcpy(items + front, scratch, back * sizeof(Item));
-    bool balanced = 2 * front > goal && 2 * back > count - goal;
-    return balanced ? front : goal; // coincident triangles are split by their order
 }
 
-uint32_t* subdivide(Item* items, Item* scratch, size_t count, size_t part_size, uint32_t* sizes) {
-    size_t parts = (count + part_size / 2) / part_size;
-    if (parts < 2) {
-        *sizes = uint32_t(count);
-        return sizes + 1;
+// Parts `first` to `end` are halved by the plane that has the number of the second half's first.
+void choose_planes(Plane* planes, size_t first, size_t end, Span<Item> sample) {
+    if (end - first < 2)
+        return;
+    Vec3 low = sample.first->centre, high = low;
+    for (const Item& item : sample)
+        low = lower(low, item.centre), high = upper(high, item.centre);
+    Vec3 extent = high - low;
+    int axis = extent.x >= upper(extent.y, extent.z) ? 0 : extent.y >= extent.z ? 1 : 2;
+    size_t middle = (first + end) / 2, front = sample.count * (middle - first) / (end - first);
+    partition(sample, front, [&](const Item& item) { return item.key(axis); });
+    planes[middle] = {axis, sample.first[front].key(axis)};
+    choose_planes(planes, first, middle, {sample.first, front});
+    choose_planes(planes, middle, end, {sample.first + front, sample.count - front});
+}
+
+uint32_t part_of(const Item& item, const Plane* planes, size_t part_count) {
+    size_t first = 0, end = part_count;
+    while (end - first > 1) {
+        size_t middle = (first + end) / 2;
+        (item.key(planes[middle].axis) < planes[middle].key ? end : first) = middle;
     }
-    size_t front = bisect(items, scratch, count, count * (parts / 2) / parts);
-    sizes = subdivide(items, scratch, front, part_size, sizes);
-    return subdivide(items + front, scratch, count - front, part_size, sizes);
+    return uint32_t(first);
 }
 
 } // namespace
 
-size_t split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count, const Vec3* positions, size_t part_size) {
-    Item *items = allocate_unset<Item>(count), *scratch = allocate_unset<Item>(count);
-    for (size_t i = 0; i < count; ++i, corners += 3)
-        items[i] = {positions[corners[0]] + positions[corners[1]] + positions[corners[2]], uint32_t(i)};
-    size_t parts = subdivide(items, scratch, count, part_size, sizes) - sizes;
+void split(uint32_t* order, Span<uint32_t> sizes, Triangles triangles, const Vec3* positions) {
+    auto item = [&](size_t triangle) {
+        const uint32_t* t = triangles.places + 3 * triangle;
+        return Item{positions[t[0]] + positions[t[1]] + positions[t[2]], uint32_t(triangle)};
+    };
+    size_t count = triangles.count, parts = sizes.count;
+    size_t sample_size = parts > 1 ? lower(count, parts * size_t(SAMPLES * sqrt(double(count / parts)))) : 0;
+    Item* sample = allocate_unset<Item>(sample_size);
+    for (size_t i = 0; i < sample_size; ++i) {
+        // One from each stretch. Steps of the golden ratio cannot fall in with the rows of a grid.
+        size_t start = i * count / sample_size, length = (i + 1) * count / sample_size - start;
+        sample[i] = item(start + (uint32_t(i * 0x9e3779b9u) * uint64_t(length) >> 32));
+    }
+    Plane* planes = allocate_unset<Plane>(parts);
+    choose_planes(planes, 0, parts, {sample, sample_size});
+
+    uint32_t *owners = allocate_unset<uint32_t>(count), *next = allocate<uint32_t>(parts);
+    memset(sizes.first, 0, parts * sizeof(uint32_t));
     for (size_t i = 0; i < count; ++i)
-        order[i] = items[i].triangle;
-    return parts;
+        ++sizes.first[owners[i] = part_of(item(i), planes, parts)];
+    for (size_t part = 1; part < parts; ++part)
+        next[part] = next[part - 1] + sizes.first[part - 1];
+    for (uint32_t i = 0; i < count; ++i)
+        order[next[owners[i]]++] = i;
 }
 
-KERNEL ptrdiff_t kernel_split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count,
-                              const Vec3* positions, size_t part_size) {
-    return with_memory([&] { return split(order, sizes, corners, count, positions, part_size); });
+KERNEL ptrdiff_t kernel_split(uint32_t* order, uint32_t* sizes, size_t part_count, const uint32_t* corners, size_t count, const Vec3* positions) {
+    return with_memory([&] { return split(order, {sizes, part_count}, {corners, count}, positions), 0; });
 }

@@ -22,7 +22,6 @@ struct Triangles {
 // `before`, which have a kind each. Returns how far any moved.
 float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds, Triangles after);
 
-// Writes the triangle numbers to `order`, part after part and ascending in each, and the parts'
-// sizes to `sizes`; returns the number of parts. Each holds under 1.5 * part_size triangles and,
-// unless it is the only one, at least part_size / 4.
-size_t split(uint32_t* order, uint32_t* sizes, const uint32_t* corners, size_t count, const Vec3* positions, size_t part_size);
+// Writes the triangle numbers to `order`, part after part and ascending in each, and fills in the
+// parts' `sizes`. None is empty, unless there are more parts than triangles.
+void split(uint32_t* order, Span<uint32_t> sizes, Triangles triangles, const Vec3* positions);

@@ -5,13 +5,15 @@ import json
 import zlib
 from typing import NamedTuple
 
+import numpy as np
+
 from ...common.arrays import Array, row_bytes
 from ...common.errors import UserError
 from ...lod.columns import Column
 from ...lod.parts import part_of
-from ...lod.surface import Surface, is_carried, surface_of, topology_of
+from ...lod.surface import Surface, is_carried, is_within_reach, surface_of, topology_of
 from ...model.clouds import Cloud
-from ...model.geometry import POSITION, Geometry
+from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.scene import Mesh
 from ...pgeo.meshes import MeshInfo, Table
 
@@ -46,8 +48,10 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
     return Dissected(surface, tables, part_of(surface.columns, geometry.active, textured))
 
 
-def checked_positions(mesh: Mesh, surface: Surface, rows: Array) -> Array:
-    try:
-        return surface.positions(rows)
-    except UserError as error:
-        raise UserError(f"mesh {mesh.name!r}: {error}") from None
+def checked_positions(mesh: Mesh, attribute: Attribute) -> Array:
+    values = attribute.values()
+    if not is_within_reach(values):
+        raise UserError(f"mesh {mesh.name!r}: its coordinates are too large, or not finite.")
+    own = None if np.may_share_memory(values, attribute.stored) else values
+    positions: Array = np.add(values, np.float32(0), own)  # -0.0 is the same place as 0.0
+    return positions

@@ -16,7 +16,7 @@ from ...lod.joins import Piece, Remainder, in_normal_form
 from ...lod.parts import placed, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
-from ...lod.sections import Sections, cut_into_sections, is_small, task_of_small
+from ...lod.sections import Sections, is_small, task_of_small
 from ...lod.surface import Surface, is_within_reach, quantized
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
@@ -144,9 +144,9 @@ class _Planner:
         contact = self._survey.contacts.get(mesh)
         # Cutting a large mesh overlaps taking it apart, unless the old cache may have all of it.
         starts_now = geometry.triangle_count > build.TASK_TRIANGLES and self._previous.is_empty
-        cut = (self._workers.map if starts_now else map)(cut_into_sections, [geometry])
-        surface, tables, part = dissect(mesh, geometry, info)
         met = contact.vertices if contact else NONE
+        cut = (self._workers.map if starts_now else map)(_sections_of, [(mesh, geometry, met)])
+        surface, tables, part = dissect(mesh, geometry, info)
         take_left = self._hand_over(mesh, geometry, part)
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
@@ -165,9 +165,7 @@ class _Planner:
         if is_small(surface) and goal == Goal.COARSEST and not (contact or len(surface.points)):
             yield self._small.add((mesh, surface, part), len(surface.triangles))
         else:
-            positions = checked_positions(mesh, surface, surface.wedges)
-            sections = Sections(surface, positions, met, cut)
-            yield from self._section_steps(sections, number, part, goal, take_left)
+            yield from self._section_steps(next(cut), surface, number, part, goal, take_left)
 
     def _reuse(self, unchanged: PreviousMesh, number: int, take_left: _TakeLeft) -> None:
         chunks = unchanged.table_chunks()
@@ -177,7 +175,7 @@ class _Planner:
             take_left(unchanged.left, count)
 
     def _point_steps(self, mesh: Mesh, number: int, surface: Surface) -> Iterator[Step | None]:
-        positions = checked_positions(mesh, surface, surface.points)
+        positions = checked_positions(mesh, surface.positions(surface.points))
 
         def encode(groups: list[tuple[int, PointGroup]]) -> Callable[[], object]:
             own = [group for _, group in groups]
@@ -195,12 +193,18 @@ class _Planner:
         task = task_of_small(surfaces, parts)
         if not is_within_reach(task.runs.positions):
             for mesh, surface, _ in batch:
-                checked_positions(mesh, surface, surface.wedges)
+                checked_positions(mesh, surface.positions(surface.wedges))
         numbers = [self._writer.meshes[mesh] for mesh in meshes]
         return self._recorder.run_task(task, np.array(numbers), task.runs.table["source"])
 
     def _section_steps(
-        self, sections: Sections, number: int, part: Array, goal: Goal, take_left: _TakeLeft
+        self,
+        sections: Sections,
+        surface: Surface,
+        number: int,
+        part: Array,
+        goal: Goal,
+        take_left: _TakeLeft,
     ) -> Iterator[Step]:
         def take_last(piece: Piece) -> None:
             take_left(lambda: piece.load().runs, piece.triangle_count)
@@ -211,7 +215,7 @@ class _Planner:
 
         def step(section: int) -> Callable[[], None]:
             own_goal = goal if is_whole else Goal.SECTION
-            task, joints = sections.task(section, part, own_goal, self._workers.map)
+            task, joints = sections.task(section, surface, part, own_goal)
             sources = task.runs.table["source"]
             return self._recorder.run_task(task, np.array([number]), sources, joints, take)
 
@@ -234,3 +238,9 @@ class _Planner:
             )
 
         return take_left
+
+
+def _sections_of(given: tuple[Mesh, Geometry, Array]) -> Sections:
+    mesh, geometry, met = given
+    positions = checked_positions(mesh, geometry.attributes[POSITION])
+    return Sections(geometry.triangles(), positions, met)

@@ -63,8 +63,9 @@ class Workers:
 @contextmanager
 def start_workers(options: CacheOptions, resources: Resources) -> Iterator[Workers]:
     with ExitStack() as stack:
-        at_once = resources.most_tasks if options.scheduler else resources.threads
-        steps = ThreadPoolExecutor(at_once, initializer=use_allocator)
+        # A spare step has work ready while the others are between rounds.
+        wanted = resources.most_tasks if options.scheduler else resources.threads + 1
+        steps = ThreadPoolExecutor(min(wanted, resources.most_tasks), initializer=use_allocator)
         others = ThreadPoolExecutor(resources.threads, initializer=use_allocator)
         for pool in (steps, others):  # stopping the others first makes the steps give up
             stack.callback(pool.shutdown, cancel_futures=True)
