@@ -44,6 +44,10 @@ FLAGS = (
     "-fno-rtti",
     "-fno-threadsafe-statics",
 )
+X86_FLAGS = (
+    "-mcpu=x86_64_v2",  # as Blender needs
+    "-fomit-frame-pointer",  # the simplifier is short of registers
+)
 
 
 def build(target: str, folder: Path) -> None:
@@ -61,7 +65,7 @@ def build(target: str, folder: Path) -> None:
     )
     units = [*(source / f"{unit}.cpp" for unit in UNITS), *sorted(KERNELS.glob("*.cpp"))]
     compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *FLAGS]
-    compiler += ["-mcpu=x86_64_v2"] if triple.startswith("x86_64") else []  # as Blender needs
+    compiler += X86_FLAGS if triple.startswith("x86_64") else ()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Windows builds leave a .lib too
         built = Path(scratch, library.name)

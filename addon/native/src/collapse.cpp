@@ -34,10 +34,10 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
     Move* moves = allocate_unset<Move>(place_count); // without a target once a place's star has changed
     float* errors = allocate<float>(place_count);    // of what has been collapsed into a place
     for (uint32_t place = 0; place < place_count; ++place)
-        if (!mesh.locked[place] && star.gather(place)) {
-            moves[place] = star.best_move(tries, Folds::IGNORED);
+        moves[place] = !mesh.locked[place] && star.gather(place) ? star.best_move(tries, Folds::IGNORED) : Move{NONE};
+    for (uint32_t place = 0; place < place_count; ++place) // apart, so that the processor can overlap the stars
+        if (moves[place].target != NONE)
             queue.push({moves[place].damage.rate(), place});
-        }
 
     Outcome outcome = {};
     while (mesh.count > goal && !queue.is_empty()) {

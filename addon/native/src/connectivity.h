@@ -36,7 +36,7 @@ struct Mesh {
     const Look* looks;     // of each wedge
     const uint32_t* kinds; // wedges of different kinds belong to different meshes or materials
     size_t count;          // of the triangles that are kept
-    bool has_colors;
+    bool may_be_steep;     // false if no edge can be
     uint32_t* first; // each place's corners, as a linked list
 
     Facet& operator[](Corner corner) const { return facets[corner.triangle()]; }
@@ -117,7 +117,7 @@ struct Mesh {
         facet.normal = normal * (size > 0 ? 1 / size : 0), facet.area = size / 2;
         for (int map = 0; map < UV_MAPS; ++map)
             facet.uv_area[map] = uv_area(a, b, c, map);
-        auto is_steep = [&](const Look& from, const Look& to) { return has_colors && color_difference(from, to) >= STEEP; };
+        auto is_steep = [&](const Look& from, const Look& to) { return may_be_steep && color_difference(from, to) >= STEEP; };
         facet.is_steep[0] = is_steep(a, b), facet.is_steep[1] = is_steep(b, c), facet.is_steep[2] = is_steep(c, a);
     }
 };

@@ -34,6 +34,16 @@ inline float color_difference(const Look& a, const Look& b) {
     return COLOR_WEIGHT * ((terms[0] + terms[2]) + (terms[1] + terms[3]));
 }
 
+// False if no two of them can differ in colour by STEEP.
+inline bool may_be_steep(Span<const Look> looks) {
+    Look low = *looks.first, high = low;
+    for (const Look& look : looks)
+        for (int c = 0; c < 4; ++c)
+            low.color[c] = lower(low.color[c], look.color[c]), high.color[c] = upper(high.color[c], look.color[c]);
+    float least = lower(lower(low.color[0], low.color[1]), lower(low.color[2], low.color[3]));
+    return least < 0 || color_difference(low, high) >= STEEP;
+}
+
 // `b`'s normal need not have unit length.
 inline float shading_difference(const Look& a, const Look& b) {
     float length2 = dot(b.normal, b.normal);

@@ -24,11 +24,12 @@ Span<Member> sorted_members(Runs runs) {
     return members;
 }
 
-void add_member(Share& share, const Member& member, Numbering& numbering) {
+// `numbering` is null if no two wedges can be equal.
+void add_member(Share& share, const Member& member, Numbering* numbering) {
     auto add_wedge = [&](const Wedge& wedge) {
         size_t size = share.wedges.size;
-        uint32_t found = numbering.find(hash_bytes(&wedge, size), uint32_t(share.wedge_count),
-                                        [&](uint32_t other) { return !memcmp(&share.wedges[other], &wedge, size); });
+        auto is_same = [&](uint32_t other) { return !memcmp(&share.wedges[other], &wedge, size); };
+        uint32_t fresh = uint32_t(share.wedge_count), found = numbering ? numbering->find(hash_bytes(&wedge, size), fresh, is_same) : fresh;
         if (found == share.wedge_count)
             share.wedges.set(share.wedge_count++, wedge);
         return found;
@@ -51,9 +52,10 @@ void add_share(Group& group, Span<Member> members, const Part& part) {
     Share share = {&part, {allocate_unset<Run>(members.count), 0}, group.wedges.from(group.wedge_count), group.wedge_count};
     share.corners = allocate_unset<uint32_t>(3 * triangle_count);
     share.numbers = allocate_unset<int32_t>(triangle_count);
-    Numbering numbering(wedge_count);
+    bool are_distinct = members.count == 1 && members.first->run->source == SOURCE;
+    Numbering numbering(are_distinct ? 0 : wedge_count);
     for (const Member& member : members)
-        add_member(share, member, numbering);
+        add_member(share, member, are_distinct ? nullptr : &numbering);
     group.shares.first[group.shares.count++] = share;
     group.wedge_count += share.wedge_count, group.triangle_count += share.triangle_count;
 }

@@ -59,7 +59,6 @@ Mesh mesh_of(const Group& group, const Places& places) {
         for (uint32_t& kind : Span<uint32_t>{kinds + first, share.wedge_count})
             kind += first_kind;
         first_kind += KINDS_A_MESH;
-        mesh.has_colors |= share.part->color.width > 0;
         const uint32_t* twins = share.original_count && places.count < group.wedge_count ? first_twins(share) : nullptr;
         for (const uint32_t* own = share.corners; own < share.corners + 3 * share.triangle_count; own += 3, ++facet)
             for (int side = 0; side < 3; ++side) {
@@ -67,6 +66,7 @@ Mesh mesh_of(const Group& group, const Places& places) {
                 facet->places[side] = places.of_wedge[first + own[side]];
             }
     }
+    mesh.may_be_steep = may_be_steep({looks, group.wedge_count});
     return mesh;
 }
 

@@ -48,7 +48,8 @@ inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
 class Star {
   public:
     Star(Mesh& mesh, size_t triangle_count, size_t place_count, size_t wedge_count)
-        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)), sectors(allocate_unset<Sector>(triangle_count)),
+        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)), sifted(allocate_unset<const Face*>(triangle_count)),
+          sectors(allocate_unset<Sector>(triangle_count)),
           neighbours(allocate_unset<uint64_t>(2 * triangle_count)), sector_of(allocate<uint32_t>(wedge_count)), marks(allocate<uint32_t>(place_count)) {}
 
     // Look at the triangles round `place`. False if it has none left.
@@ -114,12 +115,13 @@ class Star {
         Vec3 to_a, to_b, normal; // of unit length, or zero
         float area;
 
-        bool touches(uint32_t place) const { return a == place || b == place; }
+        bool touches(uint32_t place) const { return (a == place) | (b == place); }
     };
 
     // The faces that have the same wedge at the centre. Seams run between sectors.
     struct Sector {
         uint32_t wedge;
+        float turn_weight;
         float area, uv_area[UV_MAPS];
         float contrast; // how plainly its seams show, from 0 to 1
         // For the target in hand:
@@ -130,6 +132,7 @@ class Star {
 
     Mesh& mesh;
     Face* faces;
+    const Face** sifted; // room for some of them
     Sector* sectors;
     uint64_t* neighbours;
     uint32_t *sector_of, *marks, mark = 0, centre = NONE;
@@ -140,12 +143,17 @@ class Star {
     Span<Face> all_faces() { return {faces, face_count}; }
     Span<Sector> all_sectors() { return {sectors, sector_count}; }
 
+    uint32_t sector_for(uint32_t wedge) {
+        uint32_t& number = sector_of[wedge];
+        if (number >= sector_count || sectors[number].wedge != wedge)
+            sectors[number = uint32_t(sector_count++)] = {wedge, mesh.looks[wedge].normal != Vec3{} ? TURN_UNDER_NORMALS : TURN};
+        return number;
+    }
+
     [[gnu::always_inline]] void add_face(Corner corner) {
         const Facet& facet = mesh[corner];
         uint32_t wedge = facet.wedges[corner.side()], a = mesh.next_place(corner), b = mesh.previous_place(corner);
-        uint32_t& number = sector_of[wedge];
-        if (number >= sector_count || sectors[number].wedge != wedge)
-            sectors[number = uint32_t(sector_count++)] = {wedge};
+        uint32_t number = sector_count && sectors->wedge == wedge ? 0 : sector_for(wedge);
         Sector& sector = sectors[number];
         Vec3 from = mesh.positions[centre];
         if (facet.is_steep[corner.side()] && steep_count < MAX_STEEP)
@@ -209,12 +217,13 @@ class Star {
     void move_faces(uint32_t target, Vec3 to, Damage& damage) {
         for (Sector& sector : all_sectors())
             sector.moved_area = 0, sector.insideness = -INFINITY, sector.beneath = nullptr;
-        float moved_area = 0;
-        for (Face& face : all_faces()) {
-            if (face.touches(target)) {
-                ++damage.removed;
-                continue;
-            }
+        Span<const Face*> staying = {sifted, 0};
+        for (const Face& face : all_faces())
+            sifted[staying.count] = &face, staying.count += !face.touches(target);
+        damage.removed = uint32_t(face_count - staying.count);
+        float moved_area = 0, cost = 0;
+        for (const Face* moved : staying) {
+            const Face& face = *moved;
             Sector& sector = sectors[face.sector];
             Vec3 normal = cross(face.to_a - to, face.to_b - to);
             float size2 = dot(normal, normal), size = sqrtf(size2), along = dot(normal, face.normal);
@@ -223,18 +232,17 @@ class Star {
             if (face.area > 0) {
                 const Vec3 given = mesh.looks[sector.wedge].normal;
                 float turn = size - along; // the area times the squared change of the normal
-                damage.cost += lower(turn * (dot(given, given) > 0 ? TURN_UNDER_NORMALS : TURN), size * TURN_LIMIT);
                 bool faces_away = dot(normal, given) < AWAY * size && dot(face.normal, given) > AWAY;
-                damage.cost += along < 0.2f * size || faces_away ? size * FLIP : 0;
+                cost += lower(turn * sector.turn_weight, size * TURN_LIMIT) + (along < 0.2f * size || faces_away ? size * FLIP : 0);
             }
             if (Vec3 base = face.to_a - face.to_b; size < 0.1f * face.area && size < 1e-4f * dot(base, base))
-                damage.cost += area * NEEDLE;
+                cost += area * NEEDLE;
             float own = 2 * face.area * along, a = dot(cross(face.to_b, to), normal);
             float insideness = size2 > 0 ? lower(lower(own, a), size2 - own - a) / size2 : -1e9f;
-            if (!sector.beneath || insideness > sector.insideness)
-                sector.insideness = insideness, sector.beneath = &face;
+            sector.beneath = (!sector.beneath | (insideness > sector.insideness)) ? &face : sector.beneath;
+            sector.insideness = upper(insideness, sector.insideness);
         }
-        damage.cost += fabsf(moved_area - area) * AREA;
+        damage.cost += cost + fabsf(moved_area - area) * AREA;
         for (Sector& sector : all_sectors())
             damage.cost += sector.contrast * fabsf(sector.moved_area - sector.area);
     }
