@@ -5,6 +5,7 @@ import pytest
 
 from glb import Glb
 from meshopt_gltf.lod import select
+from meshopt_gltf.lod.graph import levels_of
 from meshopt_gltf.pgeo.assembly import LEVEL
 from shapes import Random, box, grid, lathe, torus
 from support import convert, one_mesh, open_edges
@@ -97,7 +98,7 @@ def test_the_error_notices_a_pole_that_shrinks(tmp_path):
     arrays_, faces = lathe(0.02 * np.sin(heights * np.pi / 10) ** 2, heights, 6)
     cache = convert(one_mesh({"POSITION": arrays_["POSITION"]}, faces).write(tmp_path / "pole.glb"))
     graph, source = cache.graphs[0], arrays(cache.load(0))
-    for level in range(1, len(graph.levels())):
+    for level in range(1, len(levels_of([graph]))):
         chosen = (graph.groups["level"] >= level) | graph.roots()
         measured = exact_distances(source[0][::5], *arrays(cache.load(0, chosen))).max()
         assert measured <= 1.5 * graph.error(chosen)
@@ -114,7 +115,7 @@ def test_a_flat_shaded_mesh_simplifies(tmp_path):
             tmp_path / "flat.glb"
         )
     )
-    assert cache.graphs[0].levels()[-1].triangles < 100
+    assert levels_of(cache.graphs)[-1].triangles < 100
     for seed in range(6):
         assert open_edges(*arrays(cache.load(0, random_cut(cache, seed)))) == 0
 
@@ -127,7 +128,7 @@ def test_many_separate_pieces_simplify(tmp_path):
             tmp_path / "a.glb"
         )
     )
-    assert cache.graphs[0].levels()[-1].triangles < 3000
+    assert levels_of(cache.graphs)[-1].triangles < 3000
 
 
 def test_coincident_triangles(tmp_path):
@@ -139,7 +140,7 @@ def test_a_deforming_mesh_stays_whole(tmp_path):
     glb = Glb()
     glb.node("Face", mesh=glb.mesh("Face", *torus(Random(0), 20_000, 3), targets=[{"POSITION": 1}]))
     assert [
-        level.triangles for level in convert(glb.write(tmp_path / "a.glb")).graphs[0].levels()
+        level.triangles for level in levels_of(convert(glb.write(tmp_path / "a.glb")).graphs)
     ] == [20_000]
 
 

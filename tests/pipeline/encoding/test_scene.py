@@ -7,6 +7,7 @@ from glb import Glb
 from meshopt_gltf.formats import gltf
 from meshopt_gltf.lod import select
 from meshopt_gltf.lod.build import Goal
+from meshopt_gltf.lod.graph import levels_of
 from shapes import Random, grid, torus
 from support import contents, convert, one_mesh, open_edges, ring
 from views import HERE
@@ -55,7 +56,7 @@ def test_a_sheet_with_two_sides_stays_closed_between_sections(tmp_path):
 
 def test_a_tangle_that_no_section_can_simplify_still_ends(tmp_path):
     tangle = one_mesh({"POSITION": Random(0).rand(71**2, 3)}, grid(70)[1])
-    assert convert(tangle.write(tmp_path / "a.glb")).graphs[0].levels()[-1].triangles < 1000
+    assert levels_of(convert(tangle.write(tmp_path / "a.glb")).graphs)[-1].triangles < 1000
 
 
 def test_a_deforming_mesh_in_sections_stays_whole(tmp_path):
