@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 Array = np.ndarray[Any, np.dtype[Any]]
+_FEW_VALUES = 1 << 16
 
 
 def start_offsets(sizes: Array) -> Array:
@@ -27,10 +28,12 @@ def row_bytes(rows: Array) -> Array:
 
 
 def all_finite(values: Array) -> bool:
-    """Two reductions, which unlike `isfinite` allocate nothing."""
+    """Many values take two reductions, which unlike `isfinite` allocate nothing."""
     if values.dtype.kind != "f" or not values.size:
         return True
-    return bool(np.isfinite(values.min()) and np.isfinite(values.max()))
+    if values.size <= _FEW_VALUES:
+        return int(np.count_nonzero(np.isfinite(values))) == values.size
+    return math.isfinite(values.min()) and math.isfinite(values.max())
 
 
 def in_range(indices: Array, count: int) -> bool:

@@ -54,10 +54,13 @@ class Record:
         return default
 
     def integer(self, key: str, default: int = REQUIRED, least: int = 0) -> int:
-        value = _whole(self.data.get(key))
+        if type(value := self.data.get(key)) is not int:
+            if value is None and default is not REQUIRED:
+                return default
+            value = _whole(value)
         if type(value) is not int or not least <= value < 2**63:
             value = self._absent(key, default, f"a whole number from {least}")
-        return value  # type: ignore[no-any-return]
+        return value
 
     def number(self, key: str, default: float = REQUIRED) -> float:
         value: Any = self.data.get(key)
@@ -76,7 +79,9 @@ class Record:
 
     def flag(self, key: str) -> bool:
         value = self.data.get(key)
-        return value if type(value) is bool else bool(self._absent(key, False, "true or false"))
+        if value is not None and type(value) is not bool:
+            self._absent(key, False, "true or false")
+        return bool(value)
 
     def text(self, key: str, default: str = "") -> str:
         value = self.data.get(key)
@@ -92,6 +97,8 @@ class Record:
         return value  # type: ignore[no-any-return]
 
     def index(self, key: str, count: int) -> int:
+        if type(value := self.data.get(key)) is int and 0 <= value < count:
+            return value
         return self._checked(key, self.integer(key), count)
 
     def indices(self, key: str, count: int) -> list[int]:
@@ -118,6 +125,8 @@ class Record:
 
     def _list(self, key: str, kind: type, wanted: str) -> list[Any]:
         values = self.data.get(key)
+        if values is None:
+            return []
         if type(values) is list and kind is int:
             values = list(map(_whole, values))
         if type(values) is list and all(type(value) is kind for value in values):

@@ -4,7 +4,7 @@ import ctypes
 import functools
 import re
 from collections.abc import Callable
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
@@ -89,11 +89,12 @@ class _Function:
     def __call__(self, arguments: tuple[Argument, ...]) -> float:
         passed = list(arguments)
         for pointer, length in zip(self._pointers, self._lengths(*arguments), strict=True):
-            if (array := cast("Array | None", arguments[pointer.place])) is None:
-                continue
-            if fault := pointer.fault(array, length):
-                raise TypeError(f"{self._name}: {pointer.name} {fault}.")
-            passed[pointer.place] = _address(array)
+            if isinstance(array := arguments[pointer.place], np.ndarray):
+                if fault := pointer.fault(array, length):
+                    raise TypeError(f"{self._name}: {pointer.name} {fault}.")
+                passed[pointer.place] = _address(array)
+            elif array is not None:
+                raise TypeError(f"{self._name}: {pointer.name} is not an array.")
         result: float = self._native(*passed)
         if self._is_fallible and result < 0:
             raise MemoryError(self._name)

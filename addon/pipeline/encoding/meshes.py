@@ -33,7 +33,8 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
     materials = [slot.material for slot in mesh.slots]
 
     info.vertices, info.triangles = geometry.vertex_count, geometry.triangle_count
-    info.columns = [Column.of(name, attribute) for name, attribute in attributes.items()]
+    carried = {column.name: column for column in surface.columns}
+    info.columns = [carried.get(n) or Column.of(n, a) for n, a in attributes.items()]
     info.active = geometry.active
     info.point_radius = Cloud.of(geometry).radius if len(surface.points) else None
     digest = hashlib.sha256(json.dumps([info.columns, [m and m.name for m in materials]]).encode())

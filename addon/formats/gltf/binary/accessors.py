@@ -24,6 +24,7 @@ COMPONENTS = {
 # The code of uint32 is "L" on Windows, and "I" elsewhere.
 _LARGEST = {"b": 127, "B": 255, "h": 32767, "H": 65535, np.dtype("u4").char: 2**32 - 1}
 _SCAN_BYTES = 4 << 20
+_Type = np.dtype[np.generic]
 # Columns, and components in each.
 SHAPES = {
     "SCALAR": (1, 1),
@@ -36,14 +37,23 @@ SHAPES = {
 }
 
 
+class _Layout(NamedTuple):
+    """Where an accessor's elements lie in a view."""
+
+    start: int
+    end: int
+    strides: tuple[int, int, int]  # of an element, a matrix's column and a component
+
+
 class Accessor(NamedTuple):
     record: Record
     length: int
     type: str
-    dtype: np.dtype[np.generic]
+    dtype: _Type
     unit: float  # what a stored 1 stands for: less than 1 if the accessor is normalized
     view: int | None
     decoded: Array | None = None  # its rows, where a codec gives them in place of a view
+    layout: _Layout | None = None  # in its view
 
     @property
     def width(self) -> int:
@@ -75,22 +85,22 @@ class Accessors:
         dtype = COMPONENTS[record.choice("componentType", COMPONENTS)]
         unit = 1 / _LARGEST.get(dtype.char, 1) if record.flag("normalized") else 1.0
         view = record.index("bufferView", len(self.views.sizes)) if "bufferView" in record else None
-        accessor = Accessor(record, record.integer("count"), kind, dtype, unit, view)
+        count = record.integer("count")
+        layout = None if view is None else self._layout(record, view, count, kind, dtype)
+        accessor = Accessor(record, count, kind, dtype, unit, view, None, layout)
         if view is None:
-            self.allowance.check(accessor.length * accessor.width, record.where)
-        else:
-            self._layout(record, view, accessor)
+            self.allowance.check(count * accessor.width, record.where)
         return accessor
 
     def stored(self, accessor: Accessor) -> Array:
         """The (count, width) components as the file has them; a matrix goes column by column."""
-        record, count, _, dtype, unit, view, decoded = accessor
+        record, count, kind, dtype, unit, view, decoded, layout = accessor
         if decoded is not None:
             rows = decoded
-        elif view is None:
+        elif view is None or layout is None:
             rows = np.zeros((count, accessor.width), dtype)
         else:
-            rows = self._rows(record, view, accessor)
+            rows = self._rows(view, layout, count, kind, dtype)
         if "sparse" in record:
             rows = self._substituted(rows if view is None else rows.copy(), accessor)
         if unit != 1 and dtype.kind == "i" and _has_lowest(rows):
@@ -128,40 +138,39 @@ class Accessors:
             self._bits[view] = int(largest).bit_length()
         return self._bits[view]
 
-    def _layout(self, record: Record, view: int, accessor: Accessor) -> tuple[int, int, int, int]:
-        """The offset, the end, the stride, and the step between a matrix's columns."""
-        columns, rows = SHAPES[accessor.type]
-        column = rows * accessor.dtype.itemsize
+    def _layout(self, record: Record, view: int, count: int, kind: str, dtype: _Type) -> _Layout:
+        columns, rows = SHAPES[kind]
+        column = rows * dtype.itemsize
         step = column if columns == 1 else column + -column % 4
         offset = record.integer("byteOffset", 0)
         stride = self.views.strides[view] or columns * step
         if stride < columns * step:
             record.fail(f"its elements take {columns * step} bytes, and byteStride is {stride}.")
-        end = offset + max(0, accessor.length - 1) * stride
-        end += (columns - 1) * step + column if accessor.length else 0
+        end = offset + ((count - 1) * stride + (columns - 1) * step + column if count else 0)
         if end > (size := self.views.sizes[view]):
             record.fail(f"it ends at byte {end:,}, and bufferView {view} has {size:,}.")
-        return offset, end, stride, step
+        return _Layout(offset, end, (stride, step, dtype.itemsize))
 
-    def _rows(self, record: Record, view: int, accessor: Accessor) -> Array:
-        offset, end, stride, step = self._layout(record, view, accessor)
-        shape = (accessor.length, *SHAPES[accessor.type])
-        strides = (stride, step, accessor.dtype.itemsize)
-        data = self.views.shared(view, offset, end)
-        rows: Array = np.ndarray(shape, accessor.dtype, data.data, 0, strides)
-        return rows.reshape(accessor.length, accessor.width)
+    def _rows(self, view: int, layout: _Layout, count: int, kind: str, dtype: _Type) -> Array:
+        data, (columns, rows) = self.views.shared(view, layout.start, layout.end), SHAPES[kind]
+        found: Array = np.ndarray((count, columns, rows), dtype, data.data, 0, layout.strides)
+        return found.reshape(count, columns * rows)
 
     def _substituted(self, rows: Array, accessor: Accessor) -> Array:
         sparse = accessor.record.child("sparse")
         indices, values = sparse.child("indices"), sparse.child("values")
-        changed = accessor._replace(length=sparse.integer("count"))
-        dtype = COMPONENTS[indices.choice("componentType", (5121, 5123, 5125))]
-        views = len(self.views.sizes)
-        listed = changed._replace(type="SCALAR", dtype=dtype)
-        where = self._rows(indices, indices.index("bufferView", views), listed).ravel()
+        count = sparse.integer("count")
+
+        def read(record: Record, kind: str, dtype: _Type) -> Array:
+            view = record.index("bufferView", len(self.views.sizes))
+            layout = self._layout(record, view, count, kind, dtype)
+            return self._rows(view, layout, count, kind, dtype)
+
+        index_type = COMPONENTS[indices.choice("componentType", (5121, 5123, 5125))]
+        where = read(indices, "SCALAR", index_type).ravel()
         if not in_range(where, len(rows)):
             sparse.fail(f"index {where.max():,} is out of range: the count is {len(rows):,}.")
-        rows[where] = self._rows(values, values.index("bufferView", views), changed)
+        rows[where] = read(values, accessor.type, accessor.dtype)
         return rows
 
 
