@@ -1,5 +1,6 @@
 """The array type, and the few array idioms that numpy lacks."""
 
+import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -18,7 +19,18 @@ def start_offsets(sizes: Array) -> Array:
 
 def end_to_end(tables: Sequence[Array]) -> Array:
     """As `np.concatenate`, which is slow to compare the fields of thousands of small tables."""
-    return np.frombuffer(bytearray().join(table.tobytes() for table in tables), tables[0].dtype)
+    pieces = [np.ascontiguousarray(table).view(np.uint8) for table in tables]
+    whole: Array = np.concatenate(pieces, axis=None).view(tables[0].dtype)
+    return whole
+
+
+def spans(sizes: Array, room: int) -> list[slice]:
+    """Batches of consecutive items that fit the room, or of one that does not."""
+    ends, cuts = np.cumsum(sizes, dtype=np.int64), [0]
+    while (start := cuts[-1]) < len(sizes):
+        limit = ends[start] - sizes[start] + room
+        cuts.append(max(start + 1, int(ends.searchsorted(limit, "right"))))
+    return [slice(start, end) for start, end in itertools.pairwise(cuts)]
 
 
 def row_bytes(rows: Array) -> Array:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Array
+from ..common.arrays import Array, end_to_end
 
 SOURCE = -1  # the `source` of a run of original triangles
 UNTIED = 0  # the `tie` of a group that opens by itself
@@ -127,20 +127,15 @@ def _totals(owners: Array, counts: Array, length: int) -> Array:
 
 def joined(graphs: list[Graph]) -> Graph:
     """Several graphs as one, with their groups in order."""
-    groups = _end_to_end([graph.groups for graph in graphs], GROUP)
-    runs = _end_to_end([graph.runs for graph in graphs], RUN)
+    groups = end_to_end([np.empty(0, GROUP), *(graph.groups for graph in graphs)])
+    runs = end_to_end([np.empty(0, RUN), *(graph.runs for graph in graphs)])
     return renumbered(groups, runs, [len(g.groups) for g in graphs], [len(g.runs) for g in graphs])
 
 
-def _end_to_end(tables: list[Array], record: np.dtype[np.void]) -> Array:
-    """As `np.concatenate`, which is slow to compare the fields of thousands of small tables."""
-    return np.frombuffer(b"".join(table.tobytes() for table in tables), record)
-
-
 def renumbered(groups: Array, runs: Array, group_counts: list[int], run_counts: list[int]) -> Graph:
-    """One graph of tables whose runs count groups from the start of their own mesh."""
-    shift = np.repeat(np.cumsum([0, *group_counts])[:-1], run_counts).astype(np.int32)
-    runs = runs.view(np.uint8).copy().view(RUN)  # many times as fast as field by field
+    """One graph of tables whose runs count from the start of their own mesh. Changes `runs`."""
+    shift = np.repeat(np.cumsum([0, *group_counts], dtype=np.int32)[:-1], run_counts)
     runs["group"] += shift
-    runs["source"] += np.where(runs["source"] == SOURCE, 0, shift)
+    shift *= runs["source"] != SOURCE
+    runs["source"] += shift
     return Graph(groups, runs)

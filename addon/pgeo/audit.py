@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..common.arrays import Array, all_finite, in_range, start_offsets
+from ..common.arrays import Array, all_finite, in_range, spans, start_offsets
 from ..common.errors import UserError
 from ..common.jobs import Job
 from ..common.lookahead import Mapper, map_ahead
@@ -138,12 +138,8 @@ def _needs_no_assembly(info: MeshInfo, size: int) -> bool:
 
 def _spans(sizes: Array, first: int) -> list[slice]:
     """Consecutive items, numbered from `first`, that fill a batch; or one that overfills it."""
-    ends, cuts = np.cumsum(sizes, dtype=np.int64), [0]
     room = _BATCH_BYTES if available() else _PORTABLE_BATCH_BYTES
-    while (start := cuts[-1]) < len(sizes):
-        limit = ends[start] - sizes[start] + room
-        cuts.append(max(start + 1, int(ends.searchsorted(limit, "right"))))
-    return [slice(first + start, first + end) for start, end in itertools.pairwise(cuts)]
+    return [slice(first + span.start, first + span.stop) for span in spans(sizes, room)]
 
 
 def _group_records(cache: Cache) -> Array:

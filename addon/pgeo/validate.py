@@ -1,17 +1,27 @@
 """The invariants of a cache's tables. They are checked whenever one is opened."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from ..codec import lz4
-from ..common.arrays import Array, in_range, start_offsets
+from ..common.arrays import Array, end_to_end, in_range, spans, start_offsets
 from ..common.errors import UserError
 from ..lod.graph import SOURCE, UNTIED, Graph, renumbered
 from .meshes import CHUNK_ROWS, MeshInfo, Table
 from .tables import MAX_GROUP_TRIANGLES, MAX_PAGE_BYTES, Tables
 
 _MAX_LEVELS = 256
+_RUNS_A_BATCH = 1 << 16  # so that temporary arrays stay in the processor's cache
+
+
+class _Batch(NamedTuple):
+    """Consecutive meshes, and their part of each table."""
+
+    meshes: slice
+    groups: slice
+    runs: slice
 
 
 def check_tables(tables: Tables, meshes: list[MeshInfo], names: int, layers: int) -> None:
@@ -19,8 +29,14 @@ def check_tables(tables: Tables, meshes: list[MeshInfo], names: int, layers: int
         raise UserError("the description and the tables list different meshes or objects.")
     _check_directory(tables, meshes)
     _check_objects(tables, layers)
-    with np.errstate(invalid="ignore", over="ignore"):
-        _check_graph(tables, meshes)
+    counts = tables.meshes["groups"], tables.meshes["runs"]
+    group_starts, run_starts = (np.append(0, np.cumsum(own, dtype=np.int64)) for own in counts)
+    if (group_starts[-1], run_starts[-1]) != (len(tables.groups), len(tables.runs)):
+        raise UserError("the meshes' groups and runs do not add up to their tables.")
+    for own in spans(tables.meshes["runs"], _RUNS_A_BATCH):
+        groups, runs = (slice(*at[[own.start, own.stop]]) for at in (group_starts, run_starts))
+        with np.errstate(invalid="ignore", over="ignore"):
+            _check_graph(tables, meshes[own], _Batch(own, groups, runs))
 
 
 def _require(holds: Array, problem: str, name: Callable[[int], str]) -> None:
@@ -75,19 +91,19 @@ def _check_objects(tables: Tables, layers: int) -> None:
     _require(np.isfinite(objects["parent_inverse"]).all(axis=(1, 2)), "it is not finite", name)
 
 
-def _check_graph(tables: Tables, meshes: list[MeshInfo]) -> None:
-    groups, runs = tables.groups, tables.runs
-    group_counts, run_counts = tables.meshes["groups"].tolist(), tables.meshes["runs"].tolist()
-    if sum(group_counts) != len(groups) or sum(run_counts) != len(runs):
-        raise UserError("the meshes' groups and runs do not add up to their tables.")
+def _check_graph(tables: Tables, meshes: list[MeshInfo], batch: _Batch) -> None:
+    groups, runs = tables.groups[batch.groups], tables.runs[batch.runs]
+    group_counts, run_counts = (tables.meshes[n][batch.meshes].tolist() for n in ("groups", "runs"))
     own, source = runs["group"], runs["source"]
     inside = (own >= 0) & (own < np.repeat(group_counts, run_counts)) & (source >= SOURCE)
-    _require(inside, "it refers to a group that its mesh does not have", "run {}".format)
+    problem = "it refers to a group that its mesh does not have"
+    _require(inside, problem, lambda n: f"run {batch.runs.start + n}")
 
     def group(number: int) -> str:
-        return f"page {tables.chunks['page'][groups['chunk'][number]]}, group {number}"
+        page = tables.chunks["page"][groups["chunk"][number]]
+        return f"page {page}, group {batch.groups.start + number}"
 
-    graph = renumbered(groups, runs, group_counts, run_counts)
+    graph = renumbered(groups, end_to_end([runs]), group_counts, run_counts)
     owners, sources = graph.runs["group"], graph.runs["source"]
     _require(
         source < own,
@@ -107,7 +123,8 @@ def _check_graph(tables: Tables, meshes: list[MeshInfo]) -> None:
     mesh_of = np.repeat(np.arange(len(meshes)), run_counts)
     originals = np.bincount(mesh_of, runs["triangles"] * (source == SOURCE), len(meshes))
     whole = originals == [float(mesh.triangles) for mesh in meshes]
-    _require(whole, "its original triangles do not add up", "mesh {}".format)
+    problem = "its original triangles do not add up"
+    _require(whole, problem, lambda n: f"mesh {batch.meshes.start + n}")
 
 
 def _check_nesting(graph: Graph, group: Callable[[int], str]) -> None:

@@ -161,3 +161,17 @@ def test_a_tangle_whose_every_vertex_is_on_a_border_still_simplifies(tmp_path):
     tangle = one_mesh({"POSITION": Random(0).rand(101**2, 3)}, grid(100)[1])
     graph = convert(tangle.write(tmp_path / "a.glb")).graphs[0]
     assert graph.triangle_count(select.for_budget([select.Placed(graph, HERE)], 1000)[0]) > 700
+
+
+def test_the_levels_of_several_meshes_keep_the_smaller_at_its_coarsest(tmp_path):
+    glb = Glb()
+    for count in (100, 5000):
+        glb.node(f"torus {count}", mesh=glb.mesh("torus", *torus(Random(0), count, 1)))
+    graphs = convert(glb.write(tmp_path / "a.glb")).graphs
+    small, large = (levels_of([graph]) for graph in graphs)
+    assert len(small) < len(large)
+    small += [small[-1]._replace(groups=0)] * (len(large) - len(small))
+    assert levels_of(graphs) == [
+        (a.groups + b.groups, a.triangles + b.triangles, max(a.error, b.error))
+        for a, b in zip(small, large, strict=True)
+    ]

@@ -17,7 +17,7 @@ from meshopt_gltf.codec import lz4
 from meshopt_gltf.common.errors import UserError
 from meshopt_gltf.common.jobs import run_to_end
 from meshopt_gltf.formats import gltf
-from meshopt_gltf.pgeo import Cache, audit, layout
+from meshopt_gltf.pgeo import Cache, audit, layout, validate
 from mutation import ODD_VALUES, assert_sound, places_in
 from support import ASSETS, ROOT, contents, convert, one_mesh
 
@@ -118,6 +118,25 @@ def test_a_broken_invariant_is_named(source, table, field, row, value, problem):
     getattr(opened.tables, table)[field][row] = value
     with pytest.raises(UserError, match=problem):
         run_to_end(audit(Cache(opened.write(source.with_suffix(".pgeo")))))
+
+
+@pytest.mark.parametrize(
+    ("table", "field", "value", "problem"),
+    [
+        ("runs", "group", 10**6, "run {}: it refers to a group"),
+        ("groups", "radius", -1, "group {}: its bounds are impossible"),
+    ],
+)
+def test_a_fault_keeps_its_number_when_the_graph_is_checked_in_batches(
+    tmp_path, monkeypatch, table, field, value, problem
+):
+    monkeypatch.setattr(validate, "_RUNS_A_BATCH", 1)
+    opened = Opened(convert(ASSETS / "packed/still-life-kept.glb", tmp_path / "a.pgeo").path)
+    assert len(opened.tables.meshes) > 1
+    rows = getattr(opened.tables, table)
+    rows[field][-1] = value
+    with pytest.raises(UserError, match=problem.format(len(rows) - 1)):
+        Cache(opened.write(tmp_path / "b.pgeo"))
 
 
 def test_values_that_are_not_finite_never_reach_blender(blender, tmp_path):

@@ -1,4 +1,7 @@
-"""Open a scene from its cache: a .pgeo by itself, or a model whose static meshes come from one."""
+"""Open a scene from its cache: a .pgeo by itself, or a model whose static meshes come from one.
+
+The code that builds a cache is imported only when one is built.
+"""
 
 import functools
 import math
@@ -17,9 +20,7 @@ from ...formats import reader_for
 from ...lod import select
 from ...model.scene import Material, Mesh, Scene
 from ...pgeo import Cache, hierarchy
-from ...pipeline.build_cache import cache_for_import
 from ...pipeline.cache_materials import take_images
-from ...pipeline.merge import merged_for_import
 from ..data.mesh_writer import choose_normals
 from ..data.saved_properties import link_of
 from ..data.units import units_per_metre
@@ -27,7 +28,6 @@ from ..importer.builder import Built
 from ..importer.full_import import Imported, create
 from ..importer.materials.companion import find_materials
 from . import freshness, links
-from .conversion_job import convert
 from .session import session
 
 
@@ -35,6 +35,9 @@ def open_converted(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Job[Imported]:
     """Merged files, or one that only Blender reads. All of the scene comes from their cache."""
+    from ...pipeline.merge import merged_for_import
+    from .conversion_job import convert
+
     if request.merged:
         cache = yield from merged_for_import(request, report)
     else:
@@ -44,7 +47,13 @@ def open_converted(
 
 
 def write_cache(request: ImportRequest, report: Report) -> Job[None]:
-    _say_where((yield from cache_for_import(request)), request, report)
+    _say_where((yield from _built(request)), request, report)
+
+
+def _built(request: ImportRequest) -> Job[Cache]:
+    from ...pipeline.build_cache import cache_for_import
+
+    return cache_for_import(request)
 
 
 def open_model(
@@ -54,7 +63,7 @@ def open_model(
     with errors_name_file(request.path):
         scene = reader_for(request.path).read(request.path, request.reading, report)
         cache = freshness.cache_of(scene, request)
-    cache = cache or (yield from cache_for_import(replace(request, write_cache=True)))
+    cache = cache or (yield from _built(replace(request, write_cache=True)))
     _say_where(cache, request, report)
     freshness.check(cache)  # for the sidebar, which may not read the source itself
     with errors_name_file(request.path):
