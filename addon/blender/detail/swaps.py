@@ -1,5 +1,6 @@
 """Change the geometry inside meshes, so that all that refers to them stays as it is."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
@@ -21,7 +22,7 @@ from . import links, slots
 from .changes import edits, routine, stamps
 
 _MOST_LOADERS = 4  # Blender takes meshes no faster than so many threads decode them
-_WORTH_A_THREAD = 10_000  # vertices in a mesh's open groups, on average
+_WORTH_A_THREAD = 10_000  # vertices in a mesh's open groups
 
 
 class Order(NamedTuple):
@@ -43,16 +44,21 @@ class Order(NamedTuple):
 
 @contextmanager
 def loading(orders: list[Order]) -> Iterator[Iterator[Geometry]]:
-    """Their geometry in turn. Threads decode the next few while Blender takes one."""
-    if len(orders) < 2 or sum(map(Order.vertex_count, orders)) < _WORTH_A_THREAD * len(orders):
-        yield (order.cache.load(order.number, order.cut) for order in orders)
-        return
+    """Their geometry in turn. Threads decode the next few large ones while Blender takes one.
+
+    A small one would spend longer passing the interpreter's lock to and fro than decoding.
+    """
+    is_ahead = [len(orders) > 1 and order.vertex_count() >= _WORTH_A_THREAD for order in orders]
+    large = itertools.compress(orders, is_ahead)
     threads = min(_MOST_LOADERS, max(1, thread_count() - 1))
     with (
         ThreadPoolExecutor(threads) as pool,
-        closing(map_ahead(pool.map, Order.load, orders, 2 * threads)) as geometries,
+        closing(map_ahead(pool.map, Order.load, large, 2 * threads)) as ahead,
     ):
-        yield geometries
+        yield (
+            next(ahead) if is_own else order.cache.load(order.number, order.cut)
+            for order, is_own in zip(orders, is_ahead, strict=True)
+        )
 
 
 class Swaps:
