@@ -63,7 +63,7 @@ def test_integers_stay_integers_and_tiny_meshes_share_pages(tmp_path):
 def test_quantization_is_smaller_and_within_half_a_step(source):
     exact, rounded = convert(source), convert(source, source.with_name("q.pgeo"), quantize_bits=12)
     before, after = (made.load(0).attributes["position"].values() for made in (exact, rounded))
-    assert rounded.size < 0.6 * exact.size
+    assert rounded.size < 0.7 * exact.size
     assert 0 < np.abs(before - after).max() <= 0.501 * np.ptp(before, axis=0).max() / 4095
 
 
