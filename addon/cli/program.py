@@ -15,6 +15,7 @@ _COMMANDS = {"import": import_, "cache": cache, "pack": pack, "info": info, "aud
 
 def run() -> NoReturn:
     gc.set_threshold(200_000)  # a large scene is many objects, and none of them is garbage
+    sys.setswitchinterval(0.0003)  # a thread between two kernels soon gets the interpreter back
     status = main(sys.argv[1:])
     if "bpy" in sys.modules:  # bpy 4.2 can crash while the interpreter shuts down
         with muted_output():  # on Windows, it then reports all its memory as leaked

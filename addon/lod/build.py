@@ -13,7 +13,7 @@ The work comes in *tasks* of a bounded size, whose results depend on nothing but
 import enum
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -78,12 +78,18 @@ class Levels(NamedTuple):
         return cls(records, links.view(LINK), each, Runs.parse(*left))
 
 
-def build_levels(task: Task, mapper: Mapper = map) -> Levels:
-    """Groups are simplified on the threads of `mapper`, which does not affect the result."""
+Meanwhile = Callable[[Sequence[bytes]], object]
+
+
+def build_levels(task: Task, mapper: Mapper = map, meanwhile: Meanwhile = lambda _: None) -> Levels:
+    """Groups are simplified on the threads of `mapper`, which does not affect the result.
+
+    Once only one group is left, those threads are free, and `meanwhile` gets the chunks so far.
+    """
     if task.goal == Goal.EACH_COARSEST:
         step = Step(_KEEP, _CAREFUL_TRIES)
         return Levels.parse(build_kernels.reduce_meshes(task.runs, task.parts, step))
-    builder = _Builder(task, mapper)
+    builder = _Builder(task, mapper, meanwhile)
     if task.goal == Goal.UNSIMPLIFIED:
         builder.close([[run] for run in range(len(task.runs.table))], math.inf, are_tied=False)
     else:
@@ -92,8 +98,8 @@ def build_levels(task: Task, mapper: Mapper = map) -> Levels:
 
 
 class _Builder:
-    def __init__(self, task: Task, mapper: Mapper) -> None:
-        self._task, self._mapper, self._runs = task, mapper, task.runs
+    def __init__(self, task: Task, mapper: Mapper, meanwhile: Meanwhile) -> None:
+        self._task, self._mapper, self._meanwhile, self._runs = task, mapper, meanwhile, task.runs
         self._made: list[Levels] = []
         self._next_group, self._last_tie = len(task.runs.table), 0
 
@@ -111,7 +117,10 @@ class _Builder:
             enough = max(enough, int(_SECTION_LEFT * TASK_TRIANGLES))
         for largest in LARGEST_GROUPS:
             while (total := len(self._runs.triangles)) > enough:
-                self._round(self._gathered(largest))
+                if len(groups := self._gathered(largest)) == 1 and self._mapper is not map:
+                    self._mapper = map
+                    self._meanwhile(self.levels().chunks)
+                self._round(groups)
                 if len(self._runs.triangles) > _STALLED * total:
                     break
         if len(self._runs.table) and not enough:  # every place is on a border: all must go at once

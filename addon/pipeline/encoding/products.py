@@ -1,7 +1,8 @@
 """What one step of a build makes, as the journal holds it."""
 
 import functools
-from collections.abc import Callable, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +12,13 @@ from ...common.errors import UserError
 from ...common.lookahead import Mapper
 from ...lod.build import Levels, Task, build_levels
 from ...lod.runs import LINK, RECORD, Runs
+from ...pgeo.layout import Entry
 from ...pgeo.tables import PAGE
 from ...pgeo.writer.pages import OWN_PAGE_BYTES, STORED, stored_chunk
 from .journal import Journal
 
 _RECORDS, _LINKS, _ENTRIES, _CHUNKS, _LEFT = 0, 1, 2, 3, range(4, 7)  # a record's parts
+_Stored = tuple[bytes, Entry]
 
 
 class Product(NamedTuple):
@@ -44,16 +47,26 @@ def produce(journal: Journal, key: bytes, make: Callable[[], Sequence[bytes]]) -
 
 
 def parts_of(levels: Levels, lz4_level: int, mapper: Mapper = map) -> list[bytes]:
+    return _parts(levels, [*_stored(levels.chunks, lz4_level, mapper)])
+
+
+def run_task(task: Task, lz4_level: int, mapper: Mapper = map) -> list[bytes]:
+    begun: list[Iterator[_Stored]] = []
+    levels = build_levels(task, mapper, lambda own: begun.append(_stored(own, lz4_level, mapper)))
+    stored = [*itertools.chain(*begun)]
+    return _parts(levels, [*stored, *_stored(levels.chunks[len(stored) :], lz4_level, mapper)])
+
+
+def _stored(chunks: Sequence[bytes], lz4_level: int, mapper: Mapper) -> Iterator[_Stored]:
     store = functools.partial(stored_chunk, lz4_level=lz4_level)
-    has_pages = max(map(len, levels.chunks), default=0) >= OWN_PAGE_BYTES
-    stored = list((mapper if has_pages and len(levels.chunks) < 256 else map)(store, levels.chunks))
+    has_pages = max(map(len, chunks), default=0) >= OWN_PAGE_BYTES
+    return (mapper if has_pages and len(chunks) < 256 else map)(store, chunks)
+
+
+def _parts(levels: Levels, stored: list[_Stored]) -> list[bytes]:
     entries = np.array([entry for _, entry in stored], PAGE)
     return [
         *(table.tobytes() for table in (levels.records, levels.links, entries)),
         b"".join(data for data, _ in stored),
         *(table.tobytes() for table in levels.left),
     ]
-
-
-def run_task(task: Task, lz4_level: int, mapper: Mapper = map) -> list[bytes]:
-    return parts_of(build_levels(task, mapper), lz4_level, mapper)
