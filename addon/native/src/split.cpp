@@ -5,7 +5,7 @@
 
 namespace {
 
-const double SAMPLES = 2; // for each part, times the root of its size
+const double SAMPLES = 8; // for each part, times the root of its size
 
 struct Item {
     Vec3 centre;
