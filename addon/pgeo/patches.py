@@ -44,13 +44,13 @@ def _moved(patch: Patch) -> Array:
 
 
 def decode_joined(
-    info: MeshInfo, chunks: list[memoryview], vertex_counts: Array, runs: Array, drawn: Array
+    info: MeshInfo, data: Array, sizes: Array, vertex_counts: Array, runs: Array, drawn: Array
 ) -> Patch | None:
-    """As decoding, checking and joining them, in one native call. None if one may be damaged."""
-    data, row_count = np.frombuffer(b"".join(chunks), np.uint8), sum(vertex_counts.tolist())
+    """Decode, check and join the chunks in `data` in one call. None if one may be damaged."""
+    row_count = sum(vertex_counts.tolist())
     if row_count * info.row_size > _MOST_EXPANSION * len(data):
         return None
-    groups = np.column_stack([vertex_counts, [*map(len, chunks)]]).astype(np.uint32)
+    groups = np.column_stack([vertex_counts, sizes]).astype(np.uint32)
     counts = runs["triangles"].astype(np.int64)
     rows, moved = np.empty((row_count, info.row_size), np.uint8), np.empty((row_count, 3), "f4")
     triangles = np.empty((counts[drawn].sum(), 3), np.int32)

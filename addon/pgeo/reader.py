@@ -33,7 +33,7 @@ from .layout import (
     check_length,
     read_front,
 )
-from .meshes import parse_meshes
+from .meshes import Table, parse_meshes
 from .page_cache import recent_pages
 from .tables import Tables
 from .validate import check_tables
@@ -203,13 +203,20 @@ class Cache:
         own = np.flatnonzero(wanted.take(graph.runs["group"]))
         runs, drawn, records = graph.runs.take(own), drawn[own], graph.groups.take(groups)
         if available():
-            data = []
-            for number in records["chunk"].tolist():
-                with self._chunk(number) as chunk:
-                    data.append(chunk)
-            if joined := patches.decode_joined(info, data, records["vertices"], runs, drawn):
+            data, sizes = self._end_to_end(records["chunk"])
+            if joined := patches.decode_joined(info, data, sizes, records["vertices"], runs, drawn):
                 return joined
         return patches.join([self.patch(mesh, group) for group in groups.tolist()], runs, drawn)
+
+    def _end_to_end(self, numbers: Array) -> tuple[Array, Array]:
+        """These chunks' bytes, and their sizes. One array can go to a file under a memory limit."""
+        sizes = self.tables.chunks["size"][numbers]
+        data, end = np.empty(sum(sizes.tolist()), np.uint8), 0
+        for number in numbers.tolist():
+            with self._chunk(number) as chunk:
+                data.data[end : end + len(chunk)] = chunk
+            end += len(chunk)
+        return data, sizes
 
     def patch(self, mesh: int, group: int) -> Patch:
         info, (groups, runs, _) = self.meshes[mesh], self.graphs[mesh]
@@ -229,11 +236,13 @@ class Cache:
         """A table's uint8 rows; none if the mesh does not have it."""
         info = self.meshes[mesh]
         width = info.table_widths[name]
-        pieces = [np.empty((0, width), np.uint8)]
-        for number, rows in info.tables[name].pieces() if name in info.tables else ():
+        table = info.tables.get(name, Table(0, 0))
+        whole, end = np.empty((table.rows, width), np.uint8), 0
+        for number, rows in table.pieces():
             with self._chunk(number) as chunk:
-                pieces.append(chunks.decode_rows(chunk, rows, width))
-        return np.concatenate(pieces)
+                whole[end : end + rows] = chunks.decode_rows(chunk, rows, width)
+            end += rows
+        return whole
 
     def read_chunks(self, numbers: Array) -> bytes:
         """Many, end to end, past the page cache. An error does not say which page is at fault."""
