@@ -32,8 +32,7 @@ REVISION = 1
 TASK_TRIANGLES = 1 << 18  # about; a task has up to half as many again
 LARGEST_GROUPS = (10_240, 24_576, 65_536)  # the later ones where borders leave too little to do
 _KEEP = 0.5
-_KEEP_FINE = 0.85  # where a few groups are the whole mesh, halves are too coarse for a budget
-_FEW_GROUPS = 4
+_KEEP_FINE = 0.85  # where one or two groups are the whole mesh, halves are too coarse for a budget
 _MANY_RUNS = 64  # each mesh of a group takes its own time and record, at every level
 _MANY_GROUPS = 8  # a level this fine takes most of the time, and gains least from care
 _CAREFUL_TRIES = 3
@@ -192,7 +191,7 @@ class _Builder:
 
     def _step(self, group_count: int) -> Step:
         goal, keep = self._task.goal, _KEEP
-        if goal == Goal.FINE_STEPS and group_count <= _FEW_GROUPS:
+        if goal == Goal.FINE_STEPS and group_count <= 2:
             keep = _KEEP_FINE if len(self._runs.table) <= _MANY_RUNS else _KEEP_FINE**2
         is_fine_level = goal == Goal.SECTION or group_count > _MANY_GROUPS
         return Step(keep, 1 if is_fine_level else _CAREFUL_TRIES)
