@@ -1,15 +1,15 @@
 """Weathered blocks, columns and boulders."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from glb import Array
 from shapes import Random, unit
 
-from .surfaces import Surface, fractal, joined, mixed, noise, normals, quads, ramp
+from .surfaces import Surface, Vector, fractal, joined, mixed, noise, normals, quads, ramp
 
 LIMESTONE, GREY_ROCK, CLAY = (0.52, 0.385, 0.23), (0.36, 0.31, 0.24), (0.45, 0.17, 0.07)
 DRUM_HEIGHT, DRUMS, CAPITAL_HEIGHT = 0.9, 6, 0.7
@@ -22,7 +22,7 @@ class Mason:
     rng: Random
     detail: float  # 1 puts vertices a centimetre or a few apart
 
-    def block(self, size: Any, spacing: float = 0.03, wear: float = 1) -> Surface:
+    def block(self, size: Vector, spacing: float = 0.03, wear: float = 1) -> Surface:
         """Standing on the origin, with chipped edges."""
         half = np.divide(size, 2)
         cube, faces = _cube(*(self._steps(side, spacing) for side in size))
@@ -86,9 +86,9 @@ class Mason:
         points[:, :2] *= 1 + 0.025 * bands[:, None]
         return self._weathered(points, faces, CLAY, depth=0.25)
 
-    def _turned(self, profile: Any, spacing: float) -> tuple[Array, Array]:
+    def _turned(self, profile: Sequence[Vector], spacing: float) -> tuple[Array, Array]:
         """A profile of radii and heights, which starts and ends on the axis."""
-        radii, heights = np.transpose(profile)
+        radii, heights = np.array(profile).T
         along = np.cumsum([0, *np.hypot(np.diff(radii), np.diff(heights))])
         at = np.linspace(0, along[-1], self._steps(along[-1], spacing) + 3)
         radius, height = np.interp(at, along, radii).clip(1e-3), np.interp(at, along, heights)
@@ -97,7 +97,7 @@ class Mason:
         points = np.column_stack([ring.real, ring.imag, height.repeat(sides)])
         return points, quads(len(at), sides, wrap=True)
 
-    def _weathered(self, points: Array, faces: Array, color: Any, depth: float = 1) -> Surface:
+    def _weathered(self, points: Array, faces: Array, color: Vector, depth: float = 1) -> Surface:
         """Pitted along its bedding, streaked by rain, and with lichen on top."""
         at, outward = points + self._seed(), normals(points, faces)
         soft = ramp(fractal(at * (1.2, 1.2, 3), 3), -0.3, 0.8)

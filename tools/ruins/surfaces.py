@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from glb import Array
 from shapes import Random, unit
+
+Vector = Sequence[float] | Array
 
 _LATTICE = Random(0).uniform(-1, 1, 64**3).astype(np.float32)
 _TWIST = np.array([(0, 0.8, 0.6), (-0.8, 0.36, -0.48), (-0.6, -0.48, 0.64)], np.float32)
@@ -18,7 +20,7 @@ class Surface(NamedTuple):
     faces: Array
     colors: Array  # linear
 
-    def placed(self, at: Any, turn: float = 0, tilt: float = 0) -> "Surface":
+    def placed(self, at: Vector, turn: float = 0, tilt: float = 0) -> "Surface":
         """Tilted about Y, then turned about Z, then moved."""
         (c, s), (ct, st) = ((np.cos(angle), np.sin(angle)) for angle in (turn, tilt))
         matrix = np.array([(c * ct, -s, c * st), (s * ct, c, s * st), (-st, 0, ct)])
@@ -77,5 +79,5 @@ def ramp(values: Array, start: float, end: float) -> Array:
     return np.asarray(share * share * (3 - 2 * share))
 
 
-def mixed(first: Any, second: Any, share: Array) -> Array:
+def mixed(first: Vector, second: Vector, share: Array) -> Array:
     return np.asarray(first + np.subtract(second, first) * share[:, None])
