@@ -56,8 +56,8 @@ def loading(orders: list[Order]) -> Iterator[Iterator[Geometry]]:
         closing(map_ahead(pool.map, Order.load, large, 2 * threads)) as ahead,
     ):
         yield (
-            next(ahead) if is_own else order.cache.load(order.number, order.cut)
-            for order, is_own in zip(orders, is_ahead, strict=True)
+            next(ahead) if is_large else order.cache.load(order.number, order.cut)
+            for order, is_large in zip(orders, is_ahead, strict=True)
         )
 
 
