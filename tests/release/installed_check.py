@@ -72,7 +72,7 @@ def check_features(archive, decoder, assets):
 
 
 def check_upgrade(archive, saved_preferences):
-    """Install over the preferences that release 1.0 saved."""
+    """Install over the preferences that an earlier release saved."""
     bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default")
     shutil.copy(saved_preferences, bpy.utils.user_resource("CONFIG", create=True))
     bpy.ops.wm.read_userpref()
@@ -80,6 +80,8 @@ def check_upgrade(archive, saved_preferences):
     assert (kept.unpack, kept.weld, kept.lenient, kept.drag_and_drop) == (False, True, True, False)
     assert (kept.normals, kept.instancing) == ("FAST", "OBJECTS")
     assert (kept.lz4_level, kept.threads, kept.cache_folder) == (5, 3, "//caches")
+    if "format-2" in Path(saved_preferences).parent.name:
+        assert (kept.recentre, kept.memory) == (False, 512)
 
 
 if __name__ == "__main__":

@@ -64,8 +64,9 @@ def archive(tmp_path_factory):
 @pytest.mark.skipif(
     importlib.metadata.version("bpy").startswith("4.2"), reason="it crashes in read_userpref"
 )
-def test_the_zip_keeps_the_preferences_of_release_1_0(clean_blender, archive):
-    saved = ROOT / "tests/data/release-1.0/userpref.blend"
+@pytest.mark.parametrize("release", ["release-1.0", "release-1.0-format-2"])
+def test_the_zip_keeps_the_preferences_of_each_release(clean_blender, archive, release):
+    saved = ROOT / "tests/data" / release / "userpref.blend"
     assert "all checks passed" in clean_blender("check_upgrade", archive, saved)
 
 
