@@ -14,13 +14,14 @@ PYTHON ?= $(or $(call find_python,$(PYTHON_VERSION)),$(error Blender $(BLENDER) 
 VENV := .venv-$(BLENDER)
 RUN := $(VENV)/bin/python
 LINT := .venv-lint
+NEWEST_NUMPY := .venv-numpy
 NODE_TOOLS := tools/node/node_modules
 PIP_INSTALL := -m pip install -qq --disable-pip-version-check
 # actionlint's makers publish nothing on PyPI, so it comes from conda-forge.
 ACTIONLINT := .venv-actionlint
 CONDA_CLIENT = $(firstword $(shell for c in micromamba mamba conda; do command -v $$c; done; true))
 
-.PHONY: demo ruins test lint lint-workflows extension wheel bench assets setup clean
+.PHONY: demo ruins test test-numpy lint lint-workflows extension wheel bench assets setup clean
 
 demo: setup
 	@$(RUN) tools/demo.py
@@ -31,6 +32,10 @@ ruins: $(VENV)/ready
 
 test: setup
 	$(RUN) -m pytest -q $(ARGS)
+
+# Blender chooses its numpy, but the command line gets the newest. That needs BLENDER=5.3's Python.
+test-numpy: setup $(NEWEST_NUMPY)/ready
+	PYTHONPATH=$(CURDIR)/$(NEWEST_NUMPY) $(RUN) -m pytest -q -m "not blender" --ignore tests/release $(ARGS)
 
 lint: $(LINT)/ready
 	$(LINT)/bin/ruff check .
@@ -66,6 +71,11 @@ $(VENV)/ready: pyproject.toml tools/requirements.txt tools/requirements-$(BLENDE
 	@$(PYTHON) -m venv $(VENV)
 	@$(RUN) $(PIP_INSTALL) -r tools/requirements-$(BLENDER).txt -e .
 	@touch $@
+
+$(NEWEST_NUMPY)/ready: tools/requirements-numpy.txt | $(VENV)/ready
+	rm -rf $(NEWEST_NUMPY)
+	$(RUN) $(PIP_INSTALL) --target $(NEWEST_NUMPY) -r $<
+	touch $@
 
 $(LINT)/ready: tools/requirements-lint.txt
 	$(PYTHON) -m venv $(LINT)

@@ -10,6 +10,13 @@ def pytest_addoption(parser):
     parser.addoption("--fuzz", type=int, default=1, help="multiply the seeded tests' rounds")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "registered" in item.fixturenames:
+            item.add_marker("blender")
+
+
 @pytest.fixture
 def rounds(request):
     """How many rounds a seeded test runs, given its usual number."""

@@ -97,7 +97,7 @@ class Graph(NamedTuple):
         return float(self.groups["error"][~cut].max(initial=0))
 
     def run_levels(self) -> Array:
-        levels: Array = np.append(self.groups["level"] + 1, 0)[self.runs["source"]]
+        levels: Array = np.pad(self.groups["level"].astype(int) + 1, (0, 1))[self.runs["source"]]
         return levels
 
     def additions(self) -> tuple[Array, Array]:

@@ -58,7 +58,8 @@ class GraphRecorder:
 
         groups = np.empty(len(records), GROUP)
         groups["chunk"], groups["vertices"] = np.arange(len(records)), records["vertices"]
-        groups["tie"] = kernels.distinct_rows(row_bytes(np.append(UNTIED, records["tie"])))[1][1:]
+        ties = np.insert(records["tie"], 0, UNTIED)  # first, so that it keeps its number
+        groups["tie"] = kernels.distinct_rows(row_bytes(ties))[1][1:]
         for name in BOUNDS.names or ():
             groups[name] = records["bounds"][name]
         runs = np.empty(len(links), RUN)
