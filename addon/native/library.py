@@ -11,7 +11,7 @@ from .binding import Library
 
 _SUFFIX = {"win32": ".dll", "darwin": ".dylib"}.get(sys.platform, ".so")
 # The manifest's. It is in the name because an upgrade cannot overwrite a DLL that is loaded.
-VERSION = "1.0.0"
+VERSION = "2.0.0"
 PATH = Path(__file__).with_name("lib") / f"meshopt_gltf-{VERSION}{_SUFFIX}"
 
 
