@@ -10,9 +10,9 @@ from ..common.jobs import Progress, run_to_end
 from ..common.requests import ImportRequest
 from . import registration
 from .data.saved_properties import keep_budgets, settings_of
-from .detail.cached_import import open_cache
-from .detail.import_job import import_model
 from .importer.full_import import Imported, select_only
+from .jobs.cached_import import open_cache
+from .jobs.import_model import import_model
 
 
 def import_to_blend(

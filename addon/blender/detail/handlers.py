@@ -13,9 +13,8 @@ from bpy.app.handlers import persistent
 
 from ..data.cached_meshes import any_cached, is_cached, is_from_library
 from ..data.saved_properties import settings_of
-from . import provenance
-from .changes import applied_transforms
-from .session import session
+from ..proxy import applied_transforms, provenance
+from ..proxy.session import session
 from .temporary import interface_lock
 from .textures import hooks as textures
 from .viewport import follower
@@ -130,7 +129,7 @@ def _before_save(path: str, *_: object) -> None:
     follower.clear()
     provenance.remember()
     if any_cached():
-        from . import external_files
+        from ..proxy import external_files
         from .temporary import cuts
 
         cuts.prepare_to_save(Path(path))
@@ -190,8 +189,8 @@ def _after_load(*_: object) -> None:
     follower.clear()
     provenance.remember()
     if any_cached():
-        from . import external_files, stand_ins
-        from .changes import stamps
+        from ..proxy import external_files, stamps
+        from . import stand_ins
 
         stand_ins.set_aside(list(bpy.data.objects))
         stand_ins.remove_unused()

@@ -14,7 +14,7 @@ from ...lod import select
 from ...lod.graph import Graph
 from ..data import attributes, view_modifier
 from ..data.cached_meshes import is_cached, is_whole, mesh_of, triangle_count
-from .changes import routine
+from ..proxy import routine
 
 
 @dataclass

@@ -15,10 +15,10 @@ from ...model.geometry import Geometry
 from ...pgeo import Cache
 from ..data.cached_meshes import cached_objects, is_from_library, mesh_of, triangle_count
 from ..data.saved_properties import CacheLink, link_of
-from . import links, provenance, stand_ins, swaps
-from .changes import edits, routine
+from ..proxy import edits, links, provenance, routine, swaps
+from ..proxy.session import session
+from . import stand_ins
 from .placement import DrawnCopies
-from .session import session
 
 
 @dataclass(eq=False)

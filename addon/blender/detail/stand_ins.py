@@ -7,8 +7,7 @@ import bpy
 
 from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
 from ..data.saved_properties import link_of
-from . import links
-from .changes import edits, routine
+from ..proxy import edits, links, routine
 
 
 def identity(mesh: bpy.types.Mesh) -> int:

@@ -43,7 +43,7 @@ class ImportCache(ImportOperator, BuildFields):
     def import_file(
         self, context: bpy.types.Context, request: ImportRequest, report: Report
     ) -> "Job[Imported]":
-        from ..detail.cached_import import open_cache
+        from ..jobs.cached_import import open_cache
 
         yield 0
         with progress_cursor(context) as show:
@@ -89,7 +89,7 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
         from ...pipeline.cache_summary import totals_of
-        from ..detail.export_job import export_cache
+        from ..jobs.export_cache import export_cache
 
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
         caching = self.cache_options(self.quantize * self.quantize_bits)
@@ -136,7 +136,7 @@ class RebuildCache(JobOperator):
         return self.execute(context)
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ..detail.actions.rebuild_job import rebuild
+        from ..jobs.rebuild import rebuild
 
         report = Report()
         cache = yield from rebuild(context, mesh_of(cached_objects([context.object])[0]), report)

@@ -18,9 +18,10 @@ from ..data.cached_meshes import (
     triangle_count,
 )
 from ..data.saved_properties import link_of, settings_of
-from ..detail import handlers, provenance
+from ..detail import handlers
 from ..detail.temporary import interface_lock
 from ..detail.viewport import follower
+from ..proxy import provenance
 from .status import Status
 
 if TYPE_CHECKING:
@@ -60,7 +61,7 @@ class DetailOperator(bpy.types.Operator):
         self.act(context, plans.cached_meshes(objects, report), report)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
-        from ..detail.changes import edits
+        from ..proxy import edits
 
         self._take_defaults(context)
         if edited := list(edits.edited(mesh_of(obj) for obj in self._in_scope(context))):
@@ -70,7 +71,7 @@ class DetailOperator(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> Status:
         self._take_defaults(context)
-        from ..detail import external_files
+        from ..proxy import external_files
 
         follower.clear()
         report = Report()
@@ -257,7 +258,7 @@ class Relink(DetailOperator):
     def run(
         self, context: bpy.types.Context, objects: list[bpy.types.Object], report: Report
     ) -> None:
-        from ..detail.actions.relink import relink, relink_folder
+        from ..jobs.relink import relink, relink_folder
 
         meshes = [mesh_of(obj) for obj in objects]
         chosen = [mesh_of(obj) for obj in cached_objects(context.selected_objects)] or meshes
@@ -285,8 +286,9 @@ class MakeLocal(DetailOperator):
     def run(
         self, context: bpy.types.Context, objects: list[bpy.types.Object], report: Report
     ) -> None:
-        from ..detail import links, plans
+        from ..detail import plans
         from ..detail.textures import actions as textures
+        from ..proxy import links
 
         if self.full_detail:
             meshes = plans.cached_meshes(objects, report)

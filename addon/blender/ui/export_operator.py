@@ -127,7 +127,7 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
         return ModelExportRequest(path, self.export_options(), packing)
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ..detail.gltf_export.job import export_model
+        from ..jobs.export_model import export_model
 
         start, request, report = time.perf_counter(), self.request(), Report()
         triangles, size = yield from export_model(context, request, report)

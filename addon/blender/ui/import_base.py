@@ -17,8 +17,8 @@ from ...common.requests import ImportRequest
 from ...common.totals import geometry_in_words
 from ..data.cached_meshes import any_cached, triangle_count
 from ..data.saved_properties import keep_budgets, settings_of
-from ..detail import provenance
 from ..detail.textures.hooks import any_reduced
+from ..proxy import provenance
 from . import file_summary, preferences
 from .job_operators import JobOperator
 from .status import Status
@@ -199,7 +199,7 @@ class ImportOperator(JobOperator, ImportHelper):
             if had_small_images or count > 1:
                 self._spend_texture_budget(objects)
             if any_cached():
-                from ..detail import external_files
+                from ..proxy import external_files
 
                 external_files.update()
             what = requests[0].path.name if count == 1 else counted(len(reports), "file")

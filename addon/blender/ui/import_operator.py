@@ -91,7 +91,7 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
     def import_file(
         self, context: bpy.types.Context, request: ImportRequest, report: Report
     ) -> "Job[Imported]":
-        from ..detail.import_job import import_model
+        from ..jobs.import_model import import_model
 
         with progress_cursor(context) as show:
             return (yield from import_model(context, request, report, show))

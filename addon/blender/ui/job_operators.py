@@ -10,8 +10,8 @@ import bpy
 
 from ...common.errors import Report, UserError
 from ...common.jobs import Job, run_to_end
-from ..detail.session import session
 from ..detail.viewport import follower
+from ..proxy.session import session
 from . import preferences
 from .status import Status
 

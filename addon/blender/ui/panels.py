@@ -14,8 +14,8 @@ from ..data.cached_meshes import (
     triangle_count,
 )
 from ..data.saved_properties import link_of, settings_of
-from ..detail.session import session
 from ..detail.viewport import follower
+from ..proxy.session import session
 from . import detail_operators as operators
 from .cache_operators import RebuildCache
 from .labels import Icon, draw_rows, draw_wrapped
@@ -163,7 +163,7 @@ def _draw_cache(layout: bpy.types.UILayout, mesh: bpy.types.Mesh) -> None:
 
 
 def _cache_state(mesh: bpy.types.Mesh) -> tuple[str, State]:
-    from ..detail import freshness, links
+    from ..proxy import freshness, links
 
     path = links.locate(mesh)
     try:
@@ -176,7 +176,7 @@ def _cache_state(mesh: bpy.types.Mesh) -> tuple[str, State]:
 
 
 def _is_outdated(mesh: bpy.types.Mesh) -> bool:
-    from ..detail import links
+    from ..proxy import links
 
     with suppress(UserError):
         return session.open_cache(links.locate(mesh)).is_outdated

@@ -50,7 +50,7 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
         return cast(Status, ExportHelper.invoke(self, context, event))
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ..detail.actions.make_proxy import make_proxies
+        from ..jobs.make_proxy import make_proxies
 
         if not self.filepath:
             raise UserError("No file was chosen.")
@@ -98,8 +98,8 @@ class Crop(bpy.types.Operator):
     def execute(self, context: bpy.types.Context) -> Status:
         import numpy as np
 
-        from ..detail.actions.crop import crop_objects
         from ..importer.full_import import select_only
+        from ..jobs.crop import crop_objects
 
         follower.clear()
         self._take_defaults(context)

@@ -5,7 +5,7 @@ import pytest
 
 import looking
 from looking import count
-from meshopt_gltf.blender.detail import links
+from meshopt_gltf.blender.proxy import links
 from support import SOURCE_TRIANGLES, open_edges
 
 operators = bpy.ops.object

@@ -5,8 +5,8 @@ import pytest
 
 from looking import count
 from meshopt_gltf.blender.detail import handlers
-from meshopt_gltf.blender.detail.session import session
 from meshopt_gltf.blender.detail.temporary import renders
+from meshopt_gltf.blender.proxy.session import session
 from support import SOURCE_TRIANGLES, convert, ring
 
 

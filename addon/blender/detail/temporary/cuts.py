@@ -11,9 +11,9 @@ from ....common.errors import Report, UserError
 from ...data import attributes, snapshots
 from ...data.cached_meshes import cached_objects, is_from_library, mesh_of
 from ...data.saved_properties import link_of
-from .. import links, plans, stand_ins
-from ..changes import routine
-from ..session import Shown, ShownCuts, session
+from ...proxy import links, routine
+from ...proxy.session import Shown, ShownCuts, session
+from .. import plans, stand_ins
 
 
 @contextmanager

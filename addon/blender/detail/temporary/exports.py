@@ -4,8 +4,8 @@ import bpy
 
 from ...data.cached_meshes import evaluated_objects
 from ...data.saved_properties import settings_of
+from ...proxy.session import session
 from .. import plans
-from ..session import session
 from ..textures.temporary import load_originals
 from . import cuts
 

@@ -8,9 +8,10 @@ import bpy
 from ....common.errors import Report, UserError
 from ...data.cached_meshes import evaluated_objects
 from ...data.saved_properties import settings_of
-from .. import freshness, plans
+from ...proxy import freshness
+from ...proxy.session import Cameras, session
+from .. import plans
 from ..placement import camera_view
-from ..session import Cameras, session
 from ..textures import temporary as images
 from ..textures.hooks import any_reduced
 from . import cuts

@@ -4,7 +4,7 @@ import bpy
 
 from ...data.cached_meshes import any_cached
 from ...data.gltf.origins import origin_of
-from ..session import Purpose, session
+from ...proxy.session import Purpose, session
 
 
 def any_reduced() -> bool:

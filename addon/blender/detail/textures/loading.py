@@ -13,8 +13,8 @@ from ....model.scene import ImageSize
 from ....pgeo import Cache
 from ...data.cached_meshes import is_cached
 from ...data.gltf.image_origins import SizedImage, sized_images
-from .. import links
-from ..session import session
+from ...proxy import links
+from ...proxy.session import session
 
 Plan = dict[SizedImage, int]  # levels
 

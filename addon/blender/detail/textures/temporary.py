@@ -14,8 +14,8 @@ from ... import compat
 from ...data.cached_meshes import evaluated_objects
 from ...data.gltf.image_origins import SizedImage, sized_images
 from ...data.saved_properties import settings_of
+from ...proxy.session import Purpose, session
 from ..placement import camera_view
-from ..session import Purpose, session
 from ..temporary.cuts import warnings_shown
 from . import loading, screen_sizes
 from .usage import images_at_stake

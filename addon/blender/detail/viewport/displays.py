@@ -15,7 +15,7 @@ import bpy
 from ....model.geometry import Geometry
 from ...data import geometry_nodes, mesh_writer, view_modifier
 from ...data.cached_meshes import mesh_of, point_count, triangle_count
-from ..changes import routine
+from ...proxy import routine
 
 # The `session_uid`s of a mesh and of the materials that an object gives it; how it draws points.
 Look = tuple[int, ...]

@@ -25,10 +25,10 @@ from ... import compat
 from ...data import view_modifier
 from ...data.cached_meshes import evaluated_objects, is_cached, mesh_of
 from ...data.saved_properties import settings_of
-from .. import links, plans
-from ..changes import edits
+from ...proxy import edits, links
+from ...proxy.session import session
+from .. import plans
 from ..placement import DrawnCopies
-from ..session import session
 from ..textures.hooks import any_reduced
 from ..textures.temporary import for_views
 from . import obstacles

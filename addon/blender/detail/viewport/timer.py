@@ -4,8 +4,8 @@ import re
 
 import bpy
 
+from ...proxy.session import session
 from .. import handlers
-from ..session import session
 from ..temporary import interface_lock
 from . import follower
 

@@ -11,8 +11,8 @@ from mathutils import Matrix
 import looking
 from looking import count, drawn_triangles
 from meshopt_gltf.blender.data import view_modifier
-from meshopt_gltf.blender.detail.changes import routine
 from meshopt_gltf.blender.detail.viewport import follower, refinement
+from meshopt_gltf.blender.proxy import routine
 from support import SOURCE_TRIANGLES, open_edges
 from views import look_at, perspective
 

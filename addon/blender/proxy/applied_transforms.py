@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import bpy
 from mathutils import Matrix
 
-from ...data.cached_meshes import is_cached, mesh_of
-from ..session import session
+from ..data.cached_meshes import is_cached, mesh_of
+from .session import session
 
 _FEW = 1000  # vertices
 

@@ -6,7 +6,7 @@ import pytest
 
 import looking
 from looking import count
-from meshopt_gltf.blender.detail.session import session
+from meshopt_gltf.blender.proxy.session import session
 from support import reported
 
 operators = bpy.ops.object

@@ -16,10 +16,10 @@ from ...pgeo.hierarchy import materials_of
 from ...pipeline.build_cache import cache_scene
 from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
 from ..data.site_origin import put_back
+from ..detail.textures.loading import needs_cache
+from ..detail.textures.temporary import originals
 from ..exporter.scene_reader import chosen_objects, read_scene
-from . import links, provenance
-from .textures.loading import needs_cache
-from .textures.temporary import originals
+from ..proxy import links, provenance
 
 
 def export_cache(

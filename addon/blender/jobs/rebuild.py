@@ -4,17 +4,17 @@ from typing import cast
 
 import bpy
 
-from ....common.errors import Report
-from ....common.jobs import Job
-from ....lod import select
-from ....pgeo import Cache
-from ....pipeline.build_cache import rebuild_cache
-from ...data.cached_meshes import is_cached, scene_objects, triangle_count
-from ...data.user_preferences import build_memory, preference
-from .. import links, plans
-from ..changes import routine
-from ..placement import DrawnCopies
-from ..session import session
+from ...common.errors import Report
+from ...common.jobs import Job
+from ...lod import select
+from ...pgeo import Cache
+from ...pipeline.build_cache import rebuild_cache
+from ..data.cached_meshes import is_cached, scene_objects, triangle_count
+from ..data.user_preferences import build_memory, preference
+from ..detail import plans
+from ..detail.placement import DrawnCopies
+from ..proxy import links, routine
+from ..proxy.session import session
 
 
 def rebuild(context: bpy.types.Context, mesh: bpy.types.Mesh, report: Report) -> Job[Cache]:

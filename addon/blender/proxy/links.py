@@ -21,8 +21,7 @@ from ...pgeo.companion import relative
 from ...pipeline.cache_summary import points_in
 from ..data.cached_meshes import LEVEL_COLORS, triangle_count
 from ..data.saved_properties import link_of
-from . import provenance, slots
-from .changes import stamps
+from . import provenance, slots, stamps
 from .session import session
 
 # From the source's own triangles to the coarsest; the cycle repeats after eight levels.

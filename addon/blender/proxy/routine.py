@@ -12,16 +12,15 @@ import bpy
 import numpy as np
 from mathutils import Matrix
 
-from ....common.arrays import Array
-from ....common.errors import UserError
-from ....common.options import Normals
-from ....model.geometry import FLAT, POSITION, Geometry
-from ... import compat
-from ...data import attributes, mesh_writer
-from ...data.saved_properties import link_of
-from .. import links
-from ..session import session
-from . import stamps
+from ...common.arrays import Array
+from ...common.errors import UserError
+from ...common.options import Normals
+from ...model.geometry import FLAT, POSITION, Geometry
+from .. import compat
+from ..data import attributes, mesh_writer
+from ..data.saved_properties import link_of
+from . import links, stamps
+from .session import session
 
 _ROUNDING = 2e-6  # of a float32 position that was transformed a few times, relative to the largest
 _NORMAL_TOLERANCE = 2e-3

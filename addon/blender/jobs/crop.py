@@ -3,17 +3,16 @@
 import bpy
 import numpy as np
 
-from ....common.arrays import Array
-from ....common.errors import Report, UserError
-from ....lod.graph import SOURCE
-from ....model.geometry import POSITION, Geometry
-from ...data import geometry_nodes, mesh_writer
-from ...data.cached_meshes import mesh_of
-from ...data.saved_properties import link_of
-from ...data.transaction import undone_on_failure
-from .. import slots
-from ..changes import edits, routine
-from ..plans import CachedMesh, cached_meshes
+from ...common.arrays import Array
+from ...common.errors import Report, UserError
+from ...lod.graph import SOURCE
+from ...model.geometry import POSITION, Geometry
+from ..data import geometry_nodes, mesh_writer
+from ..data.cached_meshes import mesh_of
+from ..data.saved_properties import link_of
+from ..data.transaction import undone_on_failure
+from ..detail.plans import CachedMesh, cached_meshes
+from ..proxy import edits, routine, slots
 
 
 def crop_objects(

@@ -5,11 +5,11 @@ from operator import attrgetter
 
 import bpy
 
-from ....common.errors import Report
-from ... import compat
-from ...data.cached_meshes import mesh_of
-from ..session import session
+from ...common.errors import Report
+from .. import compat
+from ..data.cached_meshes import mesh_of
 from . import routine
+from .session import session
 
 _CAGES = {"SURFACE_DEFORM": "target", "MESH_DEFORM": "object"}
 # How the data path of a single vertex, edge, face or corner begins.

@@ -12,8 +12,7 @@ import looking
 from exporting import awkward_object, export, reopen
 from looking import count
 from meshopt_gltf.blender.data import attributes, mesh_writer
-from meshopt_gltf.blender.detail import links, swaps
-from meshopt_gltf.blender.detail.changes import stamps
+from meshopt_gltf.blender.proxy import links, stamps, swaps
 from meshopt_gltf.pgeo import Cache
 from support import convert, ring
 

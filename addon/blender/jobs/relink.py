@@ -8,17 +8,16 @@ from typing import NamedTuple
 import bpy
 import numpy as np
 
-from ....common.errors import Report, UserError
-from ....common.files import same_file
-from ....model.scene import Material
-from ....pgeo import Cache
-from ...data.cached_meshes import is_from_library, mesh_of
-from ...data.saved_properties import link_of
-from ...data.transaction import undone_on_failure
-from ...importer.materials.companion import find_materials
-from .. import freshness, links, slots, swaps
-from ..changes import edits
-from ..session import session
+from ...common.errors import Report, UserError
+from ...common.files import same_file
+from ...model.scene import Material
+from ...pgeo import Cache
+from ..data.cached_meshes import is_from_library, mesh_of
+from ..data.saved_properties import link_of
+from ..data.transaction import undone_on_failure
+from ..importer.materials.companion import find_materials
+from ..proxy import edits, freshness, links, slots, swaps
+from ..proxy.session import session
 
 
 class _Slot(NamedTuple):

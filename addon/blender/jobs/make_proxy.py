@@ -4,22 +4,22 @@ from dataclasses import replace
 
 import bpy
 
-from ....common.errors import Report, UserError, errors_name_file
-from ....common.files import same_file
-from ....common.jobs import Job
-from ....common.options import ExportOptions
-from ....common.requests import ExportRequest
-from ....model.geometry import KINDS
-from ....pipeline.build_cache import cache_scene
-from ...data import attributes
-from ...data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
-from ...data.mesh_writer import choose_normals
-from ...exporter.scene_reader import read_scene
-from .. import external_files, links, plans, provenance
-from ..changes import edits
-from ..export_job import check_nothing_is_lost
-from ..session import session
-from ..textures.temporary import originals
+from ...common.errors import Report, UserError, errors_name_file
+from ...common.files import same_file
+from ...common.jobs import Job
+from ...common.options import ExportOptions
+from ...common.requests import ExportRequest
+from ...model.geometry import KINDS
+from ...pipeline.build_cache import cache_scene
+from ..data import attributes
+from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
+from ..data.mesh_writer import choose_normals
+from ..detail import plans
+from ..detail.textures.temporary import originals
+from ..exporter.scene_reader import read_scene
+from ..proxy import edits, external_files, links, provenance
+from ..proxy.session import session
+from .export_cache import check_nothing_is_lost
 
 _BY_ELEMENT = ("VERTS", "FACES")  # an object that instances its children on these
 _PRIVATE = (".sculpt_", ".hide_", ".pn.")  # how the names begin of attributes that no cache holds

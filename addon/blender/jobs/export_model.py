@@ -4,23 +4,23 @@ import functools
 
 import bpy
 
-from ....common.errors import Report, errors_name_file
-from ....common.jobs import Job
-from ....common.requests import ModelExportRequest
-from ....formats import Written
-from ....model.geometry import Geometry
-from ....model.passes.skins import fold_parent_inverses
-from ....model.passes.units import convert_units
-from ....model.scene import Mesh, Scene
-from ....pipeline.pack import check_target, pack_scene
-from ....pipeline.simplify_scene import Levels
-from ...data.site_origin import put_back
-from ...data.transaction import object_mode
-from ...data.units import units_per_metre
-from ...exporter.gltf.reader import read_model
-from ...exporter.scene_reader import chosen_objects
-from ...importer.full_import import garbage_collector_paused
-from ..textures.temporary import originals
+from ...common.errors import Report, errors_name_file
+from ...common.jobs import Job
+from ...common.requests import ModelExportRequest
+from ...formats import Written
+from ...model.geometry import Geometry
+from ...model.passes.skins import fold_parent_inverses
+from ...model.passes.units import convert_units
+from ...model.scene import Mesh, Scene
+from ...pipeline.pack import check_target, pack_scene
+from ...pipeline.simplify_scene import Levels
+from ..data.site_origin import put_back
+from ..data.transaction import object_mode
+from ..data.units import units_per_metre
+from ..detail.textures.temporary import originals
+from ..exporter.gltf.reader import read_model
+from ..exporter.scene_reader import chosen_objects
+from ..importer.full_import import garbage_collector_paused
 from .full_detail import FullDetail
 
 

@@ -6,21 +6,20 @@ from contextlib import ExitStack, contextmanager
 
 import bpy
 
-from ....common.arrays import Array
-from ....common.errors import Report, UserError
-from ....common.options import ExportOptions
-from ....model.geometry import Geometry
-from ....model.scene import Mesh
-from ....pgeo import Cache
-from ....pipeline.simplify_scene import Levels
-from ...data.cached_meshes import is_cached, mesh_objects, mesh_of
-from ...data.saved_properties import link_of
-from ...exporter.evaluation import is_plain
-from ...exporter.gltf.instances import prototype_of
-from ...exporter.gltf.meshes import has_only_our_points
-from .. import links, provenance, slots, swaps
-from ..changes import edits, routine
-from ..session import session
+from ...common.arrays import Array
+from ...common.errors import Report, UserError
+from ...common.options import ExportOptions
+from ...model.geometry import Geometry
+from ...model.scene import Mesh
+from ...pgeo import Cache
+from ...pipeline.simplify_scene import Levels
+from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
+from ..data.saved_properties import link_of
+from ..exporter.evaluation import is_plain
+from ..exporter.gltf.instances import prototype_of
+from ..exporter.gltf.meshes import has_only_our_points
+from ..proxy import edits, links, provenance, routine, slots, swaps
+from ..proxy.session import session
 
 
 class FullDetail:

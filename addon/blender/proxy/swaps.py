@@ -18,8 +18,7 @@ from ..data import mesh_writer, snapshots
 from ..data.cached_meshes import LEVEL_COLORS, mesh_of
 from ..data.saved_properties import link_of
 from ..importer.materials.companion import find_materials
-from . import links, slots
-from .changes import edits, routine, stamps
+from . import edits, links, routine, slots, stamps
 
 _MOST_LOADERS = 4  # Blender takes meshes no faster than so many threads decode them
 _WORTH_A_THREAD = 10_000  # vertices in a mesh's open groups

@@ -27,8 +27,8 @@ from ..data.units import units_per_metre
 from ..importer.builder import Built
 from ..importer.full_import import Imported, create
 from ..importer.materials.companion import find_materials
-from . import freshness, links
-from .session import session
+from ..proxy import freshness, links
+from ..proxy.session import session
 
 
 def open_converted(
@@ -36,7 +36,7 @@ def open_converted(
 ) -> Job[Imported]:
     """Merged files, or one that only Blender reads. All of the scene comes from their cache."""
     from ...pipeline.merge import merged_for_import
-    from .conversion_job import convert
+    from .convert import convert
 
     if request.merged:
         cache = yield from merged_for_import(request, report)

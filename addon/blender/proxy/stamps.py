@@ -11,12 +11,12 @@ import zlib
 import bpy
 import numpy as np
 
-from ....common.arrays import Array
-from ....model.geometry import FLAT, KINDS, MATERIAL, PACKED_NORMAL, POSITION
-from ... import compat
-from ...data import attributes
-from ...data.saved_properties import link_of
-from .. import slots
+from ...common.arrays import Array
+from ...model.geometry import FLAT, KINDS, MATERIAL, PACKED_NORMAL, POSITION
+from .. import compat
+from ..data import attributes
+from ..data.saved_properties import link_of
+from . import slots
 
 _ASPECTS = {
     POSITION: "positions",
