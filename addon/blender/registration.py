@@ -51,8 +51,13 @@ def register(command_line: Callable[[list[str]], int] | None = None) -> None:
     for owner, group in ((bpy.types.Mesh, CacheLink), (bpy.types.Scene, SceneSettings)):
         setattr(owner, "paged_geometry", bpy.props.PointerProperty(type=group))  # noqa: B010
         _registered.callback(delattr, owner, "paged_geometry")
-    setattr(bpy.types.ID, origins.PROPERTY, bpy.props.StringProperty(options={"HIDDEN"}))
-    _registered.callback(delattr, bpy.types.ID, origins.PROPERTY)
+    for holder, name in (
+        (bpy.types.ID, origins.PROPERTY),
+        (bpy.types.ID, origins.IMPORTED_EXTRAS),
+        (bpy.types.PoseBone, origins.IMPORTED_EXTRAS),
+    ):
+        setattr(holder, name, bpy.props.StringProperty(options={"HIDDEN"}))
+        _registered.callback(delattr, holder, name)
     for name, entry in _MENU_ENTRIES:
         menu = getattr(bpy.types, name)
         menu.append(entry)

@@ -79,6 +79,7 @@ class ExportOptions:
     visible_only: bool = False
     collection: str = ""
     apply_modifiers: bool = True
+    custom_properties: bool = False  # the user's own; the extras of an import always go out
 
 
 PACK_BITS = {

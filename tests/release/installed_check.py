@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import json
 import os
 import shutil
 import sys
@@ -69,6 +70,42 @@ def check_features(archive, decoder, assets):
     ktx2 = importlib.import_module(f"{MODULE}.addon.formats.gltf.ktx2")
     assert ktx2.to_png(Path(assets, "images/quadrants-etc1s.ktx2").read_bytes())[1:4] == b"PNG"
     importlib.import_module(f"{MODULE}.addon.pipeline.image_sizes")  # which loads Pillow
+
+
+def stock_export(**options):
+    bpy.ops.export_scene.gltf(filepath="stock.gltf", export_format="GLTF_SEPARATE", **options)
+    return json.loads(Path("stock.gltf").read_text())
+
+
+def check_exporter_hooks(archive, assets):
+    """Blender's own glTF exporter finds each of our hooks on the installed package."""
+    bpy.ops.wm.read_homefile(use_empty=True)
+    bpy.ops.extensions.package_install_files(
+        filepath=archive, repo="user_default", enable_on_install=True
+    )
+    hooks = {name for name in vars(sys.modules[f"{MODULE}.addon"]) if name.startswith("glTF2")}
+    assert hooks <= vars(sys.modules[MODULE]).keys()
+
+    source = shutil.copy(Path(assets, "packed/still-life-cz.glb"), "still.glb")
+    bpy.ops.import_scene.meshopt_gltf(filepath=source, triangle_budget=1000)
+    reduced = triangles()
+    bpy.ops.object.light_add()
+    bpy.ops.object.camera_add()
+    properties = importlib.import_module(f"{MODULE}.addon.blender.data.custom_properties")
+    for kind in ("objects", "meshes", "materials", "lights", "cameras", "scenes"):
+        for block in getattr(bpy.data, kind):
+            properties.set_extras(block, {"kind": kind})
+    written = stock_export(export_extras=True, export_lights=True, export_cameras=True)
+    text = json.dumps(written)
+    assert '"kind": "lights"' in text
+    assert "meshopt_gltf" not in text
+    assert "paged_geometry" not in text
+
+    meshes = (written["meshes"][node["mesh"]] for node in written["nodes"] if "mesh" in node)
+    indices = (written["accessors"][p["indices"]] for mesh in meshes for p in mesh["primitives"])
+    assert sum(accessor["count"] for accessor in indices) == 3 * 2712
+    bpy.ops.object.select_all(action="SELECT")
+    assert triangles() == reduced < 2712
 
 
 def check_upgrade(archive, saved_preferences):

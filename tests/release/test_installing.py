@@ -70,6 +70,10 @@ def test_the_zip_keeps_the_preferences_of_each_release(clean_blender, archive, r
     assert "all checks passed" in clean_blender("check_upgrade", archive, saved)
 
 
+def test_blenders_exporter_calls_the_hooks_of_the_zip(clean_blender, archive):
+    assert "all checks passed" in clean_blender("check_exporter_hooks", archive, ASSETS)
+
+
 def test_the_zip_installs_and_does_everything(clean_blender, archive):
     names = zipfile.ZipFile(archive).namelist()
     assert sum(name.endswith(".whl") for name in names) == 4 * len(

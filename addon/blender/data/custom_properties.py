@@ -7,23 +7,25 @@ import bpy
 from ...common.records import Json, clean_text
 from ...model.names import shortened
 from . import site_origin
-from .gltf.origins import PROPERTY
+from .gltf.origins import IMPORTED_EXTRAS, PROPERTY
 
 # Names under which Blender and its bundled add-ons keep their own settings.
 _RESERVED = {"cycles", "cycles_visibility", "cycles_curves", "glTF2ExportSettings", "_RNA_UI"}
 _RESERVED |= set(site_origin.PROPERTIES)
-_PRIVATE = ("paged_geometry", PROPERTY)
+_PRIVATE = ("paged_geometry", PROPERTY, IMPORTED_EXTRAS)
 _DEEPEST = 32
+Owner = bpy.types.ID | bpy.types.PoseBone | bpy.types.Bone
 
 
 def set_extras(owner: bpy.types.ID | bpy.types.PoseBone, extras: object) -> list[str]:
-    """Returns the names that the owner had already, which stay as they are.
+    """Store extras as custom properties. Return the names that were taken, which stay as they are.
 
     What a property cannot hold, such as a list of mixed types, is kept as JSON text.
     """
     taken: list[str] = []
     if extras is None:
         return taken
+    imported = _imported_names(owner)
     for key, value in extras.items() if isinstance(extras, dict) else [("extras", extras)]:
         name = shortened(clean_text(key))
         if name in _RESERVED or name in _PRIVATE:
@@ -32,7 +34,15 @@ def set_extras(owner: bpy.types.ID | bpy.types.PoseBone, extras: object) -> list
             taken.append(name)
         else:
             owner[name] = value if _fits(value, _DEEPEST) else json.dumps(value)
+            imported.append(name)
+    if imported:
+        setattr(owner, IMPORTED_EXTRAS, json.dumps(list(dict.fromkeys(imported))))
     return taken
+
+
+def _imported_names(owner: Owner) -> list[str]:
+    names: list[str] = json.loads(getattr(owner, IMPORTED_EXTRAS, "") or "[]")
+    return names
 
 
 def _fits(value: object, depth: int) -> bool:
@@ -52,26 +62,33 @@ def _fits(value: object, depth: int) -> bool:
     return isinstance(value, float)
 
 
-def extras_of(owner: bpy.types.ID | bpy.types.PoseBone) -> Json | None:
-    """Without add-ons' settings, which before Blender 5.0 lie among them."""
-    if not owner.keys():
+def extras_of(owner: Owner, custom_properties: bool) -> Json | None:
+    """Return the extras that the owner was imported with, and the user's own only on request.
+
+    Add-ons' settings, which before Blender 5.0 lie among custom properties, are never returned.
+    """
+    if not (names := list(owner.keys())):
         return None
+    if not custom_properties:
+        imported = set(_imported_names(owner))
+        names = [name for name in names if name in imported]
     defined = owner.bl_rna.properties
-    names = (name for name in owner.keys() if name not in _RESERVED)  # noqa: SIM118 - not iterable
     found = {
         name.removeprefix("extras."): _plain(owner[name])
         for name in names
-        if not (name in defined and defined[name].is_runtime)
+        if name not in _RESERVED and not (name in defined and defined[name].is_runtime)
     }
     return found or None
 
 
 def remove_private_extras(document: object) -> None:
-    """From what Blender's own exporter is about to write. Before 5.0 it sees our properties."""
-    for kind in ("scenes", "nodes", "meshes", "materials", "animations"):
-        for record in getattr(document, kind):
-            if isinstance(record.extras, dict):
-                record.extras = {k: v for k, v in record.extras.items() if k not in _PRIVATE}
+    """Take our properties out of what Blender's exporter writes. It sees them before 5.0."""
+    kinds = ("scenes", "nodes", "meshes", "materials", "animations", "cameras")
+    records = [vars(record) for kind in kinds for record in getattr(document, kind)]
+    lights = (vars(document)["extensions"] or {}).get("KHR_lights_punctual", {}).get("lights", ())
+    for record in (*records, *lights):
+        if isinstance(extras := record.get("extras"), dict):
+            record["extras"] = {key: extras[key] for key in extras if key not in _PRIVATE} or None
 
 
 def _plain(value: object) -> object:

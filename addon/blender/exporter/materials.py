@@ -47,7 +47,10 @@ class _Folder:
 
 
 def define_materials(
-    materials: dict[bpy.types.Material, Material], textures: list[Texture], report: Report
+    materials: dict[bpy.types.Material, Material],
+    textures: list[Texture],
+    report: Report,
+    custom_properties: bool = False,
 ) -> None:
     """Give each its definition, and add what those refer to to `textures`.
 
@@ -55,6 +58,8 @@ def define_materials(
     """
     reused = _Unedited(textures)
     _define_anew({s: m for s, m in materials.items() if not reused.define(s, m)}, textures, report)
+    for source, material in materials.items():
+        material.definition["extras"] = extras_of(source, custom_properties)
 
 
 class _Unedited:
@@ -79,7 +84,7 @@ class _Unedited:
         for _, info in textures_of(definition):
             info["index"] += len(self._textures)
         self._textures += added
-        material.definition = definition | {"extras": extras_of(source)}
+        material.definition = definition
         material.colored, material.attributes = given["colored"], given["attributes"]
         if is_numbered_from(source.name, name := root.data["materials"][0]["name"]):
             material.name = name
@@ -222,7 +227,6 @@ def _export(path: Path) -> Record:
         use_active_scene=True,
         export_current_frame=True,
         export_animations=False,
-        export_extras=True,
     )
     return Record.parse(path.read_bytes(), "the exported materials")
 

@@ -1,6 +1,7 @@
 """File > Export > Meshopt glTF."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
@@ -45,6 +46,11 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
     )
     copyright: StringProperty(
         name="Copyright", description="If empty, the notice of the imported file is kept"
+    )
+    custom_properties: BoolProperty(
+        name="Custom Properties",
+        description="Write your own custom properties as extras, which anyone with the file can "
+        "read. The extras that a model was imported with are always written",
     )
     extension: EnumProperty(
         name="Extension",
@@ -124,7 +130,8 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
             *PACK_BITS,
         )
         packing = PackOptions(self.extension == "KHR", **{n: getattr(self, n) for n in named})
-        return ModelExportRequest(path, self.export_options(), packing)
+        scope = replace(self.export_options(), custom_properties=self.custom_properties)
+        return ModelExportRequest(path, scope, packing)
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
         from ..jobs.export_model import export_model
@@ -142,6 +149,7 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
         layout = self.layout
         layout.use_property_split, layout.use_property_decorate = True, False
         self.draw_scope_fields(context, layout)
+        layout.prop(self, "custom_properties")
         layout.prop(self, "triangle_budget")
         layout.prop(self, "copyright")
         if body := folded(layout, "Compression"):

@@ -10,6 +10,7 @@ import bpy
 from ....common.records import Json
 
 PROPERTY = "meshopt_gltf_origin"  # registered for every kind of datablock
+IMPORTED_EXTRAS = "meshopt_gltf_extras"  # and for pose bones: which custom properties a file gave
 
 
 def origin_of(block: bpy.types.ID) -> Json:

@@ -6,7 +6,6 @@ from typing import cast
 import bpy
 
 from ....model.scene import Camera, Light
-from ...data.custom_properties import extras_of
 from ...data.gltf.origins import origin_of
 from ...data.gltf.photometry import NO_FAR_PLANE, aspect_ratio, watts_per_unit
 
@@ -21,7 +20,7 @@ def camera_of(data: bpy.types.Camera, render: bpy.types.RenderSettings) -> Camer
     is_vertical = data.sensor_fit == "VERTICAL" or (data.sensor_fit == "AUTO" and aspect < 1)
     height = 1 if is_vertical else 1 / aspect  # in the size that the camera states
     far = None if data.clip_end == NO_FAR_PLANE else data.clip_end
-    camera = Camera(data.name, None, (0, 0), data.clip_start, far, extras_of(data))
+    camera = Camera(data.name, None, (0, 0), data.clip_start, far)
     if data.type == "ORTHO":
         camera.extent = (data.ortho_scale * height * aspect, data.ortho_scale * height)
     else:
@@ -39,4 +38,4 @@ def light_of(data: bpy.types.Light) -> Light | None:
     cone = (outer and outer * (1 - spot.spot_blend), outer)
     watts = watts_per_unit(kind, origin_of(data).get("lighting", "SPEC"))
     intensity = spot.energy * 2 ** getattr(data, "exposure", 0) / watts
-    return Light(data.name, kind, data.color[:], intensity, cone, extras_of(data))
+    return Light(data.name, kind, data.color[:], intensity, cone)

@@ -65,10 +65,17 @@ def find_clips(cast: Cast) -> dict[str, dict[Animated, Playing]]:
 
 
 def read_clip(
-    name: str, players: dict[Animated, Playing], cast: Cast, fps: float, report: Report
+    name: str,
+    players: dict[Animated, Playing],
+    cast: Cast,
+    fps: float,
+    report: Report,
+    custom_properties: bool,
 ) -> Clip:
     action = next(iter(players.values())).action
-    clip = Clip(name, {}, extras_of(action), origin_of(action).get("is_packed", False))
+    clip = Clip(
+        name, {}, extras_of(action, custom_properties), origin_of(action).get("is_packed", False)
+    )
     for owner, playing in players.items():
         curves = {
             (curve.data_path, curve.array_index): curve

@@ -1,5 +1,6 @@
 """Meshes and point clouds, with their shape keys, weights, materials and variants."""
 
+import functools
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
@@ -36,7 +37,8 @@ _BLENDERS_OWN = (".", "crease_", "bevel_weight_", "freestyle_", "sharp_edge", "u
 class MeshReader:
     """Makes one Mesh for each mesh, set of materials and armature, and reads it at once."""
 
-    def __init__(self, substitute: Substitute, report: Report) -> None:
+    def __init__(self, substitute: Substitute, custom_properties: bool, report: Report) -> None:
+        self._extras = functools.partial(extras_of, custom_properties=custom_properties)
         self._substitute, self._report = substitute, report
         self.materials: dict[bpy.types.Material, Material] = {}
         self.sources: dict[Mesh, bpy.types.Mesh] = {}  # for those that no modifier made
@@ -59,7 +61,7 @@ class MeshReader:
         if (key := (data.as_pointer(), slots, *groups.items())) in self._meshes:
             return self._meshes[key]
         origin = origin_of(data)
-        mesh = self._meshes[key] = Mesh(data.name, _nothing, 0, slots, extras_of(data))
+        mesh = self._meshes[key] = Mesh(data.name, _nothing, 0, slots, self._extras(data))
         mesh.packing = Packing(**origin.get("packing", {}))
         mesh.point_slot, mesh.line_slot = origin.get("loose_slots", (None, 0))
         if is_original:
@@ -78,7 +80,9 @@ class MeshReader:
     def points(self, obj: bpy.types.Object, cloud: bpy.types.PointCloud) -> Mesh | None:
         if (key := (cloud.as_pointer(),)) not in self._meshes and len(cloud.points):
             slots = tuple(Slot(self._material(material)) for material in cloud.materials[:1])
-            mesh = self._meshes[key] = Mesh(obj.name, _nothing, 0, slots, point_slot=0)
+            mesh = self._meshes[key] = Mesh(
+                obj.name, _nothing, 0, slots, self._extras(cloud), point_slot=0
+            )
             mesh.packing = Packing(
                 linear_splats=origin_of(cloud.original).get("linear_splats", False)
             )

@@ -7,7 +7,6 @@ from mathutils import Quaternion
 from ....common.arrays import Array
 from ....model.scene import Bone, Node
 from ....model.transform import IDENTITY, Y_UP_TO_Z_UP, Transform, decompose
-from ...data.custom_properties import extras_of
 from ...data.gltf.origins import origin_of
 
 Posed = bpy.types.Object | bpy.types.PoseBone
@@ -42,9 +41,7 @@ def bone_nodes(obj: bpy.types.Object, armature: Node) -> dict[bpy.types.PoseBone
             size = posed.bone.length + np.abs(rest[:3, 3]).max()
             if misses[:3, :3].max() < _SAME_REST and misses[:3, 3].max() < 1e-5 * size:
                 rest, correction = np.array(given["rest"]), np.array(given["correction"])
-        node = nodes[posed] = Node(
-            posed.name, armature, own_transform(posed), extras=extras_of(posed)
-        )
+        node = nodes[posed] = Node(posed.name, armature, own_transform(posed))
         node.bone = Bone(armature, rest, posed.bone.length, correction)
     for posed, node in nodes.items():
         node.parent = nodes.get(posed.parent, armature)

@@ -58,11 +58,13 @@ def read_model(
     )
     _keep_uneven_scales(scene)
     restore_local_axes(scene)
-    define_materials(reader.meshes.materials, scene.textures, report)
+    define_materials(reader.meshes.materials, scene.textures, report, options.custom_properties)
     if any(slot.variants for mesh in scene.users() for slot in mesh.slots):
         scene.variants = variant_names()
     own = context.scene
-    scene.layers = [Layer("" if own.name == "Scene" else own.name, extras_of(own))]
+    scene.layers = [
+        Layer("" if own.name == "Scene" else own.name, extras_of(own, options.custom_properties))
+    ]
     origin = origin_of(own)
     scene.copyright = origin.get("copyright", "")
     scene.asset_extras, scene.extras = origin.get("asset_extras"), origin.get("extras")
@@ -120,7 +122,8 @@ class _Reader:
         report: Report,
     ) -> None:
         self._context, self._options, self._report = context, options, report
-        self.meshes = MeshReader(substitute, report)
+        self.meshes = MeshReader(substitute, options.custom_properties, report)
+        self._extras = functools.partial(extras_of, custom_properties=options.custom_properties)
         self._cast, self._probes = clips.Cast(), baking.Probes()
         self._camera = functools.cache(lambda data: camera_of(data, context.scene.render))
         self._plain: dict[bpy.types.ID, Mesh | None] = {}  # as objects that add nothing have them
@@ -134,7 +137,7 @@ class _Reader:
         nodes = self._cast.posed
         for obj, depsgraph in depsgraphs.items():
             node = nodes[obj] = Node(
-                obj.name, None, poses.own_transform(obj), extras=extras_of(obj)
+                obj.name, None, poses.own_transform(obj), extras=self._extras(obj)
             )
             if obj.type == "ARMATURE":
                 self._add_bones(obj, node, depsgraph)
@@ -161,7 +164,12 @@ class _Reader:
         render, cast = self._context.scene.render, self._cast
         read = {
             clips.read_clip(
-                name, players, cast, render.fps / render.fps_base, self._report
+                name,
+                players,
+                cast,
+                render.fps / render.fps_base,
+                self._report,
+                self._options.custom_properties,
             ): players
             for name, players in clips.find_clips(cast).items()
         }
@@ -173,6 +181,8 @@ class _Reader:
     def _add_bones(self, obj: bpy.types.Object, node: Node, depsgraph: bpy.types.Depsgraph) -> None:
         node.is_armature, bones = True, poses.bone_nodes(obj, node)
         self._cast.posed.update(bones.items())
+        for posed, bone in bones.items():
+            bone.extras = (self._extras(posed.bone) or {}) | (self._extras(posed) or {}) or None
         for posed, bone in bones.items() if poses.has_driven_bones(obj) else ():
             probe = self._probes[bone, baking.MATRIX] = functools.partial(_pose, obj, posed.name)
             bone.transform = poses.transform_from(probe(depsgraph))
@@ -215,6 +225,8 @@ class _Reader:
             return True
         elif kind == "MESH" and not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
             self._add_mesh(node, obj, depsgraph, armature)
+        if carried := node.camera or node.light:
+            carried.extras = self._extras(obj.data)
         if kind in ("CAMERA", "LIGHT"):
             self._note_limits(obj, node)
         elif kind not in _EXPORTED:
