@@ -8,7 +8,6 @@ from .errors import UserError
 
 DEFAULT_LZ4_LEVEL = 9
 MAX_INSTANCE_OBJECTS = 1_000  # Automatic makes Geometry Nodes instances above this
-MAX_EDITABLE_TRIANGLES = 100_000  # Automatic uses fast normals above this
 DEFAULT_TEXTURE_BUDGET = 1024  # megabytes once decoded: sixteen 4K images
 COARSEST = -1  # as a triangle budget: the least there is, with no warning
 

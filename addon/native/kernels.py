@@ -52,14 +52,14 @@ def farthest_distance(centre: Array, positions: Array) -> float:
         return float(np.linalg.norm(positions - centre, axis=1).max(initial=0))
 
 
-def gather(rows: Array, indices: Array) -> Array:
-    """`rows[indices]`, for indices that are known to be in range."""
+def gather(rows: Array, indices: Array, out: Array | None = None) -> Array:
+    """Return `rows[indices]`, for indices known to be in range. The result may be put in `out`."""
     library = available() if indices.size >= _WORTH_A_CALL else None
     if not (library and has_contiguous_rows(rows)):
         # `take` is faster, but first copies an array that is not contiguous.
         return rows.take(indices, axis=0) if rows.flags.c_contiguous else rows[indices]
     indices = np.ascontiguousarray(indices, np.int32)
-    out = np.empty(indices.shape + rows.shape[1:], rows.dtype)
+    out = np.empty(indices.shape + rows.shape[1:], rows.dtype) if out is None else out
     size = rows.itemsize * (rows.shape[1] if rows.ndim == 2 else 1)
     library.call("kernel_gather", out, rows, size, rows.strides[0], indices, indices.size)
     return out

@@ -1,10 +1,44 @@
 """Short cuts for whole meshes. Each may decline, and its caller then goes the general way."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..common.arrays import Array
 from .kernels import triangle_edges
-from .library import available
+from .library import available, require
+
+
+class Surface(NamedTuple):
+    """The contiguous arrays from which Blender works out a mesh's automatic normals."""
+
+    positions: Array
+    corners: Array
+    corner_edges: Array
+    face_starts: Array | None  # None if every face is a triangle
+    flat_faces: Array | None
+    sharp_edges: Array
+
+
+def encode_normals(surface: Surface, normals: Array, at_corners: bool, out: Array) -> None:
+    """Fill `out` with Blender's (corners, 2) int16 form of the normals of corners or of vertices.
+
+    Edges across which the normals differ are added to `surface.sharp_edges`. This needs the
+    library, because its twin is Blender's own `normals_split_custom_set`.
+    """
+    positions, corners, corner_edges, face_starts, flat_faces, sharp_edges = surface
+    face_count = len(corners) // 3 if face_starts is None else len(face_starts)
+    require().call(
+        "kernel_encode_normals",
+        *(out, sharp_edges, len(sharp_edges), normals, at_corners, positions, len(positions)),
+        *(corners, corner_edges, len(corners), face_starts, flat_faces, face_count),
+    )
+
+
+def prefer_huge_pages(memory: Array) -> None:
+    """Make it cheaper to fill a large contiguous array that numpy did not allocate."""
+    if library := available():
+        library.call("kernel_prefer_huge_pages", memory, memory.nbytes)
 
 
 def edges_in_place(

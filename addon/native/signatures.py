@@ -62,6 +62,11 @@ int kernel_is_valid_and_compact(const int corners[count], size count, size verti
     byte used[vertices]);
 int kernel_is_one_surface(const int corners[count], const int corner_edges[count], size count,
     size vertices, int scratch[2 * count + 2 * vertices]);
+fallible kernel_encode_normals(byte codes[4 * count], byte sharp_edges[edges], size edges,
+    const float normals[3 * (count if at_corners else vertices)], int at_corners,
+    const float positions[3 * vertices], size vertices, const int corners[count],
+    const int corner_edges[count], size count, const int face_starts[faces],
+    const byte flat_faces[faces], size faces);
 size kernel_compact(int local[count], int used[count], const int indices[count], size count,
     int table[1 << bits], int bits);
 fallible kernel_split(int order[count], int sizes[part_count], size part_count,
@@ -85,6 +90,7 @@ fallible kernel_reduce_meshes(int sizes[6], const byte table[44 * count], size c
     float keep, size tries);
 void kernel_collect(byte out[room], size room);
 
+void kernel_prefer_huge_pages(byte memory[size], size size);
 void kernel_limit_memory(size limit, const byte folder[length], size length);
 size kernel_numpy_handler();
 size kernel_capsule_name();

@@ -26,7 +26,6 @@ from scene_sums import differences, read
 
 data: Any = bpy.data
 _PLACE = ("location", "rotation_quaternion", "scale")
-_FIELDS = {"FLOAT2": "vector", "FLOAT_VECTOR": "vector", "FLOAT_COLOR": "color"}
 
 
 def record(source: str, target: str) -> Json:
@@ -42,18 +41,10 @@ def record(source: str, target: str) -> Json:
 
 def _read_mesh(mesh: Any) -> Json:
     layers = {a.name: a for a in mesh.attributes if not a.name.startswith(attributes.SELECTION)}
-    normals = None
-    if "custom_normal" in layers and layers["custom_normal"].data_type == "INT16_2D":
-        del layers["custom_normal"]  # editable normals, which only Blender can encode
-        normals = np.empty((len(mesh.vertices), 3), np.float32)
-        normals[attributes.read(layers[".corner_vert"]).ravel()] = attributes.corner_normals(mesh)
     return {
         "counts": {kind: len(getattr(mesh, kind)) for kind in ("vertices", "edges", "loops")},
         "starts": attributes.face_starts(mesh).view(np.uintc),
-        "layers": [
-            (n, a.data_type, a.domain, attributes.read(a).ravel()) for n, a in layers.items()
-        ],
-        "normals": None if normals is None else compat.normals_argument(normals),
+        "layers": [(n, a.data_type, a.domain, attributes.read(a)) for n, a in layers.items()],
         "materials": [material.name for material in mesh.materials],
     }
 
@@ -147,10 +138,7 @@ def _make_mesh(name: str, saved: Json, materials: Json) -> Any:
     mesh.polygons.add(len(saved["starts"]))
     mesh.polygons.foreach_set("loop_start", saved["starts"])
     for label, kind, domain, values in saved["layers"]:
-        layer = mesh.attributes.get(label) or mesh.attributes.new(label, kind, domain)
-        layer.data.foreach_set(_FIELDS.get(kind, "value"), values)
-    if saved["normals"] is not None:
-        mesh.normals_split_custom_set_from_vertices(saved["normals"])
+        attributes.write(mesh, label, kind, domain, values)
     mesh.update()
     return mesh
 

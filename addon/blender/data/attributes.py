@@ -12,6 +12,7 @@ import numpy as np
 from ...common.arrays import Array, all_finite
 from ...common.errors import UserError
 from ...model.geometry import KINDS, Attribute
+from ...native import kernels, mesh_kernels
 
 Item = TypeVar("Item")
 Struct = TypeVar("Struct", "bpy.types.bpy_struct[object]", bpy.types.Keyframe)
@@ -21,7 +22,6 @@ _WORTH_SKIPPING_A_COPY = 50_000  # rows
 _WORTH_PEEKING = 10_000  # rows
 _STORED_AS_READ = ("FLOAT2", "FLOAT_VECTOR", "FLOAT_COLOR", "INT", "INT32_2D")
 _WORTH_SKIPPING_CALLS = 100  # keys
-_BLOCK = 1 << 15  # rows, so that a temporary stays in the processor's cache
 # Blender's BezTriple, which begins with three 3-vectors: a handle, the key and a handle.
 _KEY = np.dtype({"names": ["co"], "formats": ["u8"], "offsets": [12], "itemsize": 72})
 _FIELDS = {
@@ -59,6 +59,8 @@ def write(mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, values: 
         mesh.edges.foreach_set("use_seam", values.reshape(-1))
         return
     elements = _elements_of(_ensure(mesh, name, data_type, domain))
+    if data_type in _STORED_AS_READ:
+        memory_of(mesh, name, data_type, domain, len(values))  # for its huge pages
     if values.size:
         elements.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
 
@@ -74,18 +76,13 @@ def convert_into(
     domain, count = (
         (source.domain, len(source.stored)) if corners is None else ("CORNER", len(corners))
     )
-    is_direct = source.mapping and KINDS[data_type][0] == "f4"
+    is_direct = KINDS[data_type][0] == "f4" and (source.mapping or corners is not None)
     memory = memory_of(mesh, name, data_type, domain, count) if is_direct else None
-    if corners is None:
-        values = source.values(memory)
-    elif memory is None:
-        values = source.take(corners).values()
-    else:
-        values = memory
-        for block in (slice(start, start + _BLOCK) for start in range(0, count, _BLOCK)):
-            source.take(corners[block]).values(memory[block])
+    values = source.values(memory if corners is None else None)
     if not (source.is_surely_finite or all_finite(values)):
         raise UserError(f"mesh {mesh.name!r} has values of {name} that Blender cannot hold.")
+    if corners is not None:
+        values = kernels.gather(values, corners, memory)
     if values is not memory:
         write(mesh, name, data_type, domain, values)
 
@@ -93,12 +90,15 @@ def convert_into(
 def memory_of(
     mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, count: int
 ) -> Array | None:
-    """Blender's own array of a large attribute, which is good until the mesh next changes."""
+    """Return Blender's array of a large attribute, to be filled before the mesh next changes."""
     if count < _WORTH_SKIPPING_A_COPY:
         return None
     dtype, width = KINDS[data_type]
     elements = _elements_of(_ensure(mesh, name, data_type, domain))
-    return _rows_of(elements, count, np.dtype((dtype, (width,))))
+    memory = _rows_of(elements, count, np.dtype((dtype, (width,))))
+    if memory is not None:
+        mesh_kernels.prefer_huge_pages(memory)
+    return memory
 
 
 def _rows_of(

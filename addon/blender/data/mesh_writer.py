@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 
 from ...common.arrays import Array
-from ...common.options import MAX_EDITABLE_TRIANGLES, Normals
+from ...common.options import Normals
 from ...model.geometry import (
     FLAT,
     KINDS,
@@ -16,10 +16,9 @@ from ...model.geometry import (
     Geometry,
 )
 from ...model.names import Namespace
-from ...model.scene import Mesh
 from ...native import mesh_kernels
 from .. import compat
-from . import attributes
+from . import attributes, editable_normals
 
 _TYPES = compat.attribute_types()
 # The attributes that Blender looks up by name. One of another type or domain would crash it.
@@ -37,13 +36,6 @@ _STORED_NORMALS = {
 _SHARP_ANGLE = np.radians(30)
 
 
-def choose_normals(mesh: Mesh, wanted: Normals) -> Normals:
-    if wanted == "AUTOMATIC":
-        large = mesh.triangle_count > MAX_EDITABLE_TRIANGLES
-        wanted = "FAST" if large and not mesh.deforms else "EDITABLE"
-    return "EDITABLE" if wanted == "FAST" and not compat.NORMALS_AS_ATTRIBUTE else wanted
-
-
 def clear(mesh: bpy.types.Mesh) -> None:
     """`clear_geometry` would free its vertex groups too, and its animation, which then crashes."""
     import bmesh  # it exists only once bpy is imported
@@ -57,15 +49,18 @@ def fill(mesh: bpy.types.Mesh, geometry: Geometry, normals: Normals) -> None:
     attributes.convert_into(mesh, POSITION, "FLOAT_VECTOR", geometry.attributes[POSITION])
     _add_topology(mesh, geometry)
 
-    names = Namespace(*_BUILT_IN, PACKED_NORMAL)
+    names, others = Namespace(*_BUILT_IN, PACKED_NORMAL), {}
     for name, attribute in geometry.attributes.items():
         if name in (POSITION, PACKED_NORMAL) or name.startswith("."):
             continue
-        if _BUILT_IN.get(name) != (attribute.kind, attribute.domain):
-            name = names.claim(name or "Attribute")
-        _write(mesh, name, attribute, geometry)
-    if geometry.face_count:
+        if _BUILT_IN.get(name) == (attribute.kind, attribute.domain):
+            _write(mesh, name, attribute, geometry)
+        else:
+            others[names.claim(name or "Attribute")] = attribute
+    if geometry.face_count:  # before the others, so that its scratch adds less to the peak
         _set_normals(mesh, geometry, normals)
+    for name, attribute in others.items():
+        _write(mesh, name, attribute, geometry)
     activate(mesh, _default_colors(geometry) | geometry.active)  # last: 4.2 keeps some by index
     mesh.update()
 
@@ -167,6 +162,12 @@ def _default_colors(geometry: Geometry) -> dict[str, str]:
     return {}
 
 
+def has_fast_normals(mesh: bpy.types.Mesh) -> bool:
+    """Return whether the mesh's custom normals are plain vectors, which follow no edit."""
+    stored: bpy.types.Attribute | None = mesh.attributes.get(PACKED_NORMAL)
+    return stored is not None and stored.data_type == "FLOAT_VECTOR"
+
+
 def _set_normals(mesh: bpy.types.Mesh, geometry: Geometry, how: Normals) -> None:
     normals, packed = map(geometry.attributes.get, (NORMAL, PACKED_NORMAL))
     if normals is None or normals.kind != "NORMAL" or normals.domain not in ("POINT", "CORNER"):
@@ -176,9 +177,8 @@ def _set_normals(mesh: bpy.types.Mesh, geometry: Geometry, how: Normals) -> None
             mesh.set_sharp_from_angle(angle=_SHARP_ANGLE)
     elif packed and (packed.kind, packed.domain) in _STORED_NORMALS and compat.NORMALS_AS_ATTRIBUTE:
         attributes.write(mesh, PACKED_NORMAL, packed.kind, packed.domain, packed.values())
-    elif how == "FAST" and FLAT not in geometry.attributes:  # the fast kind has no "automatic"
+    elif how == "FAST" and compat.NORMALS_AS_ATTRIBUTE and FLAT not in geometry.attributes:
+        # This kind has no value that leaves a flat face's normal to Blender.
         attributes.convert_into(mesh, PACKED_NORMAL, "FLOAT_VECTOR", normals)
-    elif normals.domain == "POINT":
-        mesh.normals_split_custom_set_from_vertices(compat.normals_argument(normals.values()))
     else:
-        mesh.normals_split_custom_set(compat.normals_argument(normals.values()))
+        editable_normals.write(mesh, geometry, normals)

@@ -32,6 +32,7 @@ class CacheLink(bpy.types.PropertyGroup):
     slots: StringProperty(description="Where the source's material slots are now, as JSON")
     stamp: StringProperty(description="Checksums of the mesh as it was loaded")
     normals: StringProperty(description="The kind of normals that it gets", default="EDITABLE")
+    fast_by_choice: BoolProperty(description="Fast normals were asked for, and not a past default")
     units: FloatProperty(description="Its own units in one of the cache's", default=1)
     transform: StringProperty(description="The matrix that was applied to it since, as JSON")
     flipped: BoolProperty(description="Its faces were turned over, as applying a mirror does")

@@ -151,7 +151,7 @@ class _Builder:
         data = self.built.meshes[mesh] = bpy.data.meshes.new(mesh.name)
         for slot in mesh.slots:
             data.materials.append(self._materials[slot.material] if slot.material else None)
-        mesh_writer.fill(data, geometry, mesh_writer.choose_normals(mesh, self._options.normals))
+        mesh_writer.fill(data, geometry, self._options.normals)
         set_extras(data, mesh.extras)
         set_origin(data, _origin(mesh, geometry) | {"is_instanced": is_instanced})
         self.built.triangles += geometry.triangle_count

@@ -21,7 +21,6 @@ from ...lod import select
 from ...model.scene import Material, Mesh, Scene
 from ...pgeo import Cache, hierarchy
 from ...pipeline.cache_materials import take_images
-from ..data.mesh_writer import choose_normals
 from ..data.saved_properties import link_of
 from ..data.units import units_per_metre
 from ..importer.builder import Built
@@ -141,7 +140,7 @@ def _load_from_cache(
                 mesh.is_splats = False  # only a mesh can be a proxy
                 mesh.load = functools.partial(cache.load, numbers[mesh], chosen)
                 mesh.cloud = cache.meshes[numbers[mesh]].cloud
-                pending[mesh] = (numbers[mesh], chosen, choose_normals(mesh, normals))
+                pending[mesh] = (numbers[mesh], chosen, normals)
     return functools.partial(_link_all, cache, units, pending)
 
 

@@ -13,7 +13,6 @@ from ...model.geometry import KINDS
 from ...pipeline.build_cache import cache_scene
 from ..data import attributes
 from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
-from ..data.mesh_writer import choose_normals
 from ..detail import plans
 from ..detail.textures.temporary import originals
 from ..exporter.scene_reader import read_scene
@@ -38,7 +37,6 @@ def make_proxies(
         _check_target(request, list(meshes.values()))
         scope = ExportOptions(apply_modifiers=False)
         with originals(objects, report), read_scene(context, objects, scope, Report()) as scene:
-            normals = {mesh.name: choose_normals(mesh, "AUTOMATIC") for mesh in scene.users()}
             scene = replace(scene, files=[])
             yield from cache_scene(scene, request.path, request.caching, report)
         cache = session.open_cache(request.path)
@@ -47,7 +45,7 @@ def make_proxies(
             for name, mesh in meshes.items():
                 mesh.property_unset("paged_geometry")
                 cut = cache.graphs[numbers[name]].everything()
-                links.attach(mesh, cache, numbers[name], cut, normals[name])
+                links.attach(mesh, cache, numbers[name], cut, "AUTOMATIC")
             linked, depsgraph = (
                 plans.cached_meshes(objects, report),
                 context.evaluated_depsgraph_get(),

@@ -147,7 +147,7 @@ def _switch_geometry(
                 changes.on_failure(functools.partial(_set_slots, objects, before))
                 _set_slots(objects, after)
                 swaps.refill(mesh, geometry)
-                links.attach(mesh, cache, number, cut, link.normals)
+                links.attach(mesh, cache, number, cut, links.normals_of(mesh))
             link.show_levels, (link.proxy_triangles, link.proxy_vertices) = False, share
 
 

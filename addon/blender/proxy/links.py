@@ -32,6 +32,8 @@ _PALETTE = np.array(
     ]
 )
 
+_ONCE_FAST_ABOVE = 100_000  # triangles
+
 
 def over_budget(drawn: int, budget: int) -> str:
     return (
@@ -44,7 +46,19 @@ def attach(mesh: bpy.types.Mesh, cache: Cache, number: int, cut: Array, normals:
     point_to(mesh, cache, number)
     note_shown(mesh, cut, slots.in_order(mesh))
     make_proxy(mesh)
-    link_of(mesh).normals = normals
+    link_of(mesh).normals, link_of(mesh).fast_by_choice = normals, normals == "FAST"
+
+
+def normals_of(mesh: bpy.types.Mesh) -> Normals:
+    """Return the kind of normals that the mesh gets when it next loads detail.
+
+    Release 1.0 recorded Fast for every large mesh that was left at Automatic, and nothing to tell
+    that from a choice of Fast. Such a mesh is taken to have had the default.
+    """
+    link = link_of(mesh)
+    was_default = not link.fast_by_choice and link.source_triangles > _ONCE_FAST_ABOVE
+    normals: Normals = "AUTOMATIC" if link.normals == "FAST" and was_default else link.normals
+    return normals
 
 
 def make_proxy(mesh: bpy.types.Mesh) -> None:

@@ -60,7 +60,7 @@ def fill(
     target: bpy.types.Mesh, geometry: Geometry, like: bpy.types.Mesh, normals: Normals | None = None
 ) -> None:
     """Fill an empty mesh with geometry from the cache of the mesh `like`, as that has it."""
-    mesh_writer.fill(target, _in_units(geometry, like), normals or link_of(like).normals)
+    mesh_writer.fill(target, _in_units(geometry, like), normals or links.normals_of(like))
     Routine.of(like).repeat_on(target)
 
 
@@ -125,7 +125,8 @@ def _explain(mesh: bpy.types.Mesh, changed: set[str], likely: Array | None) -> R
 
     expected = bpy.data.meshes.new("Meshopt glTF scratch")
     try:
-        mesh_writer.fill(expected, geometry, link.normals)
+        normals = "FAST" if mesh_writer.has_fast_normals(mesh) else links.normals_of(mesh)
+        mesh_writer.fill(expected, geometry, normals)
         found.repeat_on(expected)
         attributes.write(expected, POSITION, "FLOAT_VECTOR", "POINT", positions)
         expected.update()

@@ -8,7 +8,6 @@ from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
 from ...common.errors import UserError
 from ...common.options import (
     DEFAULT_LZ4_LEVEL,
-    MAX_EDITABLE_TRIANGLES,
     MAX_INSTANCE_OBJECTS,
     BuildOptions,
     CacheOptions,
@@ -31,18 +30,12 @@ class BuildFields:
         name="Normals",
         description="How Blender keeps the file's smooth shading",
         items=(
-            (
-                "AUTOMATIC",
-                "Automatic",
-                f"Fast for rigid meshes of over {MAX_EDITABLE_TRIANGLES:,} triangles, "
-                "otherwise Editable",
-                0,
-            ),
+            ("AUTOMATIC", "Automatic", "Editable, for a mesh of any size", 0),
             ("EDITABLE", "Editable", "Custom normals that follow every edit and deformation", 1),
             (
                 "FAST",
                 "Fast",
-                "Imports many times faster, but the normals do not follow armatures, shape keys or "
+                "Imports a little faster, but the normals do not follow modifiers, shape keys or "
                 "rotation in Edit Mode. Needs Blender 4.5; before that it is the same as Editable",
                 2,
             ),

@@ -9,6 +9,17 @@
 #include <unistd.h>
 #endif
 
+// Ask for huge pages for memory that is about to be filled, which saves most of its page faults. Only
+// Linux has them for the asking.
+KERNEL void kernel_prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) {
+#ifdef __linux__
+    if (size >= 4 << 20) {
+        size_t page = size_t(sysconf(_SC_PAGESIZE)), skipped = -uintptr_t(memory) % page;
+        madvise(static_cast<char*>(memory) + skipped, (size - skipped) / page * page, MADV_HUGEPAGE);
+    }
+#endif
+}
+
 namespace {
 
 const size_t WORTH_A_FILE = 256 << 10;
@@ -70,11 +81,9 @@ void unmap(void* view, size_t size) { munmap(view, size); }
 #endif
 
 void* from_heap(size_t size, bool zeroed) {
-    char* memory = static_cast<char*>(zeroed ? calloc(size, 1) : malloc(size));
-#ifdef __linux__
-    if (memory && size >= 4 << 20) // as numpy does: it saves most of the page faults
-        madvise(memory + -uintptr_t(memory) % 4096, size - 4096, MADV_HUGEPAGE);
-#endif
+    void* memory = zeroed ? calloc(size, 1) : malloc(size);
+    if (memory)
+        kernel_prefer_huge_pages(memory, size);
     return memory;
 }
 

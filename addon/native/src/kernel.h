@@ -2,6 +2,7 @@
 // more takes it from memory.h.
 #pragma once
 
+#include <assert.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,6 +44,14 @@ inline Vec3 upper(Vec3 a, Vec3 b) { return {upper(a.x, b.x), upper(a.y, b.y), up
 
 inline uint32_t next_corner(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
 inline uint32_t previous_corner(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
+
+// For assertions: whether every index is below `limit`.
+inline bool all_below(const uint32_t* indices, size_t count, size_t limit) {
+    for (uint32_t index : Span<const uint32_t>{indices, count})
+        if (index >= limit)
+            return false;
+    return true;
+}
 
 // NaN becomes `low`.
 inline float clamp(float value, float low, float high) { return lower(upper(value, low), high); }

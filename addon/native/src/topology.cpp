@@ -30,24 +30,29 @@ KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32
     for (uint32_t low = 0, begin = 0; low < vertex_count; begin = ends[low++]) {
         uint32_t* group = grouped + begin;
         size_t size = ends[low] - begin;
-        if (size > 24)
-            sort(group, size, [&](uint32_t corner) { return highs[corner]; });
-        else
-            for (size_t i = 1; i < size; ++i) {
-                uint32_t corner = group[i];
-                size_t at = i;
-                for (; at > 0 && highs[group[at - 1]] > highs[corner]; --at)
-                    group[at] = group[at - 1];
-                group[at] = corner;
-            }
         uint32_t previous = ~0u;
-        for (size_t i = 0; i < size; ++i) {
-            uint32_t high = highs[group[i]];
+        auto add = [&](uint32_t corner, uint32_t high) {
             edge_count += high != previous;
             edges[2 * edge_count - 2] = low;
             edges[2 * edge_count - 1] = previous = high;
-            corner_edges[group[i]] = uint32_t(edge_count - 1);
+            corner_edges[corner] = uint32_t(edge_count - 1);
+        };
+        uint64_t few[24]; // the higher vertex above the corner
+        if (size > sizeof(few) / sizeof(*few)) {
+            sort(group, size, [&](uint32_t corner) { return highs[corner]; });
+            for (uint32_t corner : Span<uint32_t>{group, size})
+                add(corner, highs[corner]);
+            continue;
         }
+        for (size_t i = 0; i < size; ++i) {
+            uint64_t key = uint64_t(highs[group[i]]) << 32 | group[i];
+            size_t at = i;
+            for (; at > 0 && few[at - 1] > key; --at)
+                few[at] = few[at - 1];
+            few[at] = key;
+        }
+        for (uint64_t key : Span<uint64_t>{few, size})
+            add(uint32_t(key), uint32_t(key >> 32));
     }
     return edge_count;
 }

@@ -15,9 +15,8 @@ from support import one_mesh, z_up
     ("choice", "triangles", "morphs", "fast"),
     [
         ("AUTOMATIC", 200, False, False),
-        ("AUTOMATIC", 102_000, False, True),
-        ("AUTOMATIC", 102_000, True, False),
-        ("EDITABLE", 102_000, False, False),
+        ("AUTOMATIC", 102_000, False, False),
+        ("EDITABLE", 200, False, False),
         ("FAST", 200, True, True),
     ],
 )
