@@ -120,6 +120,12 @@ def assign_action(
         holder.action_slot = slot
 
 
+def expose_bundled_modules() -> None:
+    """Let `pxr` be imported in the `bpy` module, as it can be in Blender itself."""
+    if not bpy.app.binary_path and hasattr(bpy.utils, "expose_bundled_modules"):
+        bpy.utils.expose_bundled_modules()
+
+
 def modifier_objects(obj: bpy.types.Object) -> list[bpy.types.Object]:
     """The objects that an object's Geometry Nodes modifiers have as inputs."""
     found = [

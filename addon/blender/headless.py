@@ -1,5 +1,6 @@
 """The command line's `import`: a model or a cache in, a .blend out."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
@@ -8,11 +9,10 @@ from ..common.errors import Report, UserError, errors_name_file
 from ..common.files import check_output
 from ..common.jobs import Progress, run_to_end
 from ..common.requests import ImportRequest
+from ..formats.registry import CACHE, format_of
 from . import registration
-from .data.saved_properties import keep_budgets, settings_of
-from .importer.full_import import Imported, select_only
-from .jobs.cached_import import open_cache
-from .jobs.import_model import import_model
+from .importer.full_import import Imported
+from .jobs.import_files import import_files
 
 
 def import_to_blend(
@@ -23,16 +23,14 @@ def import_to_blend(
     bpy.ops.wm.read_homefile(use_empty=True, use_factory_startup=True)
     if not hasattr(bpy.types.Mesh, "paged_geometry"):
         registration.register()
-    context = bpy.context
-    if request.path.suffix.lower() == ".pgeo":
-        imported = open_cache(context, request, report, progress)
-    else:
-        imported = run_to_end(import_model(context, request, report, progress), progress)
-    select_only(context, imported.objects)
-    keep_budgets(context.scene, request)
-    settings_of(context.scene).texture_budget = int(request.texture_budget)
+    request = replace(request, is_cache=format_of(request.path) is CACHE)
+    outcome = run_to_end(import_files(bpy.context, [request], progress, True), progress)
+    if outcome.failures:
+        raise UserError(outcome.failures[0])
+    for line in outcome.reports[request.path].lines():
+        report.warn(line)
     try:
         bpy.ops.wm.save_as_mainfile(filepath=str(target.absolute()))
     except RuntimeError as error:
         raise UserError(f"{target.name}: {str(error).removeprefix('Error: ').strip()}") from None
-    return imported
+    return Imported(outcome.objects, outcome.triangles)

@@ -4,7 +4,7 @@ import functools
 import os
 import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..common.errors import Report, UserError, errors_name_file
@@ -16,8 +16,9 @@ from ..pgeo import Cache
 from ..pipeline.build_cache import cache_file
 from ..pipeline.cache_summary import summarize
 from ..pipeline.encoding.journal import journal_path
-from ..pipeline.locate_cache import choose_path
-from ..pipeline.merge import merge, models_in
+from ..pipeline.folders import models_in
+from ..pipeline.locate_cache import first_free, names_in
+from ..pipeline.merge import merge, merged_names
 from . import flags
 from .facts import one_line
 from .terminal import ProgressBar, print_error, print_warnings
@@ -50,6 +51,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--merge", action="store_true", help="make one cache of all the inputs")
     parser.add_argument(
+        "--overwrite",
+        action="store_true",
+        help="replace the file at the cache's name, even if it may be the only copy of its meshes",
+    )
+    parser.add_argument(
         "--scheduler",
         default="",
         metavar="ADDRESS",
@@ -66,23 +72,31 @@ def run(arguments: Namespace) -> int:
         arguments.max_triangles,
         arguments.scheduler,
         arguments.memory,
+        arguments.overwrite,
     )
-    reading, sources = flags.read_options(arguments), list(models_in(arguments.inputs))
+    reading, report = flags.read_options(arguments), Report()
+    sources = models_in(arguments.inputs, report, reading.allowed_folders)
+    for line in report.lines():
+        print_error(f"warning: {line}")
     if arguments.merge:
-        target = _merged_target(arguments.inputs, arguments.output)
+        target = _merged_target(arguments, sources)
         _build(
-            functools.partial(merge, MergeRequest(tuple(sources), target, reading, options)),
+            functools.partial(merge, MergeRequest(sources, target, reading, options)),
             target,
             target,
         )
         return 0
     status = 0
-    targets = _targets(sources, arguments.output)
+    folder = _output_folder(sources, arguments.output)
     for source in sources:
         try:
             with errors_name_file(source):
                 regular_file_size(source)
-                target = targets.get(source) or choose_path(source, None)
+                if arguments.output and not folder:
+                    target = Path(arguments.output)
+                else:
+                    names = names_in(folder or source.parent, source)
+                    target = _free_name(names, [source], arguments.overwrite)
             request = CacheRequest(source, target, reading, options)
             _build(functools.partial(cache_file, request), source, target)
         except UserError as error:
@@ -104,30 +118,42 @@ def _build(job: Callable[[Report], Job[Cache]], source: Path, target: Path) -> N
     print(f"{target}: {one_line(summarize(cache))}, {time.perf_counter() - start:.2f} s")
 
 
-def _merged_target(inputs: list[Path], output: str | None) -> Path:
-    if output:
-        return Path(output)
-    if len(inputs) > 1 or not inputs[0].is_dir():
+def _merged_target(arguments: Namespace, sources: Sequence[Path]) -> Path:
+    if arguments.output:
+        return Path(arguments.output)
+    folder, *others = arguments.inputs
+    if others or not folder.is_dir():
         raise UserError("--merge needs -o, unless its input is one folder.")
-    return Path(f"{inputs[0].resolve()}.pgeo")
+    return _free_name(list(merged_names(folder, sources, True)), sources, arguments.overwrite)
 
 
-def _targets(sources: list[Path], output: str | None) -> dict[Path, Path]:
-    """The caches' paths as far as -o decides them."""
+def _free_name(names: list[Path], sources: Sequence[Path], overwrite: bool) -> Path:
+    """Choose the usual name unless something would be lost, and say so if it is another."""
+    target = names[0] if overwrite else first_free(names, sources)
+    if not target:
+        raise UserError(
+            "there is nowhere to write its cache: the folder is read-only or the names are taken. "
+            "Choose a place with -o."
+        )
+    if target != names[0]:
+        print_error(f"warning: {names[0]} is taken or read-only, so the cache is {target}.")
+    return target
+
+
+def _output_folder(sources: Sequence[Path], output: str | None) -> Path | None:
+    """Return the folder that -o names, if it names one."""
     if output is None:
-        return {}
-    with errors_name_file(Path(output)):
-        is_folder = Path(output).is_dir()
+        return None
+    with errors_name_file(folder := Path(output)):
+        is_folder = folder.is_dir()
+        name_of = folded_name if is_folder and ignores_case(folder) else str
     if not is_folder:
         if len(sources) > 1 or output.endswith(("/", os.sep)):
             raise UserError(f"{output} must be an existing folder.")
-        return {sources[0]: Path(output)}
-    targets = {source: Path(output, f"{source.stem}.pgeo") for source in sources}
-    with errors_name_file(Path(output)):
-        name_of = folded_name if ignores_case(Path(output)) else str
-    if len(set(map(name_of, targets.values()))) < len(targets):
+        return None
+    if len({name_of(names_in(folder, source)[0]) for source in sources}) < len(sources):
         raise UserError(
             "two inputs have the same name, or differ only in case, so their caches would too. "
             "Use -o for each."
         )
-    return targets
+    return folder

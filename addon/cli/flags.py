@@ -1,11 +1,13 @@
 """Flags that several commands share."""
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from dataclasses import replace
+from pathlib import Path
 
 from ..common.options import ReadOptions
-from ..formats import READERS
+from ..formats.registry import READ_SUFFIXES
 
-MODEL_SUFFIXES = ", ".join(READERS)
+MODEL_SUFFIXES = ", ".join(READ_SUFFIXES)
 
 
 def add_reading(parser: ArgumentParser) -> None:
@@ -14,17 +16,30 @@ def add_reading(parser: ArgumentParser) -> None:
         ("--weld", "join vertices split by normals or UVs"),
     ):
         parser.add_argument(flag, action="store_true", help=text)
-    add_lenient(parser)
+    add_tolerance(parser)
 
 
-def add_lenient(parser: ArgumentParser) -> None:
+def add_tolerance(parser: ArgumentParser) -> None:
+    """Add the flags that let a model be read which would otherwise be refused."""
     parser.add_argument(
         "--lenient", action="store_true", help="accept KHR streams under the EXT name"
     )
+    parser.add_argument(
+        "--allow-folder",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="FOLDER",
+        help="let the model read the files that it names in this folder; may be repeated",
+    )
+
+
+def tolerance(arguments: Namespace) -> ReadOptions:
+    return ReadOptions(lenient=arguments.lenient, allowed_folders=tuple(arguments.allow_folder))
 
 
 def read_options(arguments: Namespace) -> ReadOptions:
-    return ReadOptions(not arguments.no_unpack, arguments.weld, arguments.lenient)
+    return replace(tolerance(arguments), unpack=not arguments.no_unpack, weld=arguments.weld)
 
 
 def whole_number(text: str) -> int:

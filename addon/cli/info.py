@@ -4,7 +4,6 @@ import json
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ..common.options import ReadOptions
 from ..pipeline.describe import describe
 from . import flags
 from .facts import as_text
@@ -13,10 +12,10 @@ from .facts import as_text
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="FILE")
     parser.add_argument("--json", action="store_true", help="print JSON")
-    flags.add_lenient(parser)
+    flags.add_tolerance(parser)
 
 
 def run(arguments: Namespace) -> int:
-    facts = describe(arguments.input, ReadOptions(lenient=arguments.lenient))
+    facts = describe(arguments.input, flags.tolerance(arguments))
     print(json.dumps(facts, indent=2) if arguments.json else as_text(facts))
     return 0

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..common.errors import Report, counted
 from ..common.jobs import run_to_end
-from ..common.options import PACK_BITS, PackOptions, ReadOptions
+from ..common.options import PACK_BITS, PackOptions
 from ..common.requests import PackRequest
 from ..formats import WRITERS
 from ..pipeline.pack import pack_file
@@ -44,7 +44,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     for flag, text in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=text)
     parser.add_argument("--copyright", default="", metavar="TEXT", help="default: the input's")
-    flags.add_lenient(parser)
+    flags.add_tolerance(parser)
 
 
 def run(arguments: Namespace) -> int:
@@ -57,7 +57,7 @@ def run(arguments: Namespace) -> int:
         copyright=arguments.copyright,
         **{name: getattr(arguments, name) for name in PACK_BITS},
     )
-    reading = ReadOptions(lenient=arguments.lenient)
+    reading = flags.tolerance(arguments)
     request = PackRequest(arguments.input, arguments.output, reading, options)
     start, report = time.perf_counter(), Report()
     with ProgressBar(request.source.name) as show:

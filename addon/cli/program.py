@@ -6,7 +6,7 @@ import os
 import sys
 from typing import NoReturn
 
-from ..common.errors import UserError
+from ..common.errors import UnreadableFiles, UserError, system_errors_as_messages
 from . import audit, cache, import_, info, pack
 from .terminal import muted_output, print_error
 
@@ -27,10 +27,15 @@ def main(argv: list[str], program: str = "meshopt-gltf") -> int:
     """Returns the exit status: 0, 1 for bad input, 2 for bad usage, 130 if interrupted."""
     try:
         arguments = _parser(program).parse_args(argv)
-        status: int = arguments.command.run(arguments)
+        with system_errors_as_messages():
+            status: int = arguments.command.run(arguments)
         return status
     except SystemExit as exit:
         return int(exit.code or 0)
+    except UnreadableFiles as error:
+        for fault in error.faults:
+            print_error(f"error: {fault}")
+        return 1
     except UserError as error:
         print_error(f"error: {error}")
         return 1

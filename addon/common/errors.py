@@ -14,6 +14,14 @@ class NeedsStockImporter(UserError):
     """A valid file that only Blender's own importer can open."""
 
 
+class UnreadableFiles(UserError):
+    """Several files at fault, each on a line of its own."""
+
+    def __init__(self, faults: list[str]) -> None:
+        super().__init__("\n".join(faults))
+        self.faults = faults
+
+
 @contextmanager
 def errors_name_file(path: Path) -> Iterator[None]:
     """Turn whatever the file or the system can be blamed for into an error that names the file."""
@@ -26,6 +34,16 @@ def errors_name_file(path: Path) -> Iterator[None]:
         raise UserError(f"{path.name}: {error.strerror or error}.") from error
     except MemoryError as error:
         raise UserError(f"{path.name}: there is not enough memory for this file.") from error
+
+
+@contextmanager
+def system_errors_as_messages() -> Iterator[None]:
+    """Turn any failure to look at a path into an error that names the path."""
+    try:
+        yield
+    except OSError as error:
+        name = f"{error.filename}: " if error.filename else ""
+        raise UserError(f"{name}{error.strerror or error}.") from error
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Literal
 
 from .errors import UserError
@@ -34,6 +35,8 @@ class ReadOptions:
     weld: bool = False
     lenient: bool = False
     threads: int = field(default=0, compare=False)  # that decode; 0 is one for each processor
+    # Where a model may read files from, besides the places that `NamedFiles` always allows.
+    allowed_folders: tuple[Path, ...] = field(default=(), compare=False)
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class CacheOptions:
     max_triangles: int = 0  # larger meshes are left out; 0 is no limit
     scheduler: str = ""  # the address of a Dask cluster that encodes the meshes
     memory: int = 0  # megabytes that the build may use; 0 is half of the machine's
+    overwrite: bool = False  # even a file that cannot be built again
 
     def __post_init__(self) -> None:
         check_lz4_level(self.lz4_level)

@@ -53,6 +53,7 @@ class ImportRequest:
     point_budget: int = 0  # 0 is every point
     merged: tuple[Path, ...] = ()  # files or folders to open through one cache; `path` holds them
     texture_budget: float = DEFAULT_TEXTURE_BUDGET  # for what opens from a cache; 0 is full size
+    is_cache: bool = False  # `path` is a .pgeo, to be opened by itself
 
     def __post_init__(self) -> None:
         _limit_decoding(self)

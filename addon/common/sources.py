@@ -4,20 +4,19 @@ It is never mapped, since touching a mapping of a file that has shrunk kills the
 kept open, which on Windows would stop that program from saving.
 """
 
-import os
 import time
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import FileIO
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from .arrays import Array
 from .errors import UserError
 from .files import regular_file_size
+from .stamps import Stamp
 
 _CLOCK_TICK = 0.016  # seconds: the coarsest clock that a system stamps files with
 _CHECKSUM_BLOCK = 1 << 22
@@ -32,31 +31,19 @@ class SourceChanged(UserError):
         )
 
 
-class _Stamp(NamedTuple):
-    size: int
-    modified: int
-    touched: int  # which gives away a copy that restores the modification time
-    inode: int
-
-    @classmethod
-    def of(cls, file: FileIO) -> "_Stamp":
-        status = os.fstat(file.fileno())
-        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
-
-
 class SourceFile:
     """The bytes that a file has now, by slice. Once it changes, any read raises `SourceChanged`."""
 
     def __init__(self, path: Path) -> None:
         regular_file_size(path)
         with FileIO(path) as file:
-            self._stamp = _Stamp.of(file)
-        self.path, self.modified = path, self._stamp.modified
-        if 0 <= (age := time.time() - self._stamp.touched / 1e9) < _CLOCK_TICK:
+            self.stamp = Stamp.of(file)
+        self.path = path
+        if 0 <= (age := time.time() - self.stamp.touched / 1e9) < _CLOCK_TICK:
             time.sleep(_CLOCK_TICK - age)  # another write in the same tick would leave no trace
 
     def __len__(self) -> int:
-        return self._stamp.size
+        return self.stamp.size
 
     def __getitem__(self, part: slice) -> bytes:
         start, end, _ = part.indices(len(self))
@@ -91,7 +78,7 @@ class SourceFile:
             regular_file_size(self.path)
             with FileIO(self.path) as file:
                 yield file
-                if _Stamp.of(file) != self._stamp:
+                if Stamp.of(file) != self.stamp:
                     raise SourceChanged(self.path)
         except FileNotFoundError:
             raise SourceChanged(self.path) from None

@@ -268,6 +268,7 @@ class Scene:
     variants: list[str] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)  # where the geometry comes from
     sources: dict[Path, SourceFile] = field(default_factory=dict)  # those of them that were read
+    references: list[Path] = field(default_factory=list)  # all that it names, even if missing
     copyright: str = ""
     asset_extras: object = None
     extras: object = None

@@ -22,7 +22,7 @@ class StoredImage(NamedTuple):
     source: Companion  # the file that it was read from, unless it lay inside a model
 
     @classmethod
-    def parse(cls, record: Record, sections: Sections, folder: Path) -> Self:
+    def parse(cls, record: Record, sections: Sections, folder: Path, written: int) -> Self:
         listed, entries = record.children("sizes", "size"), sections.blocks.get(IMAGES, [])
         blocks = tuple(size.integer("block") for size in listed)
         if blocks and max(blocks) >= len(entries):
@@ -31,4 +31,4 @@ class StoredImage(NamedTuple):
             ImageSize(size.integer("width", 0), size.integer("height", 0), entries[n][1].checksum)
             for size, n in zip(listed, blocks, strict=True)
         )
-        return cls(sizes, blocks, Companion.parse(record, folder))
+        return cls(sizes, blocks, Companion.parse(record, folder, written))

@@ -22,6 +22,7 @@ DESCRIPTION, MATERIALS, IMAGES = "description", "materials", "images"
 # Magic, version, the directory's checksum, stored size and size; then the checksum of all that.
 _HEADER = struct.Struct("<8sIIQQ")
 _CHECKSUM = struct.Struct("<I")
+HEADER_BYTES = _HEADER.size + _CHECKSUM.size
 _MAX_BLOCK_BYTES = 2**31 - 1
 
 
@@ -67,11 +68,11 @@ def pack_front(sections: Mapping[str, Sequence[Entry]], lz4_level: int) -> bytes
 
 def read_front(file: BinaryIO, file_size: int) -> tuple[int, bytes]:
     """The format's version, and the block that follows the header."""
-    start = file.read(_HEADER.size + _CHECKSUM.size)
+    start = file.read(HEADER_BYTES)
     if not start.startswith(MAGIC):
         problem = files.identify_wrong_download(start)
         raise UserError(problem or "this is not a paged-geometry cache.")
-    if len(start) < _HEADER.size + _CHECKSUM.size:
+    if len(start) < HEADER_BYTES:
         raise UserError("the header is cut short.")
     _, version, checksum, stored_size, size = _HEADER.unpack_from(start)
     if version > VERSION:

@@ -13,6 +13,7 @@ import numpy as np
 from ..common import files
 from ..common.arrays import Array, start_offsets
 from ..common.errors import UserError, errors_name_file
+from ..common.named_files import NamedFiles
 from ..common.records import Record
 from ..lod.graph import SOURCE, Graph
 from ..lod.surface import Patch
@@ -46,7 +47,9 @@ class Cache:
         self.path, self.size = path, files.regular_file_size(path)
         self.modified = path.stat().st_mtime_ns
         description = self._read_front()
+        version_1.complete(description)
         settings = description.child("settings")
+        self.is_export = settings.flag("export")  # of a scene that kept its meshes
         self.lz4_level = settings.integer("lz4_level")
         self.quantize_bits = settings.integer("quantize_bits")
         self.skipped_meshes = settings.integer("skipped_meshes")
@@ -55,7 +58,8 @@ class Cache:
         if not self._units_per_metre > 0:
             description.fail("its unit of length is not positive.")
         sources = description.children("sources", "source") or [Record({}, "source")]
-        self.sources = [Companion.parse(record, path.resolve().parent) for record in sources]
+        folder = files.link_target(path).parent
+        self.sources = [Companion.parse(record, folder, self.modified) for record in sources]
         self.companion, self.is_merged = Companion.joined(self.sources), len(self.sources) > 1
         self.materials = [
             Material(
@@ -87,6 +91,15 @@ class Cache:
         check_length(self._sections.end + int(stored.sum(dtype=np.int64)), self.size)
         self._page_starts = self._sections.end + start_offsets(stored)
         return description
+
+    def trusting(self, *sources: Path, allowed: tuple[Path, ...] = ()) -> Self:
+        """Note the models through which the user reached the cache, and the folders allowed."""
+        self.companion = self.companion.trusting(*sources, allowed=allowed)
+        return self
+
+    def named_files(self) -> NamedFiles:
+        """Return the rule for the paths that it stores, since a cache too may be a download."""
+        return NamedFiles([self.path, *self.companion.opened], self.companion.allowed)
 
     def moved_to(self, path: Path) -> Self:
         """The same cache, whose file has been given another name in its folder."""
@@ -120,8 +133,8 @@ class Cache:
     @functools.cached_property
     def images(self) -> list[StoredImage]:
         """That document's, in order."""
-        folder = self.companion.folder
-        return [StoredImage.parse(record, self._sections, folder) for record in self._images]
+        folder, sections = self.companion.folder, self._sections
+        return [StoredImage.parse(r, sections, folder, self.modified) for r in self._images]
 
     def image(self, number: int, level: int = 0) -> bytes | None:
         """The file of one of them, halved `level` times, if the cache has it."""

@@ -1,4 +1,4 @@
-"""Read the front of a version 1 cache as version 2's description and tables."""
+"""Read the caches of earlier releases as if this one had written them."""
 
 import struct
 
@@ -44,6 +44,19 @@ def upgrade(front: bytes) -> tuple[Record, Tables]:
     return _description(Record.parse(front[offset:], "the description")), tables
 
 
+def complete(description: Record) -> None:
+    """Add to a description of either version what the releases called 1.0 did not record."""
+    settings, sources = description.child("settings"), description.children("sources", "source")
+    if not sources or "references" in sources[0]:
+        return
+    if "reading" in sources[0]:
+        images = description.children("images", "image")
+        files = (file.data for image in images for file in image.children("files", "image file"))
+        sources[0].data["references"] = list(files)
+    elif settings.data and sources[0].children("files", "companion file"):
+        settings.data["export"] = True  # from a .blend, which Make Proxy never names
+
+
 def _widened(table: Array, record: np.dtype[np.void]) -> Array:
     wide = np.zeros(len(table), record)
     with np.errstate(invalid="ignore"):
@@ -58,5 +71,7 @@ def _description(old: Record) -> Record:
         own = [column.data for column in mesh.children("columns", f"{mesh.where}, column")]
         mesh.data["columns"] = list(range(len(columns), len(columns) + len(own)))
         columns += own
-    old.data["sources"] = [old.child("companion").data]
+    old.data["sources"] = [dict(old.child("companion").data)]
+    is_export = "reading" not in old.child("companion")  # there was no Make Proxy
+    old.data["settings"] = old.child("settings").data | {"export": is_export}
     return old

@@ -8,7 +8,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from ..common.errors import Report, UserError
+from ..common.files import link_target
 from ..common.jobs import Job
+from ..common.named_files import NamedFiles
 from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceFile
 from ..formats.gltf.images import checked_image, image_bytes, image_name
@@ -38,7 +40,7 @@ def embed_materials(
     def original(image: Image, record: Json) -> bytes:
         source = image.load()
         if isinstance(source, Path):
-            record["uri"] = quote(relative(source.resolve(), folder.resolve()), "/:")
+            record["uri"] = quote(relative(link_target(source), link_target(folder)), "/:")
         files = [SourceFile(source)] if isinstance(source, Path) and source.is_file() else []
         data = image_bytes(source) or b""
         companions.append(Companion.of(files, folder, None))
@@ -61,8 +63,9 @@ def embedded_materials(
     if not (root := cache.material_document()):
         return {}, []
 
+    named = cache.named_files()
     images = [
-        Image(image_name(record), functools.partial(_load, cache, number, record, report))
+        Image(image_name(record), functools.partial(_load, cache, named, number, record, report))
         for number, record in enumerate(root.children("images", "image"))
     ]
     if texture_budget is not None:
@@ -99,10 +102,12 @@ def _attribute_names(material: Record) -> dict[str, str]:
     return {usual: names.text(usual, REQUIRED) for usual in names.data}
 
 
-def _load(cache: Cache, number: int, record: Record, report: Report) -> bytes | Path | None:
-    """The image's own file if that is still there, since it may have been painted on."""
+def _load(
+    cache: Cache, named: NamedFiles, number: int, record: Record, report: Report
+) -> bytes | Path | None:
+    """Prefer the image's own file, which may have been painted on, if that may be read."""
     folder = cache.companion.folder
-    outside = checked_image(record, None, folder, Report()) if "uri" in record else None
+    outside = checked_image(record, None, folder, named, Report()) if "uri" in record else None
     if isinstance(outside, Path) and outside.is_file():
         return outside
     try:
@@ -110,4 +115,6 @@ def _load(cache: Cache, number: int, record: Record, report: Report) -> bytes | 
     except UserError as error:
         report.warn(f"Texture {image_name(record)!r} is damaged in the cache: {error}")
         return None
-    return checked_image(record, embedded, folder, report) if embedded or outside else None
+    if embedded or "uri" in record:
+        return checked_image(record, embedded, folder, named, report)
+    return None

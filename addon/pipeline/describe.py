@@ -6,7 +6,7 @@ from ..common.errors import Report, errors_name_file
 from ..common.options import ReadOptions
 from ..common.records import Json
 from ..common.sources import SourceFile
-from ..formats import reader_for
+from ..formats.registry import CACHE, format_of
 from ..pgeo import Cache
 from ..pgeo.layout import MAGIC
 from .cache_summary import summarize
@@ -20,18 +20,18 @@ def describe(path: Path, options: ReadOptions) -> Json:
 
 
 def is_cache(path: Path) -> bool:
-    return SourceFile(path)[: len(MAGIC)] == MAGIC or path.suffix.lower() == ".pgeo"
+    return SourceFile(path)[: len(MAGIC)] == MAGIC or format_of(path) is CACHE
 
 
 def _describe_model(path: Path, options: ReadOptions) -> Json:
     """Decodes every mesh, so a file that is described here also imports."""
-    reader, report = reader_for(path), Report()
+    reader, report = format_of(path), Report()
     scene = reader.read(path, options, report)
     meshes = scene.users()
     sizes = [(g.vertex_count, g.triangle_count) for g in (mesh.load() for mesh in meshes)]
     for image in {texture.image for texture in scene.textures if texture.image}:
         image.load()
-    facts = reader.describe(path)
+    facts = reader.describe(path, options)
     for source in scene.sources.values():
         source.check_unchanged()
     return facts | {

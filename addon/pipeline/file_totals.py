@@ -1,18 +1,16 @@
 """Count the files that a dialog has chosen, quickly enough to do it whenever the dialog draws."""
 
 import functools
-import importlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
-from .. import formats
 from ..common.errors import UserError, errors_name_file
 from ..common.totals import Totals, sum_quickly
-from ..formats.others import BLENDER_IMPORTERS, refuse_other_format
+from ..formats.registry import CACHE, format_of
 
-_Version = tuple[Path, int, int]  # a file, its size and its date
+_Version = tuple[Path, int, int, int]  # a file, its size and its two dates
 
 
 class Counted(NamedTuple):
@@ -26,7 +24,8 @@ def count_files(paths: Iterable[Path]) -> Counted | None:
     for path in paths:
         with suppress(OSError, ValueError):
             if path.is_file():
-                versions.append((path, (status := path.stat()).st_size, status.st_mtime_ns))
+                status = path.stat()
+                versions.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
     return _count_all(tuple(versions)) if versions else None
 
 
@@ -52,15 +51,9 @@ def _count_one(version: _Version) -> Counted:
 
 
 def _read_totals(path: Path) -> Totals:
-    if (suffix := path.suffix.lower()) == ".pgeo":
+    if format_of(path) is CACHE:
         from ..pgeo import Cache
         from .cache_summary import totals_of
 
         return totals_of(Cache(path))
-    if suffix in BLENDER_IMPORTERS:
-        raise UserError("this format opens only as a proxy, and is counted then.")
-    refuse_other_format(path)
-    module = importlib.import_module(
-        f".{formats.READERS.get(suffix, 'gltf')}.totals", formats.__name__
-    )
-    return cast(Totals, module.count(path))
+    return format_of(path).totals(path)

@@ -1,7 +1,8 @@
 """Where a model file's cache is, and where a new one may go."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..common.errors import UserError
@@ -9,7 +10,7 @@ from ..common.files import check_writable, link_target, same_file
 from ..common.options import ReadOptions
 from ..model.passes.unpack import FAR_VERTEX
 from ..pgeo import Cache
-from ..pgeo.layout import NewerFormat
+from .only_copies import is_free_for
 
 
 def find_fresh(source: Path, reading: ReadOptions, fallback: Path | None) -> Cache | None:
@@ -22,7 +23,7 @@ def find_fresh(source: Path, reading: ReadOptions, fallback: Path | None) -> Cac
 
 def fresh_at(path: Path, source: Path, reading: ReadOptions) -> Cache | None:
     try:
-        cache = _open(path, source)
+        cache = Cache(path).trusting(source, allowed=reading.allowed_folders)
     except (OSError, UserError):
         return None
     return cache if _belongs(cache, source) and is_fresh(cache, reading) else None
@@ -41,40 +42,47 @@ def may_write(path: Path) -> bool:
     return bool(folder.stat().st_mode & 0o222)
 
 
-def choose_path(source: Path, fallback: Path | None, reading: ReadOptions | None = None) -> Path:
-    """Beside the file if that is writable, else in `fallback`; never over another file's cache.
+def first_free(paths: Iterable[Path], sources: Sequence[Path]) -> Path | None:
+    """Return the first path where a cache of these models can be written with nothing lost."""
+    for path in paths:
+        with suppress(OSError):
+            if is_free_for(path, sources) and may_write(path):
+                return path
+    return None
 
-    Given `reading`, nor over a fresh one that read the file otherwise, which a scene may be using.
+
+def choose_path(source: Path, fallback: Path | None, reading: ReadOptions | None = None) -> Path:
+    """Name a model's cache: beside the model if that is possible, and else in `fallback`.
+
+    Given `reading`, spare a fresh cache that read the model otherwise, which a scene may be using.
     """
-    for path in _candidates(source, fallback):
-        try:
-            if not may_write(path):
-                continue
-            if not path.exists():
-                return path
-            cache = _open(path, source)
-            in_use = reading and not _reads_alike(cache, reading)
-            if _belongs(cache, source) and not (in_use and cache.companion.freshness() == "fresh"):
-                return path
-        except (OSError, NewerFormat):
-            continue
-        except UserError:
-            return path  # what is there is damaged
+    paths = _candidates(source, fallback)
+    unused = (path for path in paths if not (reading and _is_in_use(path, source, reading)))
+    if path := first_free(unused, [source]):
+        return path
     remedy = "another cache folder in the preferences" if fallback else "a place with -o"
-    raise UserError(f"there is nowhere to write its cache. Choose {remedy}.")
+    raise UserError(
+        f"there is nowhere to write its cache: the folder is read-only or the names are taken. "
+        f"Choose {remedy}."
+    )
+
+
+def names_in(folder: Path, source: Path) -> list[Path]:
+    """List the names that a model's cache may have in a folder, the usual one first."""
+    return [folder / f"{source.stem}.pgeo", folder / f"{source.name}.pgeo"]
 
 
 def _candidates(source: Path, fallback: Path | None) -> Iterator[Path]:
-    yield source.with_suffix(".pgeo")
-    yield source.with_name(f"{source.name}.pgeo")
+    yield from names_in(source.parent, source)
     if fallback:
-        yield fallback / f"{source.stem}-{zlib.crc32(bytes(source.resolve())):08x}.pgeo"
+        yield fallback / f"{source.stem}-{zlib.crc32(bytes(link_target(source))):08x}.pgeo"
 
 
-def _open(path: Path, source: Path) -> Cache:
-    cache = Cache(path)
-    cache.companion = cache.companion.trusting(source)
-    return cache
+def _is_in_use(path: Path, source: Path, reading: ReadOptions) -> bool:
+    with suppress(OSError, UserError):
+        cache = Cache(path).trusting(source)
+        return not _reads_alike(cache, reading) and cache.companion.freshness() == "fresh"
+    return False
 
 
 def _belongs(cache: Cache, source: Path) -> bool:

@@ -2,93 +2,110 @@
 
 import functools
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..common.errors import Report, UserError, errors_name_file
-from ..common.files import check_output
+from ..common.errors import Report, UnreadableFiles, UserError, errors_name_file
+from ..common.files import check_output, link_target
 from ..common.jobs import Job, as_stage
 from ..common.options import ReadOptions
 from ..common.requests import ImportRequest, MergeRequest
-from ..formats import READERS, reader_for
+from ..common.sources import SourceChanged
 from ..formats.combine import Combination
+from ..formats.registry import format_of
 from ..model.scene import Scene
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import relative
 from .build_cache import Origin, cache_scene
-from .locate_cache import is_fresh, may_write
-
-
-def models_in(paths: Iterable[Path]) -> tuple[Path, ...]:
-    """The files among the paths, and the models in the folders and all below, in name order."""
-    found: list[Path] = []
-    for path in paths:
-        if not path.is_dir():
-            found.append(path)
-            continue
-        below = [file for file in sorted(path.rglob("*")) if _is_model(file.relative_to(path))]
-        if not (below := [file for file in below if file.is_file()]):
-            raise UserError(f"{path.name}: the folder holds no model.")
-        found += below
-    return tuple({path.resolve(): path for path in found}.values())
-
-
-def _is_model(path: Path) -> bool:
-    """Hidden files are such things as macOS's `._` twins. A tileset would repeat its tiles."""
-    is_hidden = any(part.startswith(".") for part in path.parts)
-    return path.suffix.lower() in READERS.keys() - {".json"} and not is_hidden
+from .folders import models_in
+from .locate_cache import first_free, is_fresh
 
 
 def merge(request: MergeRequest, report: Report) -> Job[Cache]:
+    """Build the cache of all the files, or else name every one that cannot be read."""
     with errors_name_file(request.target):
         check_output(request.target, ".pgeo", request.sources)
-    combination, parts = Combination(), []
-    for source in request.sources:
-        parts.append(combination.add(functools.partial(_read, source, request.reading, report)))
-        yield 0.05 * len(parts) / len(request.sources)
+    combination, parts, faults = Combination(), [], []
+    for number, source in enumerate(request.sources):
+        try:
+            parts.append(combination.add(functools.partial(_read, source, request.reading, report)))
+        except UserError as error:
+            faults.append(_fault(source, error, request.sources))
+        yield 0.05 * (number + 1) / len(request.sources)
+    if faults:
+        raise UnreadableFiles(faults)
     hierarchy.note_omissions(combination.scene, report)
     origin = Origin(request.reading, parts=parts)
-    with errors_name_file(request.target):
-        job = cache_scene(combination.scene, request.target, request.caching, report, origin)
-        return (yield from as_stage(job, 0.05, 1))
+    try:
+        with errors_name_file(request.target):
+            job = cache_scene(combination.scene, request.target, request.caching, report, origin)
+            return (yield from as_stage(job, 0.05, 1))
+    except UserError as error:
+        is_damage = any(f" {source.name}: " in str(error) for source in request.sources)
+        if is_damage and not isinstance(error, SourceChanged):
+            yield from _name_the_damaged(request.sources, parts)
+        raise
+
+
+def _name_the_damaged(sources: Sequence[Path], parts: Sequence[Scene]) -> Job[None]:
+    """Decode every mesh, since a build stops at the first that is damaged."""
+    faults = []
+    for number, (source, part) in enumerate(zip(sources, parts, strict=True)):
+        try:
+            for mesh in part.users():
+                mesh.load()
+        except UserError as error:
+            faults.append(_fault(source, error, sources))
+        yield number / len(sources)
+    if faults:
+        raise UnreadableFiles(faults)
+
+
+def _fault(source: Path, error: UserError, sources: Sequence[Path]) -> str:
+    """Word an error, with the file's folder if other files have the same name."""
+    is_ambiguous = sum(other.name == source.name for other in sources) > 1
+    return f"{source.parent.as_posix()}/{error}" if is_ambiguous else str(error)
 
 
 def merged_for_import(request: ImportRequest, report: Report) -> Job[Cache]:
-    """A fresh cache of just these files, or else a new one. It replaces no other files' cache."""
-    sources, writable = models_in(request.merged), []
-    for path in _candidates(request, sources):
-        cache = None
+    """Return a fresh cache of just these files, building it if there is none."""
+    allowed = request.reading.allowed_folders
+    sources = models_in(request.merged, report, allowed)
+    is_whole_folder = request.merged == (request.path,)
+    paths = []
+    for path in merged_names(request.path, sources, is_whole_folder, request.fallback_folder):
         with suppress(OSError, UserError):
-            cache = Cache(path)
-        if cache and _lists(cache, sources):
+            cache = Cache(path).trusting(*sources, allowed=allowed)
+            if not _lists(cache, sources):
+                continue  # scenes that use it would have to be relinked
             if not request.write_cache and is_fresh(cache, request.reading):
                 return cache
-        elif path.exists():
-            continue
-        with suppress(OSError):
-            if may_write(path):
-                writable.append(path)
-    if not writable:
+        paths.append(path)
+    if not (target := first_free(paths, sources)):
         raise UserError("There is nowhere to write the cache. Choose a folder in the preferences.")
-    merging = MergeRequest(sources, writable[0], request.reading, request.caching)
-    return (yield from merge(merging, report))
+    cache = yield from merge(
+        MergeRequest(sources, target, request.reading, request.caching), report
+    )
+    return cache.trusting(*sources, allowed=allowed)
 
 
-def _candidates(request: ImportRequest, sources: Sequence[Path]) -> Iterator[Path]:
-    """A whole folder's cache is where the command line puts it."""
-    folder = request.path.resolve()
-    if request.merged == (request.path,):
+def merged_names(
+    folder: Path, sources: Sequence[Path], is_whole_folder: bool, fallback: Path | None = None
+) -> Iterator[Path]:
+    """Yield the names that the cache of files in this folder may have, the usual one first."""
+    folder = link_target(folder)
+    if is_whole_folder:
         yield Path(f"{folder}.pgeo")
-    name = f"{folder.name}-{zlib.crc32(b''.join(bytes(s.resolve()) for s in sources)):08x}.pgeo"
-    yield from (place / name for place in (folder, request.fallback_folder) if place)
+    digest = zlib.crc32(b"".join(bytes(link_target(source)) for source in sources))
+    yield from (place / f"{folder.name}-{digest:08x}.pgeo" for place in (folder, fallback) if place)
 
 
 def _lists(cache: Cache, sources: Sequence[Path]) -> bool:
     listed = [each.path for source in cache.sources for each in source.fingerprints[:1]]
-    return listed == [relative(path.resolve(), cache.companion.folder) for path in sources]
+    return listed == [relative(link_target(path), cache.companion.folder) for path in sources]
 
 
 def _read(path: Path, options: ReadOptions, report: Report) -> Scene:
     with errors_name_file(path):
-        return reader_for(path).read(path, options, report)
+        return format_of(path).read(path, options, report)

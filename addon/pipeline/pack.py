@@ -7,7 +7,8 @@ from ..common.files import check_output
 from ..common.jobs import Job, as_stage
 from ..common.options import PackOptions
 from ..common.requests import PackRequest
-from ..formats import Written, omit, reader_for, writer_for
+from ..formats import Written, omit, writer_for
+from ..formats.registry import format_of
 from ..model.passes.units import convert_units
 from ..model.scene import Mesh, Scene
 from ..pgeo import Cache
@@ -21,9 +22,10 @@ def pack_file(request: PackRequest, report: Report) -> Job[Written]:
     check_target(target, [source])
     with errors_name_file(source):
         if is_cache(source):
-            scene, levels = _read_cache(Cache(source), report)
+            cache = Cache(source).trusting(allowed=request.reading.allowed_folders)
+            scene, levels = _read_cache(cache, report)
         else:
-            scene, levels = reader_for(source).read(source, request.reading, report), {}
+            scene, levels = format_of(source).read(source, request.reading, report), {}
         try:
             return (yield from pack_scene(scene, target, request.packing, levels, report))
         except OSError as error:

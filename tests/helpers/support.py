@@ -77,3 +77,13 @@ def contents(geometry):
         name: (a.kind, a.domain, a.values().tobytes()) for name, a in geometry.attributes.items()
     }
     return geometry.corners.tobytes(), geometry.loose_edges.tobytes(), attributes
+
+
+def textured(uri):
+    """A triangle whose material shows the image file of this name."""
+    glb = Glb()
+    texture = glb.add("textures", {"source": glb.add("images", {"uri": uri})})
+    material = glb.material("Wall", base={"index": texture})
+    arrays = {"POSITION": TRIANGLE, "TEXCOORD_0": TRIANGLE[:, :2]}
+    glb.node("Wall", mesh=glb.mesh("Wall", arrays, material=material))
+    return glb

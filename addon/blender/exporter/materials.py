@@ -14,6 +14,7 @@ from typing import NamedTuple
 import bpy
 
 from ...common.errors import Report
+from ...common.named_files import NamedFiles
 from ...common.records import Json, Record
 from ...formats.gltf import ktx2
 from ...formats.gltf.images import checked_image, image_bytes, image_name
@@ -235,6 +236,8 @@ def _load(
     record: Record, folder: _Folder, files: list[Path], report: Report
 ) -> bytes | Path | None:
     """The one of the user's `files` that the exporter copied unchanged, or else what it wrote."""
-    data = image_bytes(checked_image(record, None, folder.path, report))
+    data = image_bytes(
+        checked_image(record, None, folder.path, NamedFiles((), [folder.path]), report)
+    )
     same = (path for path in files if data and image_bytes(path) == data)
     return next(same, data and ktx2.original(data))

@@ -13,7 +13,7 @@ from ...common.errors import NeedsStockImporter, Report, errors_name_file
 from ...common.jobs import Progress
 from ...common.options import BuildOptions
 from ...common.requests import ImportRequest
-from ...formats import reader_for
+from ...formats.registry import format_of
 from ...model.passes.units import convert_units
 from ...model.scene import Material, Scene
 from ..data.cached_meshes import mesh_of, point_count
@@ -46,7 +46,7 @@ def _read_and_create(
     """The model is freed on return, so the collector never has to visit it."""
     path = request.path
     try:
-        scene = reader_for(path).read(path, request.reading, report)
+        scene = format_of(path).read(path, request.reading, report)
     except NeedsStockImporter:
         return _import_with_stock(context, path, report)
     return create(context, scene, units_per_metre(context), request.building, report, progress)

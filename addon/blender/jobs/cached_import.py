@@ -16,10 +16,11 @@ from ...common.errors import Report, UserError, counted, errors_name_file
 from ...common.jobs import Job, Progress
 from ...common.options import Normals
 from ...common.requests import ImportRequest
-from ...formats import reader_for
+from ...formats.registry import format_of
 from ...lod import select
 from ...model.scene import Material, Mesh, Scene
 from ...pgeo import Cache, hierarchy
+from ...pgeo.companion import Freshness
 from ...pipeline.cache_materials import take_images
 from ..data.saved_properties import link_of
 from ..data.units import units_per_metre
@@ -42,7 +43,7 @@ def open_converted(
     else:
         cache = yield from convert(context, request, report)
         _say_where(cache, request, report)
-    return open_cache(context, replace(request, path=cache.path), report, progress)
+    return _open(context, cache, request, report, progress)
 
 
 def write_cache(request: ImportRequest, report: Report) -> Job[None]:
@@ -60,11 +61,10 @@ def open_model(
 ) -> Job[Imported]:
     """Its static meshes and its images come from its cache, and the rest from the file."""
     with errors_name_file(request.path):
-        scene = reader_for(request.path).read(request.path, request.reading, report)
+        scene = format_of(request.path).read(request.path, request.reading, report)
         cache = freshness.cache_of(scene, request)
     cache = cache or (yield from _built(replace(request, write_cache=True)))
     _say_where(cache, request, report)
-    freshness.check(cache)  # for the sidebar, which may not read the source itself
     with errors_name_file(request.path):
         meshes = _checked_meshes(scene, cache)
         if cache.quantize_bits:
@@ -97,8 +97,19 @@ def open_cache(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Imported:
     with errors_name_file(request.path):
-        cache = Cache(request.path)
-        if (found := freshness.check(cache)) in ("changed", "missing"):
+        cache = Cache(request.path).trusting(allowed=request.reading.allowed_folders)
+    return _open(context, cache, request, report, progress)
+
+
+def _open(
+    context: bpy.types.Context,
+    cache: Cache,
+    request: ImportRequest,
+    report: Report,
+    progress: Progress,
+) -> Imported:
+    with errors_name_file(cache.path):
+        if (found := _freshness_of_what_opens(cache)) in ("changed", "missing"):
             name = Path(cache.companion.fingerprints[0].path).name
             state = "has changed since the cache was built" if found == "changed" else "is missing"
             report.warn(f"Its source file {name} {state}.")
@@ -106,7 +117,7 @@ def open_cache(
             skipped = counted(cache.skipped_meshes, "mesh")
             report.warn(f"It was built without {skipped} of the source, as --max-triangles asked.")
         scene, meshes = cache.scene()
-        units = units_per_metre(context) if cache.companion.reading else 1  # a model is in metres
+        units = units_per_metre(context) if _is_in_metres(cache) else 1
         finish = _load_from_cache(scene, meshes, cache, request, units, report)
 
         def materials(
@@ -115,6 +126,23 @@ def open_cache(
             return find_materials(cache, wanted, report, request.texture_budget)
 
         return create(context, scene, units, request.building, report, progress, materials, finish)
+
+
+def _freshness_of_what_opens(cache: Cache) -> Freshness:
+    """Overlook the textures that open from their own files, and so are never stale."""
+    companion, named = cache.companion, cache.named_files()
+    stored = tuple(
+        each
+        for each in companion.references
+        if not (each.size and (path := companion.located(each)) and named.allows(path))
+    )
+    return replace(companion, references=stored).freshness()
+
+
+def _is_in_metres(cache: Cache) -> bool:
+    """Say whether it holds a model with units. Otherwise its numbers are Blender's, as they are."""
+    models = (each.path for source in cache.sources for each in source.fingerprints[:1])
+    return bool(cache.companion.reading) and any(format_of(Path(m)).has_units for m in models)
 
 
 def _load_from_cache(

@@ -1,6 +1,7 @@
 """Build the cache of a file that only Blender's own importers read, such as OBJ or USD."""
 
 import functools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,15 +9,20 @@ from pathlib import Path
 import bpy
 
 from ...common.errors import Report, UserError, errors_name_file
+from ...common.files import same_file
 from ...common.jobs import Job
+from ...common.named_files import NamedFiles, NotAllowed
 from ...common.options import ExportOptions
 from ...common.requests import ImportRequest
 from ...common.sources import SourceFile
-from ...formats.others import BLENDER_IMPORTERS
+from ...formats.gltf.images import warn_left_out
+from ...formats.registry import format_of
 from ...model.scene import Scene
 from ...pgeo import Cache
 from ...pipeline.build_cache import Origin, cache_scene
 from ...pipeline.locate_cache import choose_path, find_fresh
+from .. import compat
+from ..data.gltf.material_digests import image_path
 from ..data.scratch_scenes import scratch_scene
 from ..data.transaction import object_mode
 from ..exporter.scene_reader import read_scene
@@ -27,24 +33,43 @@ def convert(context: bpy.types.Context, request: ImportRequest, report: Report) 
     """A fresh cache that is there, or else a new one. The open file is as it was at each yield."""
     source, reading, fallback = request.path, request.reading, request.fallback_folder
     with errors_name_file(source):
-        if not request.write_cache and (cache := find_fresh(source, reading, fallback)):
+        cache = None if request.write_cache else find_fresh(source, reading, fallback)
+        if cache and not _may_have_missed_a_change(cache, source):
             return cache
-        sources = {path: SourceFile(path) for path in _files_of(source)}
+        sources, named = {source: SourceFile(source)}, NamedFiles([source], reading.allowed_folders)
+        for path in _listed_files(source):
+            named.check(path)
+            if os.path.isfile(path):
+                sources.setdefault(path, SourceFile(path))
         target = choose_path(source, fallback, reading)
-        scene = _read(context, source, report)
-        scene.files, scene.sources = list(sources), sources
-        return (yield from cache_scene(scene, target, request.caching, report, Origin(reading)))
+        scene = _read(context, source, named, report)
+        scene.files, scene.sources, scene.references = list(sources), sources, list(named.paths)
+        cache = yield from cache_scene(scene, target, request.caching, report, Origin(reading))
+        return cache.trusting(source, allowed=reading.allowed_folders)
 
 
-def _files_of(source: Path) -> list[Path]:
-    """An OBJ's materials end up in the cache, so a change to them makes it stale too."""
-    library = source.with_suffix(".mtl")
-    return [source, library] if source.suffix.lower() == ".obj" and library.is_file() else [source]
+def _listed_files(source: Path, quickly: bool = False) -> list[Path]:
+    compat.expose_bundled_modules()
+    listed = format_of(source).listed_files(source, quickly)
+    return [path for path in listed if not same_file(path, source)]
 
 
-def _read(context: bpy.types.Context, path: Path, report: Report) -> Scene:
+def _may_have_missed_a_change(cache: Cache, source: Path) -> bool:
+    """Look for a change in the libraries and layers that a cache of 1.0 does not list."""
+    if cache.companion.fingerprints[0].touched:
+        return False
+    listed = _listed_files(source, quickly=True)
+    unlisted = (path for path in listed if not cache.companion.lists([path]))
+    files = map(SourceFile, filter(os.path.isfile, unlisted))
+    return any(file.stamp.touched >= cache.modified for file in files)
+
+
+def _read(context: bpy.types.Context, path: Path, named: NamedFiles, report: Report) -> Scene:
     with object_mode(context), _leaving_nothing(), scratch_scene() as scratch:
+        earlier = set(bpy.data.materials)
         _import(path)
+        for material in (each for each in bpy.data.materials if each not in earlier):
+            _check_images(material.node_tree, named, report)
         if not (objects := list(scratch.objects)):
             raise UserError("Blender's own importer found nothing in it.")
         with read_scene(bpy.context, objects, ExportOptions(), report) as scene:
@@ -54,8 +79,27 @@ def _read(context: bpy.types.Context, path: Path, report: Report) -> Scene:
     return scene
 
 
+def _check_images(tree: bpy.types.NodeTree | None, named: NamedFiles, report: Report) -> None:
+    """Take the image files that the model may not read out of a material that it has made."""
+    if not tree:
+        return
+    for node in list(tree.nodes):
+        _check_images(getattr(node, "node_tree", None), named, report)
+        image = getattr(node, "image", None)
+        if not image or not image.filepath or image.packed_file:
+            continue
+        given = str(image_path(image))
+        try:
+            for tile in [str(tile.number) for tile in image.tiles] or [""]:
+                path = Path(given.replace("<UDIM>", tile))
+                named.check(path)
+        except NotAllowed as error:
+            warn_left_out(image.name, str(error), report)
+            tree.nodes.remove(node)
+
+
 def _import(path: Path) -> None:
-    for name in BLENDER_IMPORTERS[path.suffix.lower()]:
+    for name in format_of(path).blender_importers:
         group, _, operator = name.partition(".")
         if operator in dir(operators := getattr(bpy.ops, group)):
             try:

@@ -1,5 +1,6 @@
 """Write the open scene to a cache."""
 
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -7,19 +8,24 @@ from pathlib import Path
 import bpy
 
 from ...common.errors import Report, UserError, errors_name_file
-from ...common.files import same_file
+from ...common.files import link_target, same_file
 from ...common.jobs import Job
 from ...common.requests import ExportRequest
 from ...model.geometry import Geometry
+from ...model.scene import Scene
 from ...pgeo import Cache
 from ...pgeo.hierarchy import materials_of
-from ...pipeline.build_cache import cache_scene
+from ...pipeline.build_cache import Origin, cache_scene
+from ...pipeline.only_copies import OpenScene
 from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
 from ..data.site_origin import put_back
 from ..detail.textures.loading import needs_cache
 from ..detail.textures.temporary import originals
 from ..exporter.scene_reader import chosen_objects, read_scene
 from ..proxy import links, provenance
+
+# By a cache's path, the `session_uid` of the scene that last exported it, and the cache's date.
+_last_exports: dict[Path, tuple[int, int]] = {}
 
 
 def export_cache(
@@ -29,8 +35,8 @@ def export_cache(
     with errors_name_file(request.path), ExitStack() as reading:
         objects = chosen_objects(context, request.scope)
         shown = mesh_objects(objects)
-        if request.path.is_file():
-            check_nothing_is_lost(request.path, [mesh_of(obj) for obj in shown])
+        meshes, scene_uid = [mesh_of(obj) for obj in shown], context.scene.session_uid
+        check_nothing_is_lost(request, meshes)
         for obj in shown:
             if is_cached(mesh_of(obj)) and provenance.is_reduced(mesh_of(obj)):
                 report.note("Exported at the reduced detail that they show now", obj.name)
@@ -42,19 +48,44 @@ def export_cache(
                 "only what glTF can hold of them."
             )
         put_back(context.scene, scene)
+        origin = Origin(open_scene=open_scene(context, request.path, scene, meshes), is_export=True)
         if not undisturbed:
             for mesh in scene.users():
                 mesh.load = _constant(mesh.load())
             reading.close()
-        return (yield from cache_scene(scene, request.path, request.caching, report))
+        cache = yield from cache_scene(scene, request.path, request.caching, report, origin)
+    _last_exports[link_target(request.path)] = scene_uid, cache.modified
+    return cache
 
 
 def _constant(geometry: Geometry) -> Callable[[], Geometry]:
     return lambda: geometry
 
 
-def check_nothing_is_lost(target: Path, exported: list[bpy.types.Mesh]) -> None:
-    """No proxy may need the cache, and each mesh that ever was one must go back in whole."""
+def open_scene(
+    context: bpy.types.Context, target: Path, scene: Scene, meshes: list[bpy.types.Mesh]
+) -> OpenScene:
+    """Gather what tells whether `scene`, read from these meshes, may replace `target`."""
+    last = _last_exports.get(link_target(target))
+    wrote_target = os.path.isfile(target) and last == (
+        context.scene.session_uid,
+        target.stat().st_mtime_ns,
+    )
+    whole = {int(digest, 16) for digest in _whole_digests(meshes) if digest}
+    return OpenScene({mesh.name for mesh in scene.users()}, whole, wrote_target)
+
+
+def _whole_digests(meshes: list[bpy.types.Mesh]) -> set[str]:
+    return {provenance.source_digest(mesh) for mesh in meshes if not provenance.is_reduced(mesh)}
+
+
+def check_nothing_is_lost(request: ExportRequest, exported: list[bpy.types.Mesh]) -> None:
+    """Refuse to replace a cache that this file's proxies need, or that one was made from.
+
+    What other files may need is decided by the build, in pipeline/only_copies.py.
+    """
+    if not (target := request.path).is_file():
+        return
     proxies = [m for m in bpy.data.meshes if m.users and is_cached(m) and provenance.is_reduced(m)]
     paths = links.locate_all(proxies).values()
     if any(same_file(path, target) for path in paths) or needs_cache(target):
@@ -62,12 +93,13 @@ def check_nothing_is_lost(target: Path, exported: list[bpy.types.Mesh]) -> None:
             "this file shows it at reduced detail, and writing over it would lose the rest. "
             "Choose another name, or load full detail first."
         )
-    whole = {provenance.source_digest(m) for m in exported if not provenance.is_reduced(m)}
-    at_risk = provenance.shown_reduced() - whole
+    at_risk = not request.caching.overwrite and provenance.shown_reduced() - _whole_digests(
+        exported
+    )
     if at_risk and (name := _first_held(target, at_risk)) is not None:
         raise UserError(
             f"this file has had its mesh {name!r} only as a proxy, and writing over it would lose "
-            "the rest. Choose another name, or delete the cache first."
+            "the rest. Choose another name, or confirm the loss with Overwrite Only Copy."
         )
 
 

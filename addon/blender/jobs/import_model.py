@@ -1,11 +1,11 @@
-"""Import a model file: whole, or through its cache."""
+"""Import one file: a model, whole or through its cache, or a cache by itself."""
 
 import bpy
 
 from ...common.errors import Report
 from ...common.jobs import Job, Progress
 from ...common.requests import ImportRequest
-from ...formats.others import BLENDER_IMPORTERS
+from ...formats.registry import format_of
 from ..importer.full_import import Imported, import_in_full
 
 
@@ -13,10 +13,12 @@ def import_model(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Job[Imported]:
     """Yields while it builds a cache. Then it makes the objects in one step, calling `progress`."""
-    if request.uses_cache:
+    if request.uses_cache or request.is_cache:
         from . import cached_import  # loading it can take longer than a small import
 
-        if request.merged or request.path.suffix.lower() in BLENDER_IMPORTERS:
+        if request.is_cache:
+            return cached_import.open_cache(context, request, report, progress)
+        if request.merged or format_of(request.path).blender_importers:
             return (yield from cached_import.open_converted(context, request, report, progress))
         if request.has_budget:
             return (yield from cached_import.open_model(context, request, report, progress))

@@ -10,7 +10,7 @@ from ...common.jobs import Job
 from ...common.options import ExportOptions
 from ...common.requests import ExportRequest
 from ...model.geometry import KINDS
-from ...pipeline.build_cache import cache_scene
+from ...pipeline.build_cache import Origin, cache_scene
 from ..data import attributes
 from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
 from ..detail import plans
@@ -18,7 +18,7 @@ from ..detail.textures.temporary import originals
 from ..exporter.scene_reader import read_scene
 from ..proxy import edits, external_files, links, provenance
 from ..proxy.session import session
-from .export_cache import check_nothing_is_lost
+from .export_cache import check_nothing_is_lost, open_scene
 
 _BY_ELEMENT = ("VERTS", "FACES")  # an object that instances its children on these
 _PRIVATE = (".sculpt_", ".hide_", ".pn.")  # how the names begin of attributes that no cache holds
@@ -38,7 +38,8 @@ def make_proxies(
         scope = ExportOptions(apply_modifiers=False)
         with originals(objects, report), read_scene(context, objects, scope, Report()) as scene:
             scene = replace(scene, files=[])
-            yield from cache_scene(scene, request.path, request.caching, report)
+            origin = Origin(open_scene=open_scene(context, request.path, scene, [*meshes.values()]))
+            yield from cache_scene(scene, request.path, request.caching, report, origin)
         cache = session.open_cache(request.path)
         numbers = {info.name: number for number, info in enumerate(cache.meshes)}
         try:
@@ -101,4 +102,4 @@ def _check_target(request: ExportRequest, meshes: list[bpy.types.Mesh]) -> None:
         in_use = links.locate_all(m for m in bpy.data.meshes if m.users and is_cached(m))
         if any(same_file(path, request.path) for path in in_use.values()):
             raise UserError("other meshes in this file use it. Choose another name.")
-        check_nothing_is_lost(request.path, meshes)
+        check_nothing_is_lost(request, meshes)

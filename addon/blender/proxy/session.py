@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from mathutils import Matrix
 
     from ...pgeo import Cache
-    from ...pgeo.companion import Freshness
     from ..data.snapshots import Layer
 
 Version = tuple[int, int]  # of a file: its size, and when it was modified
@@ -60,8 +59,6 @@ class Session:
     edited: set[int] = field(default_factory=set)  # the meshes that were, when last checked
     # By an object's `session_uid`, where it was last seen, if its mesh has few vertices.
     matrices: "dict[int, Matrix]" = field(default_factory=dict)
-    # By a cache's path: the versions of it and its companion's files, and what a check found.
-    checked: "dict[Path, tuple[list[Version], Freshness]]" = field(default_factory=dict)
     _caches: "dict[Path, Cache]" = field(default_factory=dict)
 
     def open_cache(self, path: Path) -> "Cache":
@@ -97,7 +94,6 @@ class Session:
 
     def forget_all(self) -> None:
         self.forget_scene()
-        self.checked.clear()
         self.warnings.clear()
         self._caches.clear()
 

@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import bpy
 from bpy.props import BoolProperty, IntProperty, StringProperty
@@ -10,21 +10,19 @@ from bpy_extras.io_utils import ExportHelper, poll_file_object_drop
 
 from ...common.errors import Report
 from ...common.jobs import Job
+from ...common.options import ReadOptions
 from ...common.requests import ExportRequest, ImportRequest
 from ...common.totals import geometry_in_words
 from ..data.cached_meshes import cached_objects, mesh_of
 from . import preferences
-from .fields import BuildFields, CompressionFields, ScopeFields
+from .fields import AccessFields, BuildFields, CompressionFields, OverwriteFields, ScopeFields
 from .import_base import ImportOperator
-from .job_operators import JobOperator, progress_cursor
+from .job_operators import JobOperator
 from .labels import folded
 from .status import Status
 
-if TYPE_CHECKING:
-    from ..importer.full_import import Imported
 
-
-class ImportCache(ImportOperator, BuildFields):
+class ImportCache(ImportOperator, BuildFields, AccessFields):
     """Open a cache (.pgeo) by itself, whole or as a light proxy"""
 
     bl_idname = "import_scene.paged_geometry"
@@ -35,19 +33,13 @@ class ImportCache(ImportOperator, BuildFields):
     def request(self, path: Path) -> ImportRequest:
         return ImportRequest(
             path,
+            ReadOptions(allowed_folders=self.allowed_folders()),
             building=self.build_options(),
             triangle_budget=self.triangle_budget,
             point_budget=self.point_budget,
+            texture_budget=self.texture_budget,
+            is_cache=True,
         )
-
-    def import_file(
-        self, context: bpy.types.Context, request: ImportRequest, report: Report
-    ) -> "Job[Imported]":
-        from ..jobs.cached_import import open_cache
-
-        yield 0
-        with progress_cursor(context) as show:
-            return open_cache(context, request, report, show)
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
@@ -55,9 +47,10 @@ class ImportCache(ImportOperator, BuildFields):
         self.draw_size_and_budgets(layout)
         if body := folded(layout, "Geometry"):
             self.draw_build_fields(body)
+            body.prop(self, "allow_folder")
 
 
-class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
+class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields, OverwriteFields):
     """Write the scene's meshes to a cache (.pgeo), from which they can open as light proxies"""
 
     bl_idname = "export_scene.paged_geometry"
@@ -92,7 +85,7 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
         from ..jobs.export_cache import export_cache
 
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
-        caching = self.cache_options(self.quantize * self.quantize_bits)
+        caching = self.cache_options(self.quantize * self.quantize_bits, self.overwrite)
         request = ExportRequest(path, self.export_options(), caching)
         cache = yield from export_cache(context, request, report, not self.is_interactive())
         totals = totals_of(cache)
@@ -109,6 +102,7 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields):
         layout.use_property_split, layout.use_property_decorate = True, False
         self.draw_scope_fields(context, layout)
         self.draw_compression(layout)
+        self.draw_overwrite(context, layout)
         if body := folded(layout, "Advanced"):
             body.prop(self, "quantize")
             bits = body.row()

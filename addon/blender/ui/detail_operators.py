@@ -79,7 +79,7 @@ class DetailOperator(bpy.types.Operator):
             objects = self.objects(context)
             provenance.remember()  # an appended proxy is not known yet
             self.run(context, objects, report)
-        except UserError as error:
+        except (OSError, UserError) as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
         except MemoryError:

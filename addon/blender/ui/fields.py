@@ -1,6 +1,8 @@
 """Properties that the operators and the preferences share."""
 
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import bpy
 from bpy.props import BoolProperty, EnumProperty, IntProperty, StringProperty
@@ -117,7 +119,32 @@ class SceneFields:
             layout.prop(self, name)
 
 
-class ReadFields:
+class AccessFields:
+    allow_folder: StringProperty(
+        name="Allow Folder",
+        description="Let a model read the textures and other files that it names in this folder. "
+        "Otherwise it reads only those in its own folder, or in an asset folder beside that",
+    )
+
+    def allowed_folders(self) -> tuple[Path, ...]:
+        folder = self.allow_folder
+        return (Path(os.path.expanduser(bpy.path.abspath(folder))),) if folder else ()
+
+
+class OverwriteFields:
+    overwrite: BoolProperty(
+        name="Overwrite Only Copy",
+        description="Replace the file of this name even if it cannot be built again. Other .blend "
+        "files that use it then lose their full detail",
+        options={"SKIP_SAVE", "SKIP_PRESET"},
+    )
+
+    def draw_overwrite(self, context: bpy.types.Context, layout: bpy.types.UILayout) -> None:
+        if isinstance(context.space_data, bpy.types.SpaceFileBrowser):  # an exporter would keep it
+            layout.prop(self, "overwrite")
+
+
+class ReadFields(AccessFields):
     unpack: BoolProperty(
         name="Undo Packing",
         description="Restore the real scale and UVs of a compressed model, and remove the extra "
@@ -136,10 +163,12 @@ class ReadFields:
     )
 
     def read_options(self) -> ReadOptions:
-        return ReadOptions(self.unpack, self.weld, self.lenient)
+        return ReadOptions(
+            self.unpack, self.weld, self.lenient, allowed_folders=self.allowed_folders()
+        )
 
     def draw_read_fields(self, layout: bpy.types.UILayout) -> None:
-        for name in ("unpack", "weld", "lenient"):
+        for name in ("unpack", "weld", "lenient", "allow_folder"):
             layout.prop(self, name)
 
 
@@ -205,8 +234,10 @@ class CompressionFields:
         soft_max=64,
     )
 
-    def cache_options(self, quantize_bits: int = 0) -> CacheOptions:
-        return CacheOptions(self.lz4_level, self.threads, quantize_bits, memory=build_memory())
+    def cache_options(self, quantize_bits: int = 0, overwrite: bool = False) -> CacheOptions:
+        return CacheOptions(
+            self.lz4_level, self.threads, quantize_bits, memory=build_memory(), overwrite=overwrite
+        )
 
     def draw_compression(self, layout: bpy.types.UILayout) -> None:
         layout.prop(self, "compression")

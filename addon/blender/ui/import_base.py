@@ -2,43 +2,21 @@
 
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import cast
 
 import bpy
 from bpy.props import BoolProperty, CollectionProperty, IntProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
-from ...common.errors import Report, UserError, counted
-from ...common.jobs import Job, as_stage
-from ...common.options import COARSEST, DEFAULT_TEXTURE_BUDGET
+from ...common.errors import UserError, counted
+from ...common.jobs import Job
+from ...common.options import DEFAULT_TEXTURE_BUDGET
 from ...common.requests import ImportRequest
 from ...common.totals import geometry_in_words
-from ..data.cached_meshes import any_cached, triangle_count
-from ..data.saved_properties import keep_budgets, settings_of
-from ..detail.textures.hooks import any_reduced
-from ..proxy import provenance
 from . import file_summary, preferences
-from .job_operators import JobOperator
+from .job_operators import JobOperator, progress_cursor
 from .status import Status
-
-if TYPE_CHECKING:
-    from ..importer.full_import import Imported
-
-
-def _surviving(session_uids: list[int]) -> list[bpy.types.Object]:
-    """While a later file's cache was being built, a script may have deleted some objects."""
-    objects = {obj.session_uid: obj for obj in bpy.data.objects}
-    return [objects[uid] for uid in session_uids if uid in objects]
-
-
-def _coarsest(request: ImportRequest) -> ImportRequest:
-    return replace(
-        request,
-        triangle_budget=request.triangle_budget and COARSEST,
-        point_budget=request.point_budget and COARSEST,
-    )
 
 
 def _has_budget(self: "ImportOperator") -> bool:
@@ -114,11 +92,6 @@ class ImportOperator(JobOperator, ImportHelper):
     def budgets(self) -> file_summary.Budgets:
         return file_summary.Budgets(self.triangle_budget, self.point_budget, self.texture_budget)
 
-    def import_file(
-        self, context: bpy.types.Context, request: ImportRequest, report: Report
-    ) -> "Job[Imported]":
-        raise NotImplementedError
-
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:  # type: ignore[override]
         preferences.apply_defaults(self)
         if self.properties.is_property_set("filepath") and not bpy.app.background:  # a drop
@@ -165,74 +138,23 @@ class ImportOperator(JobOperator, ImportHelper):
             layout.prop(self, "texture_budget")
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ..importer.full_import import cloud_points, select_only
+        from ..importer.full_import import cloud_points
+        from ..jobs.import_files import import_files
 
         start, requests = time.perf_counter(), self.requests()
-        count = len(requests)
-        shared = requests[0].has_budget and count > 1  # spent once all files are in
-        made, triangles, reports, failures = [], 0, {}, []
-        had_small_images = any_reduced()
-        for index, request in enumerate(map(_coarsest, requests) if shared else requests):
-            request = replace(request, texture_budget=self.texture_budget / count)
-            try:
-                job = self.import_file(context, request, report := Report())
-                result = yield from as_stage(job, index / count, (index + 1) / count)
-                made += [obj.session_uid for obj in result.objects]
-                triangles, reports[request.path] = triangles + result.triangles, report
-            except UserError as error:
-                is_too_large = isinstance(error.__cause__, MemoryError) and not request.has_budget
-                failures.append(f"{error} Open it as a proxy." if is_too_large else str(error))
-
-        if reports:
-            objects = _surviving(made)
-            select_only(context, objects)
-            if shared:
-                try:
-                    triangles += self._share_budget(context, objects)
-                except UserError as error:
-                    failures.append(str(error))
-            if requests[0].has_budget:
-                provenance.remember()
-                keep_budgets(context.scene, requests[0])
-            if self.properties.is_property_set("texture_budget"):
-                settings_of(context.scene).texture_budget = self.texture_budget
-            if had_small_images or count > 1:
-                self._spend_texture_budget(objects)
-            if any_cached():
-                from ..proxy import external_files
-
-                external_files.update()
-            what = requests[0].path.name if count == 1 else counted(len(reports), "file")
-            geometry = geometry_in_words(triangles, cloud_points(objects))
-            summary = f"{counted(len(objects), 'object')}, {geometry}"
-            self.report(
-                {"INFO"}, f"Imported {what}: {summary}, {time.perf_counter() - start:.2f} s"
-            )
+        keep_texture_budget = self.properties.is_property_set("texture_budget")
+        with progress_cursor(context) as show:
+            outcome = yield from import_files(context, requests, show, keep_texture_budget)
+        for line in outcome.shared_report.lines():
+            self.report({"WARNING"}, line)
+        if reports := outcome.reports:
+            what = requests[0].path.name if len(requests) == 1 else counted(len(reports), "file")
+            geometry = geometry_in_words(outcome.triangles, cloud_points(outcome.objects))
+            summary = f"{counted(len(outcome.objects), 'object')}, {geometry}"
+            seconds = time.perf_counter() - start
+            self.report({"INFO"}, f"Imported {what}: {summary}, {seconds:.2f} s")
         for path, report in reports.items():
             self.warn(report, path)
-        if failures:
-            self.report({"ERROR"}, "\n".join(failures))
+        if outcome.failures:
+            self.report({"ERROR"}, "\n".join(outcome.failures))
         return {"FINISHED" if reports else "CANCELLED"}
-
-    def _spend_texture_budget(self, objects: list[bpy.types.Object]) -> None:
-        """On what one file has left of its share, and on materials that were open already."""
-        from ..detail.textures.actions import set_budget
-
-        set_budget(objects, self.texture_budget, report := Report(), shrink=False)
-        for line in report.lines():
-            self.report({"WARNING"}, line)
-
-    def _share_budget(self, context: bpy.types.Context, objects: list[bpy.types.Object]) -> int:
-        """Returns the triangles that it adds."""
-        from ..detail import plans
-
-        report, depsgraph = Report(), context.evaluated_depsgraph_get()
-        meshes = plans.cached_meshes(objects, report)
-        before = sum(triangle_count(mesh.data) for mesh in meshes)
-        plan = plans.for_budget(
-            meshes, depsgraph, self.triangle_budget, False, report, self.point_budget
-        )
-        plans.make_proxies(plan, report, False)
-        for line in report.lines():
-            self.report({"WARNING"}, line)
-        return sum(triangle_count(mesh.data) for mesh in meshes) - before

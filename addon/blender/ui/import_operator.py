@@ -1,29 +1,23 @@
 """File > Import > Meshopt glTF."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import bpy
 from bpy.props import BoolProperty, StringProperty
 from bpy_extras.io_utils import poll_file_object_drop
 
 from ...common.errors import Report, UserError
-from ...common.jobs import Job
 from ...common.requests import ImportRequest
-from ...formats import READERS
-from ...formats.others import BLENDER_IMPORTERS
+from ...formats.registry import GLTF, IMPORTED_SUFFIXES
 from ..data import user_preferences
 from . import preferences
 from .fields import BuildFields, CompressionFields, ReadFields, SceneFields
 from .file_summary import Budgets
 from .import_base import ImportOperator
-from .job_operators import progress_cursor
 from .labels import folded
-
-if TYPE_CHECKING:
-    from ..importer.full_import import Imported
 
 
 class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, CompressionFields):
@@ -33,7 +27,7 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
     bl_label = "Import Meshopt glTF"
 
     filter_glob: StringProperty(
-        default=";".join(f"*{suffix}" for suffix in (*READERS, *BLENDER_IMPORTERS)),
+        default=";".join(f"*{suffix}" for suffix in IMPORTED_SUFFIXES),
         options={"HIDDEN"},
     )
     write_cache: BoolProperty(
@@ -56,19 +50,21 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
         if not self.merge:
             return super().requests()
         paths = self._merged_paths()
-        return [self.request(paths[0] if paths[0].is_dir() else paths[0].parent, tuple(paths))]
+        return [
+            self.request(paths[0] if os.path.isdir(paths[0]) else paths[0].parent, tuple(paths))
+        ]
 
     def _merged_paths(self) -> list[Path]:
         no_file = self.directory and not any(file.name for file in self.files)
-        is_folder = no_file and not Path(bpy.path.abspath(self.filepath)).is_file()
+        is_folder = no_file and not os.path.isfile(bpy.path.abspath(self.filepath))
         return [Path(bpy.path.abspath(self.directory))] if is_folder else self.chosen_paths()
 
     def files_to_load(self) -> list[Path]:
         if not self.merge:
             return self.chosen_paths()
-        from ...pipeline.merge import models_in
+        from ...pipeline.folders import models_in
 
-        return list(models_in(self._merged_paths()))
+        return list(models_in(self._merged_paths(), Report(), self.allowed_folders()))
 
     def budgets(self) -> Budgets:
         """Textures have smaller sizes only in a cache."""
@@ -85,16 +81,9 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
             fallback_folder=user_preferences.cache_folder(),
             point_budget=self.point_budget,
             merged=merged,
+            texture_budget=self.texture_budget,
         )
         return replace(request, caching=self.cache_options()) if request.uses_cache else request
-
-    def import_file(
-        self, context: bpy.types.Context, request: ImportRequest, report: Report
-    ) -> "Job[Imported]":
-        from ..jobs.import_model import import_model
-
-        with progress_cursor(context) as show:
-            return (yield from import_model(context, request, report, show))
 
     def draw(self, context: bpy.types.Context) -> None:
         layout = self.layout
@@ -116,7 +105,7 @@ class GltfDrop(bpy.types.FileHandler):
     bl_idname = "IO_FH_meshopt_gltf"
     bl_label = "Meshopt glTF"
     bl_import_operator = ImportGltf.bl_idname
-    bl_file_extensions = ".glb;.gltf"
+    bl_file_extensions = ";".join(GLTF.suffixes)
 
     @classmethod
     def poll_drop(cls, context: bpy.types.Context) -> bool:

@@ -8,7 +8,7 @@ from typing import cast
 
 import bpy
 
-from ...common.errors import Report, UserError
+from ...common.errors import Report, UserError, system_errors_as_messages
 from ...common.jobs import Job, run_to_end
 from ..detail.viewport import follower
 from ..proxy.session import session
@@ -77,7 +77,8 @@ class JobOperator(bpy.types.Operator):
     def _errors_reported(self, job: Job[Status]) -> Job[Status]:
         session.own_jobs += 1
         try:
-            return (yield from job)
+            with system_errors_as_messages():
+                return (yield from job)
         except UserError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}

@@ -8,7 +8,16 @@ from ..data.user_preferences import ADDON, preference
 from .fields import BuildFields, CompressionFields, ReadFields
 from .labels import folded
 
-_DEFAULTS = ("unpack", "weld", "lenient", "normals", "instancing", "lz4_level", "threads")
+_DEFAULTS = (
+    "unpack",
+    "weld",
+    "lenient",
+    "normals",
+    "instancing",
+    "lz4_level",
+    "threads",
+    "allow_folder",
+)
 
 
 class Preferences(bpy.types.AddonPreferences, ReadFields, BuildFields, CompressionFields):

@@ -17,13 +17,13 @@ from ..data.cached_meshes import mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
 from ..detail.viewport import follower
 from . import preferences
-from .fields import CompressionFields
+from .fields import CompressionFields, OverwriteFields
 from .job_operators import JobOperator
 from .labels import draw_wrapped, folded
 from .status import Status
 
 
-class MakeProxy(JobOperator, ExportHelper, CompressionFields):
+class MakeProxy(JobOperator, ExportHelper, CompressionFields, OverwriteFields):
     """Replace the selected meshes with light proxies, and keep their full detail in a new cache"""
 
     bl_idname = "object.paged_geometry_make_proxy"
@@ -55,7 +55,7 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
         if not self.filepath:
             raise UserError("No file was chosen.")
         path, report = Path(bpy.path.abspath(self.filepath)), Report()
-        request = ExportRequest(path, ExportOptions(), self.cache_options())
+        request = ExportRequest(path, ExportOptions(), self.cache_options(overwrite=self.overwrite))
         objects = yield from make_proxies(context, request, self._budget(context), report)
         self.report({"INFO"}, f"Moved {counted(len(objects), 'object')} into {path.name}")
         self.warn(report, path)
@@ -70,6 +70,7 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields):
             "The cache will be the only copy of the full detail. Keep it with the .blend.",
             "INFO",
         )
+        self.draw_overwrite(context, layout)
         if body := folded(layout, "Advanced"):
             self.draw_compression(body)
             body.prop(self, "threads")

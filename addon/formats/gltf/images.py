@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ...common import files
 from ...common.errors import Report, UserError
+from ...common.named_files import NamedFiles
 from ...common.records import Record, clean_text
 from ...common.sources import SourceChanged, SourceFile
 from ...model.scene import Image, Texture
@@ -27,11 +28,16 @@ _SAMPLER = {
 }
 
 
-def read_images(root: Record, views: Views, model: SourceFile, report: Report) -> list[Image]:
-    return [
-        Image(image_name(record), functools.partial(_load, record, views, model, report))
-        for record in root.children("images", "image")
-    ]
+def read_images(
+    root: Record, views: Views, model: SourceFile, named: NamedFiles, report: Report
+) -> list[Image]:
+    images = []
+    for record in root.children("images", "image"):
+        if path := uris.file_named(record, model.path.parent):
+            named.note(path)
+        load = functools.partial(_load, record, views, model, named, report)
+        images.append(Image(image_name(record), load))
+    return images
 
 
 def read_textures(root: Record, images: list[Image]) -> list[Texture]:
@@ -78,22 +84,26 @@ def image_name(record: Record) -> str:
     return clean_text(uris.file_name(uri)) if external else record.where.replace("image ", "Image_")
 
 
-def _load(record: Record, views: Views, model: SourceFile, report: Report) -> bytes | Path | None:
+def _load(
+    record: Record, views: Views, model: SourceFile, named: NamedFiles, report: Report
+) -> bytes | Path | None:
     embedded = None
     model.check_unchanged()  # or the image might be another version's
     if "bufferView" in record:  # a fault in a view is the file's, not the image's
         embedded = views[record.index("bufferView", len(views.sizes))].tobytes()
-    return checked_image(record, embedded, model.path.parent, report)
+    return checked_image(record, embedded, model.path.parent, named, report)
 
 
 def checked_image(
-    record: Record, embedded: bytes | None, folder: Path, report: Report
+    record: Record, embedded: bytes | None, folder: Path, named: NamedFiles, report: Report
 ) -> bytes | Path | None:
     """`embedded`, or else what the record's URI names, as `Image.load` gives it."""
     source: bytes | Path | None = embedded
     try:
         if source is None:
             source = uris.resolve(record, folder)
+        if isinstance(source, Path):
+            named.check(source)
         _check_whole(SourceFile(source) if isinstance(source, Path) else source)
     except SourceChanged:
         raise

@@ -7,8 +7,9 @@ import functools
 from pathlib import Path
 
 from ... import native
-from ...common.errors import Report, UserError
+from ...common.errors import NeedsStockImporter, Report, UserError
 from ...common.limits import Allowance
+from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
 from ...common.records import Json, Record, clean_text
 from ...common.scratch import Scratch
@@ -18,7 +19,7 @@ from ...model.passes.unpack import unpack
 from ...model.scene import Node, Scene
 from ...model.transform import IDENTITY, Transform, Vector
 from . import features, images, materials, nodes
-from .binary import meshopt
+from .binary import meshopt, uris
 from .binary.accessors import Accessors
 from .binary.buffers import Buffers
 from .binary.container import Container, open_container
@@ -46,11 +47,31 @@ def read(
     With `scratch`, large buffer views decode into its files.
     """
     report = Report() if report is None else report
-    return read_container(open_container(path), options, report, scratch)
+    container, named = open_container(path), NamedFiles([path], options.allowed_folders)
+    try:
+        scene = read_container(container, named, options, report, scratch)
+    except NeedsStockImporter:
+        _check_named_files(container, named)
+        raise
+    scene.references = list(named.paths)
+    return scene
+
+
+def _check_named_files(container: Container, named: NamedFiles) -> None:
+    """Check every URI for Blender's own importer, which reads whatever a file names."""
+    for key, check in (("buffers", named.check_buffer), ("images", named.check)):
+        for record in container.root.children(key, key.removesuffix("s")):
+            found = "uri" in record and uris.resolve(record, container.file.path.parent)
+            if isinstance(found, Path):
+                check(found)
 
 
 def read_container(
-    container: Container, options: ReadOptions, report: Report, scratch: Scratch | None = None
+    container: Container,
+    named: NamedFiles,
+    options: ReadOptions,
+    report: Report,
+    scratch: Scratch | None = None,
 ) -> Scene:
     root = container.root
     _check_extensions(root, report)
@@ -58,12 +79,14 @@ def read_container(
     if reason := native.failure():
         report.warn(f"The slower numpy decoder was used, because {reason}.")
 
-    buffers = Buffers(container)
+    buffers = Buffers(container, named)
     views = Views(
         root, buffers, meshopt.extensions(options.lenient, report), scratch, options.threads
     )
     accessors = Accessors(root, views, Allowance(sum(map(len, buffers.files.values()))))
-    textures = images.read_textures(root, images.read_images(root, views, container.file, report))
+    textures = images.read_textures(
+        root, images.read_images(root, views, container.file, named, report)
+    )
     listed = root.extension(VARIANTS)
     variants = [r.text("name") for r in (listed.children("variants", "variant") if listed else ())]
     by_gltfpack = root.child("asset").text("generator").startswith("gltfpack")
@@ -118,7 +141,7 @@ def rtc_centre(root: Record) -> Vector:
     return extension.numbers("center", 3) if extension else IDENTITY.translation
 
 
-def describe(path: Path) -> Json:
+def describe(path: Path, options: ReadOptions) -> Json:
     root = open_container(path).root
     views = root.children("bufferViews", "bufferView")
     streams = [e for view in views for n in (meshopt.KHR, meshopt.EXT) if (e := view.extension(n))]

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from ...common.errors import UserError
+from ...common.named_files import NamedFiles
 from ...common.records import Record
 from ...common.totals import Totals
 from ..image_headers import count_image
@@ -16,16 +17,16 @@ from .primitives import POINTS, TRIANGLES
 
 
 def count(path: Path) -> Totals:
-    return count_container(open_container(path))
+    return count_container(open_container(path), NamedFiles([path]))
 
 
-def count_container(container: Container) -> Totals:
+def count_container(container: Container, named: NamedFiles) -> Totals:
     root, total = container.root, Totals()
     meshes, accessors = root.children("meshes", "mesh"), root.children("accessors", "accessor")
     for mesh, copies in _copies(root, meshes, accessors).items():
         for primitive in mesh.children("primitives", f"{mesh.where}, primitive"):
             total += Totals.of_mesh(*_triangles_and_points(primitive, accessors), copies)
-    buffers, views = Buffers(container), root.children("bufferViews", "bufferView")
+    buffers, views = Buffers(container, named), root.children("bufferViews", "bufferView")
     for image in _used_images(root):
         try:
             if view := image.lookup("bufferView", views):

@@ -1,6 +1,7 @@
 """From a PLY file to a scene of one object. The axes stay as they are, as in Blender's importer."""
 
 import functools
+import os
 from pathlib import Path, PureWindowsPath
 from urllib.parse import quote
 
@@ -9,6 +10,7 @@ import numpy as np
 from ...common import limits
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
+from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
 from ...common.records import Json, Record, clean_text
 from ...common.scratch import Scratch
@@ -18,6 +20,7 @@ from ...model.passes.recentre import far_offset
 from ...model.passes.weld import weld
 from ...model.scene import Image, Material, Mesh, Node, Scene, Slot, Texture
 from ...model.transform import Transform
+from ..gltf.binary import uris
 from ..gltf.images import checked_image
 from ..gltf.materials import plain_definition
 from .attributes import COLOR, UV
@@ -41,7 +44,8 @@ def read(
     file, name = SourceFile(path), clean_text(path.stem)
     header = read_header(file)
     faces = _checked_face_count(header, len(file))
-    textures = texture_images(header, path, report) if faces else []
+    named = NamedFiles([path], options.allowed_folders)
+    textures = texture_images(header, path, named, report) if faces else []
     offset = far_offset(_first_positions(file, header))
     load = functools.partial(read_geometry, file, header, offset, len(textures), report)
     mesh = Mesh(name, load, faces, _slots(header, textures))
@@ -50,10 +54,12 @@ def read(
     if options.weld:
         mesh = mesh.changed(functools.partial(_welded, report=report))
     node = Node(name, transform=Transform(tuple(offset.tolist())), mesh=mesh)
-    return Scene([node], textures=textures, files=[path], sources={path: file})
+    return Scene(
+        [node], textures=textures, files=[path], sources={path: file}, references=list(named.paths)
+    )
 
 
-def describe(path: Path) -> Json:
+def describe(path: Path, options: ReadOptions) -> Json:
     header = read_header(SourceFile(path))
     return {
         "encoding": header.encoding,
@@ -104,7 +110,7 @@ def _first_positions(file: SourceFile, header: Header) -> Array:
     return np.zeros((1, 3))
 
 
-def texture_images(header: Header, path: Path, report: Report) -> list[Texture]:
+def texture_images(header: Header, path: Path, named: NamedFiles, report: Report) -> list[Texture]:
     if CORNER_UVS not in header.element("face").names and UV not in scalar_groups(
         header.element("vertex")
     ):
@@ -114,16 +120,18 @@ def texture_images(header: Header, path: Path, report: Report) -> list[Texture]:
         for comment in header.comments
         if comment.lower().startswith(_TEXTURE_COMMENT)
     ]
-    return [Texture(_image(name, path.parent, report), {}) for name in names]
+    return [Texture(_image(name, path.parent, named, report), {}) for name in names]
 
 
-def _image(name: str, folder: Path, report: Report) -> Image:
+def _image(name: str, folder: Path, named: NamedFiles, report: Report) -> Image:
     """A path from the machine that saved the file stands for the image beside it."""
     given = PureWindowsPath(name)
-    if given.anchor and (folder / given.name).is_file():
+    if given.anchor and os.path.isfile(folder / given.name):
         name = given.name
     record = Record({"uri": quote(name, "/\\:")}, "TextureFile")
-    return Image(given.name, functools.partial(checked_image, record, None, folder, report))
+    if path := uris.file_named(record, folder):
+        named.note(path)
+    return Image(given.name, functools.partial(checked_image, record, None, folder, named, report))
 
 
 def _slots(header: Header, textures: list[Texture]) -> tuple[Slot, ...]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from ...common.errors import Report
+from ...common.named_files import NamedFiles
 from ...common.sources import SourceFile
 from ...common.totals import Totals
 from ..image_headers import count_image
@@ -20,7 +21,8 @@ def count(path: Path) -> Totals:
         total = Totals.of_mesh(2 * vertices, 0) + Totals(uncounted=1)  # as on a closed surface
     else:
         return Totals.of_mesh(0, 0 if header.element("edge").length else vertices)
-    images = (image.load() for image, _ in texture_images(header, path, Report()) if image)
+    textures = texture_images(header, path, NamedFiles([path]), Report())
+    images = (image.load() for image, _ in textures if image)
     return sum(map(count_image, filter(None, images)), total)
 
 

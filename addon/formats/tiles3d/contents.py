@@ -8,6 +8,7 @@ import numpy as np
 
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
+from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
 from ...common.records import clean_text
 from ...common.sources import SourceFile
@@ -49,8 +50,8 @@ def inner_tiles(payload: Payload, depth: int = 0) -> list[Payload]:
 
 
 class ContentReader:
-    def __init__(self, options: ReadOptions, report: Report) -> None:
-        self.options, self.report = options, report
+    def __init__(self, named: NamedFiles, options: ReadOptions, report: Report) -> None:
+        self.named, self.options, self.report = named, options, report
         self._parts = functools.lru_cache(maxsize=1)(lambda whole: inner_tiles(whole.unzipped()))
 
     def readers(self, content: Content) -> list[Callable[[], Scene]]:
@@ -85,13 +86,15 @@ class ContentReader:
             move(scene, Transform.of(tile.features.centre()).matrix())
             return scene
         is_embedded = payload.header("6I")[-1]
-        scene = self._model(tile.body if is_embedded else linked_model(tile), content.up_axis)
+        scene = self._model(
+            tile.body if is_embedded else linked_model(tile, self.named), content.up_axis
+        )
         instantiate(scene, tile.features, content.matrix, tile.has_batch_table)
         return scene
 
     def _model(self, payload: Payload, up_axis: str) -> Scene:
         container = open_container(payload)
-        scene = read_container(container, self.options, self.report)
+        scene = read_container(container, self.named, self.options, self.report)
         if up_axis in _UP_AXES:
             centre = Transform(rtc_centre(container.root)).matrix()
             move(scene, centre @ _UP_AXES[up_axis] @ np.linalg.inv(centre))
@@ -102,12 +105,15 @@ class ContentReader:
         return scene
 
 
-def linked_model(tile: Tile) -> Payload:
+def linked_model(tile: Tile, named: NamedFiles) -> Payload:
     uri = clean_text(tile.body[:].decode(errors="replace")).strip()
     found = locate(uri, tile.body.file, "its model")
-    if isinstance(found, Path) and not found.is_file():
+    if not isinstance(found, Path):
+        return found.unzipped()
+    named.check(found)
+    if not found.is_file():
         raise UserError(f"its model {found.name!r} is missing.")
-    return (Payload(SourceFile(found)) if isinstance(found, Path) else found).unzipped()
+    return Payload(SourceFile(found)).unzipped()
 
 
 def _with_whole_ids(geometry: Geometry) -> Geometry:

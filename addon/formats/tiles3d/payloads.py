@@ -23,7 +23,7 @@ class Payload(SourceFile):
     def __init__(
         self, file: SourceFile, data: bytes | None = None, start: int = 0, size: int | None = None
     ) -> None:
-        self.file, self.path, self.modified = file, file.path, file.modified
+        self.file, self.path = file, file.path
         self._data, self._start = data, start
         self._size = len(file if data is None else data) if size is None else size
 

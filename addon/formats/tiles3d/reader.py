@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...common.errors import Report, UserError
+from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
 from ...common.records import Json
 from ...common.scratch import Scratch
@@ -17,7 +18,7 @@ from .. import gltf
 from ..combine import Combination, combine
 from .contents import ContentReader
 from .payloads import Payload
-from .tileset import Content, Walk, parse_tileset
+from .tileset import Content, Walk, is_plain_gltf, parse_tileset
 
 
 def read(
@@ -28,31 +29,33 @@ def read(
 ) -> Scene:
     """Read a tileset, or one tile by itself. A tile that cannot be read is left out."""
     report = Report() if report is None else report
-    payload, reader = Payload(SourceFile(path)), ContentReader(options, report)
+    named = NamedFiles([path], options.allowed_folders)
+    payload, reader = Payload(SourceFile(path)), ContentReader(named, options, report)
     if document := parse_tileset(payload):
-        walk, combination = Walk(path.parent, report), Combination()
+        walk, combination = Walk(path.parent, named, report), Combination()
         for content in walk.finest(document, payload.file):
             _add_or_leave_out(combination, reader, content, walk)
         if walk.faults and not combination.scene.nodes:
             raise UserError(f"none of its tiles can be read. {walk.faults[0]}")
         scene = combination.scene
         scene.sources = walk.opened | scene.sources
-    elif path.suffix.lower() == ".json":
+    elif is_plain_gltf(payload):
         return gltf.read(path, options, report, scratch)
     else:
         scene = combine(reader.readers(Content(payload, np.eye(4))))
-    scene.files = list(scene.sources)
+    scene.files, scene.references = list(scene.sources), list(named.paths)
     return scene
 
 
-def describe(path: Path) -> Json:
+def describe(path: Path, options: ReadOptions) -> Json:
     payload = Payload(SourceFile(path))
     if not (document := parse_tileset(payload)):
-        return gltf.describe(path) if path.suffix.lower() == ".json" else {}
+        return gltf.describe(path, options) if is_plain_gltf(payload) else {}
+    walk = Walk(path.parent, NamedFiles([path], options.allowed_folders), Report())
     return {
         "tileset_version": document.child("asset").text("version"),
         "extensions": document.texts("extensionsUsed"),
-        "tiles": len(Walk(path.parent, Report()).finest(document, payload.file)),
+        "tiles": len(walk.finest(document, payload.file)),
     }
 
 

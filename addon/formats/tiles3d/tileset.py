@@ -12,6 +12,7 @@ import numpy as np
 from ...common import files
 from ...common.arrays import Array
 from ...common.errors import Report, UserError, errors_name_file
+from ...common.named_files import NamedFiles
 from ...common.records import Record, clean_text
 from ...common.sources import SourceChanged, SourceFile
 from .implicit import Cell, Tiling
@@ -49,6 +50,12 @@ class Place(NamedTuple):
     depth: int = 0
 
 
+def is_plain_gltf(payload: Payload) -> bool:
+    """Say whether a file that is no tileset is for the glTF reader: no tile, and not zipped."""
+    start = payload[:4]
+    return start not in _BINARY[1:] and not start.startswith(b"\x1f\x8b")
+
+
 def parse_tileset(payload: Payload) -> Record | None:
     """None for content of any other kind."""
     payload = payload.unzipped()
@@ -61,9 +68,9 @@ def parse_tileset(payload: Payload) -> Record | None:
 
 
 class Walk:
-    def __init__(self, folder: Path, report: Report) -> None:
+    def __init__(self, folder: Path, named: NamedFiles, report: Report) -> None:
         """`folder` is the outermost tileset's."""
-        self.folder, self.report = folder, report
+        self.folder, self.named, self.report = folder, named, report
         self.opened: dict[Path, SourceFile] = {}
         self.faults: list[str] = []
         self._steps = _FREE_STEPS
@@ -185,6 +192,7 @@ class Walk:
         path = Path(os.path.normpath(path))
         if path not in self.opened:
             with self.leaving_out(path):
+                self.named.check(path)
                 try:
                     self.opened[path] = SourceFile(path)
                     self._steps += _STEPS_PER_FILE

@@ -1,57 +1,60 @@
 """What a tileset's finest tiles hold, from their headers."""
 
-from pathlib import Path
+import functools
+from pathlib import Path, PurePath
 
 from ...common.errors import Report, UserError
+from ...common.named_files import NamedFiles
 from ...common.sources import SourceFile
 from ...common.totals import Totals, sum_quickly
 from ..gltf.binary.container import open_container
 from ..gltf.totals import count_container
+from ..registry import GLTF, TILE, format_named
 from .contents import inner_tiles, linked_model
 from .feature_table import open_tile
 from .payloads import Payload
 from .tileset import Content, Place, Walk, parse_tileset
-
-_MODELS = (".glb", ".gltf", ".b3dm", ".i3dm", ".pnts", ".cmpt")
 
 
 class _QuickWalk(Walk):
     """It believes a content's name, since looking inside may mean unzipping all of it."""
 
     def _content(self, uri: str, place: Place) -> list[Content]:
-        if not uri.lower().endswith(_MODELS):
+        if format_named(PurePath(uri)) not in (GLTF, TILE):
             return super()._content(uri, place)
         payload = self._open(uri, place.tilesets[-1])
         return [] if payload is None else [Content(payload, place.matrix)]
 
 
 def count(path: Path) -> Totals:
-    payload = Payload(SourceFile(path))
+    payload, named = Payload(SourceFile(path)), NamedFiles([path])
     if not (document := parse_tileset(payload)):
-        return _count_content(payload)
-    contents = _QuickWalk(path.parent, Report()).finest(document, payload.file)
-    return sum_quickly([content.payload for content in contents], _count_or_leave_out)
+        return _count_content(payload, named)
+    contents = _QuickWalk(path.parent, named, Report()).finest(document, payload.file)
+    count_one = functools.partial(_count_or_leave_out, named=named)
+    return sum_quickly([content.payload for content in contents], count_one)
 
 
-def _count_or_leave_out(payload: Payload) -> Totals:
+def _count_or_leave_out(payload: Payload, named: NamedFiles) -> Totals:
     try:
-        return _count_content(payload)
+        return _count_content(payload, named)
     except (OSError, UserError):
         return Totals()
 
 
-def _count_content(payload: Payload) -> Totals:
-    return sum(map(_count_tile, inner_tiles(payload.unzipped())), Totals())
+def _count_content(payload: Payload, named: NamedFiles) -> Totals:
+    return sum((_count_tile(tile, named) for tile in inner_tiles(payload.unzipped())), Totals())
 
 
-def _count_tile(payload: Payload) -> Totals:
+def _count_tile(payload: Payload, named: NamedFiles) -> Totals:
     if (magic := payload[:4]) not in (b"b3dm", b"i3dm", b"pnts"):
-        return count_container(open_container(payload))
+        return count_container(open_container(payload), named)
     tile = open_tile(payload)
     if magic == b"pnts":
         return Totals.of_mesh(0, tile.features.count_of("POINTS_LENGTH"))
     if magic == b"b3dm":
-        return count_container(open_container(tile.body))
+        return count_container(open_container(tile.body), named)
     is_embedded = payload.header("6I")[-1]
-    model = count_container(open_container(tile.body if is_embedded else linked_model(tile)))
+    body = tile.body if is_embedded else linked_model(tile, named)
+    model = count_container(open_container(body), named)
     return model.instanced(tile.features.count_of("INSTANCES_LENGTH"))

@@ -57,6 +57,7 @@ class Writer:
         self._images: list[Json] = []
         self._quantize_bits, self._skipped = options.quantize_bits, len(in_source) - len(meshes)
         self._sources: list[Json] = []
+        self._is_export = False
 
     def _slots(self, mesh: Mesh) -> list[int]:
         return [self.materials[slot.material] if slot.material else -1 for slot in mesh.slots]
@@ -85,17 +86,18 @@ class Writer:
 
     def note_copied(self, former: Cache) -> None:
         """The meshes come from that cache, and lack what it lacked."""
-        self._quantize_bits = former.quantize_bits
+        self._quantize_bits, self._is_export = former.quantize_bits, former.is_export
         self._skipped += former.skipped_meshes
         self._sources = [source.json() for source in former.sources]
 
-    def add_sources(self, companion: Companion, models: Sequence[Scene]) -> None:
-        """`companion` has the fingerprints of all the models' files, in order."""
-        prints = iter(companion.fingerprints)
-        for model in models:
-            own = tuple(itertools.islice(prints, len(model.files)))
+    def add_sources(
+        self, companions: Sequence[Companion], models: Sequence[Scene], is_export: bool
+    ) -> None:
+        """Record each model's files, and how many of the meshes come from it."""
+        self._is_export = is_export
+        for companion, model in zip(companions, models, strict=True):
             count = sum(mesh in self.meshes for mesh in model.users())
-            self._sources.append(replace(companion, fingerprints=own, mesh_count=count).json())
+            self._sources.append(replace(companion, mesh_count=count).json())
 
     def save(self, path: Path, read: ChunkReader, mapper: Mapper) -> Job[Cache]:
         """Write a draft, audit it, and only then replace the file at `path`."""
@@ -163,6 +165,7 @@ class Writer:
                 "lz4_level": self._options.lz4_level,
                 "quantize_bits": self._quantize_bits,
                 "skipped_meshes": self._skipped,
+                "export": self._is_export,
             },
             "sources": self._sources,
             "origin": [0.0, 0.0, 0.0],

@@ -8,6 +8,7 @@ import looking
 from glb import Glb
 from meshopt_gltf.common.errors import Report
 from meshopt_gltf.common.limits import Allowance
+from meshopt_gltf.common.named_files import NamedFiles
 from meshopt_gltf.formats.gltf.binary import meshopt
 from meshopt_gltf.formats.gltf.binary.accessors import Accessors
 from meshopt_gltf.formats.gltf.binary.buffers import Buffers
@@ -34,7 +35,11 @@ def test_looks_as_it_does_in_three_js(load, name, options):
 @pytest.mark.parametrize("name", PACKED)
 def test_positions_have_their_declared_bounds(decoder, name):
     container = open_container(ASSETS / name)
-    views = Views(container.root, Buffers(container), meshopt.extensions(False, Report()))
+    views = Views(
+        container.root,
+        Buffers(container, NamedFiles([container.file.path])),
+        meshopt.extensions(False, Report()),
+    )
     accessors = Accessors(container.root, views, Allowance(0))
     for mesh in container.root.children("meshes", "mesh"):
         for primitive in mesh.children("primitives", "primitive"):

@@ -61,3 +61,21 @@ def test_a_bad_file_leaves_the_scene_as_it_was(load, tmp_path, suffix):
         load(source, triangle_budget=10)
     assert (looking.datablocks(), bpy.context.mode) == (before, "EDIT_MESH")
     assert not list(tmp_path.glob("*.pgeo*"))
+
+
+@pytest.mark.parametrize("suffix", ["obj", "stl"])
+def test_a_file_without_units_is_as_large_as_from_blender_s_importer(load, tmp_path, suffix):
+    load(ring(400))
+    EXPORTERS[suffix](source := str(tmp_path / f"part.{suffix}"))
+    sizes = []
+    for importer in (
+        lambda: getattr(bpy.ops.wm, f"{suffix}_import")(filepath=source),
+        lambda: load(source, triangle_budget=1000),
+        lambda: bpy.ops.import_scene.paged_geometry(filepath=str(tmp_path / "part.pgeo")),
+    ):
+        bpy.ops.wm.read_homefile(use_empty=True)
+        bpy.context.scene.unit_settings.scale_length = 0.001
+        importer()
+        bpy.context.view_layer.update()
+        sizes.append(np.ptp(looking.world_positions(bpy.context.scene.objects[0]), axis=0))
+    np.testing.assert_allclose(sizes[1:], [sizes[0]] * 2, rtol=1e-4)

@@ -35,7 +35,7 @@ def test_relinking_and_making_local(proxy, tmp_path):
     operators.paged_geometry_full_detail()
     assert count(proxy) == SOURCE_TRIANGLES
 
-    convert(ring(5000).write(tmp_path / "moved.glb"))
+    convert(ring(5000).write(tmp_path / "moved.glb"), overwrite=True)
     with pytest.raises(RuntimeError, match="now holds other geometry"):
         operators.paged_geometry_proxy()
     operators.paged_geometry_relink(filepath=str(tmp_path / "moved.pgeo"))

@@ -1,13 +1,16 @@
 """Find a cache's materials: in the open file, in its companion, or in the cache itself."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import bpy
 
 from ....common.errors import Report, UserError, errors_name_file
+from ....common.files import same_file
 from ....common.options import ReadOptions
-from ....formats import reader_for
+from ....formats.registry import format_of
 from ....model.scene import Material, Scene, Texture
 from ....pgeo import Cache, hierarchy
 from ....pipeline.cache_materials import embedded_materials
@@ -34,7 +37,7 @@ class _Search:
     def __init__(self, cache: Cache, report: Report, texture_budget: float) -> None:
         self._cache, self._report, self._open = cache, report, OpenMaterials()
         self._texture_budget, path = texture_budget, cache.companion.path
-        self._companion = path if path and path.is_file() else None
+        self._companion = path if path and os.path.isfile(path) else None
 
     def open_file(self, wanted: list[Material]) -> Found:
         """Those that were exported from Blender, and are here as they were then."""
@@ -52,11 +55,12 @@ class _Search:
         if not (path := self._companion) or self._cache.companion.reading:
             return {}
         unknown = [material for material in wanted if not material.identity]  # from version 1
-        if bpy.data.filepath and path == Path(bpy.data.filepath).resolve():
+        if bpy.data.filepath and same_file(path, Path(bpy.data.filepath)):
             return _each(unknown, lambda material: self._open.named(material.name))
         found = _each(unknown, lambda material: self._open.made_from(self._key(material)))
         try:
             with errors_name_file(path):
+                self._check_allowed(path)
                 return found | self._marked(_append(path, [m for m in wanted if m not in found]))
         except UserError as error:
             self._report.warn(f"The source file's materials could not be read: {error}")
@@ -76,6 +80,8 @@ class _Search:
             return {}
         try:
             with errors_name_file(path):
+                self._check_allowed(path)
+                reading = replace(reading, allowed_folders=self._cache.companion.allowed)
                 return self._from_model(path, reading, wanted)
         except UserError as error:
             self._report.warn(f"The source file's materials could not be read: {error}")
@@ -92,9 +98,15 @@ class _Search:
             )
         return found
 
+    def _check_allowed(self, path: Path) -> None:
+        """Refuse a source elsewhere, unless its fingerprint shows that the cache's maker had it."""
+        named = self._cache.named_files()
+        if not named.allows(path) and self._cache.companion.first_file().freshness() != "fresh":
+            named.check(path)
+
     def _from_model(self, path: Path, reading: ReadOptions, wanted: list[Material]) -> Found:
         notes = Report()
-        scene = reader_for(path).read(path, reading, notes)
+        scene = format_of(path).read(path, reading, notes)
         theirs = hierarchy.materials_of(scene)
         # Names need not be unique, so go by position where the two lists still agree.
         by_name = {material.name: material for material in reversed(theirs)}

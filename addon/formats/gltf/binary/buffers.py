@@ -10,6 +10,7 @@ import numpy as np
 from ....common import files
 from ....common.arrays import Array
 from ....common.errors import UserError
+from ....common.named_files import NamedFiles, NotAllowed
 from ....common.records import Record
 from ....common.sources import SourceFile
 from . import uris
@@ -40,8 +41,8 @@ class Span(NamedTuple):
 
 
 class Buffers:
-    def __init__(self, container: Container) -> None:
-        self._container = container
+    def __init__(self, container: Container, named: NamedFiles) -> None:
+        self._container, self._named = container, named
         self._records = container.root.children("buffers", "buffer")
         self._spans: dict[int, Span] = {}
         self._block = functools.lru_cache(_BLOCKS_HELD)(_read_block)
@@ -102,7 +103,10 @@ class Buffers:
 
     def _find_file(self, record: Record, path: Path, length: int) -> SourceFile:
         try:
+            self._named.check_buffer(path)
             file = self.files.setdefault(path, SourceFile(path))
+        except NotAllowed as error:
+            record.fail(str(error))
         except FileNotFoundError:
             record.fail(f"the file {path.name!r} is missing. It belongs in {path.parent}.")
         except (OSError, UserError) as error:

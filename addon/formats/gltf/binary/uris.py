@@ -2,10 +2,13 @@
 
 import base64
 import re
+from contextlib import suppress
 from pathlib import Path
+from typing import cast
 from urllib.parse import unquote, unquote_to_bytes
 
 from ....common import files
+from ....common.errors import UserError
 from ....common.records import REQUIRED, Record
 
 _SCHEME = re.compile(r"[a-z][a-z0-9+.-]+:", re.IGNORECASE)  # a single letter is a Windows drive
@@ -27,6 +30,14 @@ def resolve(record: Record, folder: Path) -> bytes | Path:
     if _SCHEME.match(name) or files.leads_to_another_share(name, folder) or "\0" in name:
         record.fail(f"{uri[:80]!r} is not a local file, and nothing is fetched from a network.")
     return folder / name
+
+
+def file_named(record: Record, folder: Path) -> Path | None:
+    """Return the local file that a record's URI names, if it names one."""
+    with suppress(UserError):
+        if "uri" in record and record.text("uri")[:5].lower() != "data:":
+            return cast(Path, resolve(record, folder))
+    return None
 
 
 def file_name(uri: str) -> str:

@@ -1,0 +1,56 @@
+"""List the files that Blender's own importers read along with a model, before they do."""
+
+import os
+import re
+from pathlib import Path
+
+from ..common.errors import UserError
+from ..common.files import leads_to_another_share
+from ..common.sources import SourceFile
+
+_LIBRARY = re.compile(rb"mtllib[ \t]+([^\r\n\0]+)")
+_USD_LAYER = re.compile(rb"@([^@\n\0]+\.usd[acz]?)@", re.IGNORECASE)
+_BLOCK = 1 << 18
+
+
+def material_libraries(path: Path, quickly: bool) -> list[Path]:
+    """List the MTL files that an OBJ names, and the one of its own name, which Blender adds."""
+    file, names, rest = SourceFile(path), [], b""
+    for start in range(0, 1 if quickly else len(file), _BLOCK):
+        text = re.sub(rb"\\[ \t\r]*\n", b" ", rest + file[start : start + _BLOCK])
+        end = len(text) if start + _BLOCK >= len(file) else text.rfind(b"\n") + 1
+        names += _LIBRARY.findall(text, 0, end)
+        rest = text[end:][-_BLOCK:]
+    found = []
+    for name in (os.fsdecode(name).strip().strip('"').replace("\\", "/") for name in names):
+        if leads_to_another_share(name, path):
+            raise UserError(f"{name!r} is not a local file, and nothing is fetched from a network.")
+        # Blender puts even an absolute name after the OBJ's folder.
+        found += [path.parent / name, path.parent / name.lstrip("/")]
+    return list(dict.fromkeys([*found, path.with_suffix(".mtl")]))
+
+
+def usd_layers(path: Path, quickly: bool) -> list[Path]:
+    """List the sublayers, references and payloads of a USD file, at any depth."""
+    try:
+        from pxr import Tf, UsdUtils
+    except ImportError:  # it comes with Blender, but not with the `bpy` module of 4.2
+        return _text_layers(path)
+    try:
+        layers, _, missing = UsdUtils.ComputeAllDependencies(str(path.absolute()))
+    except Tf.ErrorException:
+        raise UserError("Blender's own importer cannot open it or one of its layers.") from None
+    names = [*(layer.realPath for layer in layers), *missing]
+    # A layer inside a package is written as `package.usdz[layer.usdc]`.
+    found = (path.parent / re.sub(r"(?i)(?<=\.usdz)\[.*\]$", "", name) for name in names if name)
+    return list(dict.fromkeys(found))
+
+
+def _text_layers(path: Path) -> list[Path]:
+    layers = [path]
+    for layer in layers:  # the list grows as it is walked
+        if os.path.isfile(layer) and (file := SourceFile(layer))[:5] == b"#usda":
+            names = map(os.fsdecode, _USD_LAYER.findall(file[:]))
+            named = (Path(os.path.normpath(layer.parent / name)) for name in names)
+            layers += [other for other in dict.fromkeys(named) if other not in layers]
+    return layers
