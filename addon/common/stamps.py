@@ -3,6 +3,7 @@
 import os
 import sys
 from io import FileIO
+from pathlib import Path
 from typing import NamedTuple, Self
 
 
@@ -16,8 +17,19 @@ class Stamp(NamedTuple):
 
     @classmethod
     def of(cls, file: FileIO) -> Self:
-        status = os.fstat(file.fileno())
-        touched = _change_time(file) or status.st_ctime_ns
+        return cls._from(os.fstat(file.fileno()), _change_time(file))
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        """Stamp a file by its path. Only Windows has to open it for that."""
+        if sys.platform == "win32" and path.is_file():
+            with FileIO(path) as file:
+                return cls.of(file)
+        return cls._from(path.stat(), None)
+
+    @classmethod
+    def _from(cls, status: os.stat_result, change_time: int | None) -> Self:
+        touched = change_time or status.st_ctime_ns
         return cls(status.st_size, status.st_mtime_ns, touched, status.st_ino % 2**63)
 
 

@@ -14,6 +14,7 @@ from ..common.named_files import NamedFiles
 from ..common.options import ReadOptions
 from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceChanged, SourceFile
+from ..common.stamps import Stamp
 
 Freshness = Literal["fresh", "changed", "missing", "none"]
 _READING = ("unpack", "weld", "lenient")
@@ -145,10 +146,7 @@ class Companion:
 
     def located(self, fingerprint: Fingerprint) -> Path | None:
         """Return where a file should be, unless that is on a share that must not be visited."""
-        opened = (*self.opened, *self._opened_targets)
-        if files.leads_to_another_share(fingerprint.path, self.folder, *opened):
-            return None
-        return Path(os.path.normpath(self.folder / fingerprint.path))
+        return self._paths[fingerprint.path]
 
     @functools.cached_property
     def named_files(self) -> NamedFiles:
@@ -156,8 +154,14 @@ class Companion:
         return NamedFiles(self.opened or filter(None, [self.path]), self.allowed)
 
     @functools.cached_property
-    def _opened_targets(self) -> tuple[Path, ...]:
-        return tuple({files.link_target(path).parent for path in self.opened})
+    def _paths(self) -> dict[str, Path | None]:
+        visited = (self.folder, *self.opened, *map(files.link_target, self.opened))
+        return {
+            way: None
+            if files.leads_to_another_share(way, *visited)
+            else Path(os.path.normpath(self.folder / way))
+            for way in (each.path for each in (*self.fingerprints, *self.references))
+        }
 
     def _freshness(self, checksum: Callable[[SourceFile], int | None]) -> Freshness | None:
         """A reference that has gone does not count: the cache's copy of it is all there is."""
@@ -181,10 +185,10 @@ class Companion:
         if not (path := self.located(then)):
             return "missing"
         try:
+            if self._is_untouched(Stamp.at(path), then):
+                return "fresh"
             if len(file := SourceFile(path)) != then.size:
                 return "changed"
-            if self._is_untouched(file, then):
-                return "fresh"
             now = checksum(file)
         except SourceChanged:
             return "changed"
@@ -192,10 +196,10 @@ class Companion:
             return "missing"
         return None if now is None else "fresh" if now == then.checksum else "changed"
 
-    def _is_untouched(self, file: SourceFile, then: Fingerprint) -> bool:
+    def _is_untouched(self, now: Stamp, then: Fingerprint) -> bool:
         if then.touched is None:  # the cache's own date tells when its build last saw the file
-            return file.stamp.modified == then.modified and file.stamp.touched < self.written
-        return file.stamp == (then.size, then.modified, then.touched, then.inode)
+            return now[:2] == (then.size, then.modified) and now.touched < self.written
+        return now == (then.size, then.modified, then.touched, then.inode)
 
 
 def relative(path: PurePath, folder: PurePath) -> str:

@@ -4,25 +4,24 @@ A cache may be the only copy of its meshes, and nothing lists the .blend files t
 it is replaced only where it is known that nothing is lost.
 """
 
+import functools
 import os
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from ..common.checksums import checksum_of
 from ..common.errors import UserError
-from ..common.files import same_file
 from ..common.sources import SourceFile
 from ..pgeo import Cache
-from ..pgeo.companion import Companion
+from ..pgeo.companion import Companion, Fingerprint
 from ..pgeo.layout import HEADER_BYTES
 
 
 class OpenScene(NamedTuple):
     """What a Blender scene that is being written can vouch for."""
 
-    mesh_names: Collection[str]
+    exported_names: Collection[str]  # of its meshes; none if it does not keep them
     whole_digests: Collection[int] = ()  # of the caches' meshes that it holds at full detail
     wrote_target: bool = False  # the file to replace is its own last export
 
@@ -60,34 +59,54 @@ def _what_would_be_lost(path: Path, at_hand: AtHand, is_users_choice: bool) -> s
         return f"the file that is there cannot be read ({str(cause).rstrip('.')})"
     if at_hand.scene and _is_held_by(at_hand.scene, cache):
         return None
-    given = defaultdict(list)  # by size, so that a site of many files needs few comparisons
-    for model in filter(os.path.isfile, at_hand.sources):
-        given[model.stat().st_size].append(model)
+    given = _Given(at_hand.sources)
     for source in cache.sources:
         if not source.fingerprints:
             return "the cache that is there has no source file"
         source = source.trusting(*at_hand.sources[:1])
-        if _is_among(source.path, given):
+        if given.includes(source.path):
             reason = _missing_part(source)
         else:
-            reason = _other(source, given[source.fingerprints[0].size], is_users_choice)
+            reason = _other(source, given, is_users_choice)
         if reason:
             return f"the cache that is there {reason}"
     return None
 
 
-def _is_among(path: Path | None, by_size: Mapping[int, list[Path]]) -> bool:
-    if not (path and os.path.isfile(path)):
-        return False
-    return any(same_file(path, other) for other in by_size.get(path.stat().st_size, ()))
+class _Given:
+    """The files that the new cache is built from, indexed for a site of thousands."""
+
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self._files = {path: path.stat() for path in paths if os.path.isfile(path)}
+        self._identities = {(status.st_dev, status.st_ino) for status in self._files.values()}
+        self._by_checksum = functools.cache(self._read_those_of_size)
+
+    def includes(self, path: Path | None) -> bool:
+        status = path.stat() if path and os.path.isfile(path) else None
+        return bool(status and (status.st_dev, status.st_ino) in self._identities)
+
+    def copies_of(self, fingerprint: Fingerprint) -> list[Path]:
+        return self._by_checksum(fingerprint.size).get(fingerprint.checksum, [])
+
+    def _read_those_of_size(self, size: int) -> dict[int, list[Path]]:
+        found: dict[int, list[Path]] = {}
+        for path in (path for path, status in self._files.items() if status.st_size == size):
+            found.setdefault(checksum_of(SourceFile(path)), []).append(path)
+        return found
 
 
 def _is_held_by(scene: OpenScene, cache: Cache) -> bool:
-    """Say whether the scene has all of the cache's meshes, or is what it was exported from."""
+    """Say whether the scene has all of the cache's meshes, or is what it was exported from.
+
+    A script that exports without saving leaves only the meshes' names to go by. A .blend that has
+    changed since its export may have swapped its meshes for proxies of them.
+    """
     if all(mesh.digest in scene.whole_digests for mesh in cache.meshes):
         return True
-    is_update = scene.wrote_target or all(mesh.name in scene.mesh_names for mesh in cache.meshes)
-    return cache.is_export and is_update
+    has_namesakes = all(mesh.name in scene.exported_names for mesh in cache.meshes)
+    return cache.is_export and (
+        scene.wrote_target or (has_namesakes and cache.companion.freshness() in ("none", "fresh"))
+    )
 
 
 def _missing_part(source: Companion) -> str | None:
@@ -98,24 +117,20 @@ def _missing_part(source: Companion) -> str | None:
     return None
 
 
-def _other(source: Companion, lookalikes: list[Path], is_users_choice: bool) -> str | None:
+def _other(source: Companion, given: _Given, is_users_choice: bool) -> str | None:
     """Judge a source that the new cache is not built from. A .blend may never have been saved."""
     if source.reading and source.path and os.path.exists(source.path):
         if is_users_choice and source.freshness() == "fresh" and not source.first_missing():
             return None  # that model can build it again
-    elif source.reading and any(_has_moved_to(path, source) for path in lookalikes):
-        return None
+    elif source.reading:
+        copies = given.copies_of(source.fingerprints[0])
+        if any(_has_all_parts(copy, source) for copy in copies):
+            return None  # the model has moved
     return f"was made from {source.fingerprints[0].path}"
 
 
-def _has_moved_to(path: Path, source: Companion) -> bool:
-    """Say whether the model is now at `path`, unchanged, with all its files round it."""
-    model = source.fingerprints[0]
-    try:
-        if checksum_of(SourceFile(path)) != model.checksum:
-            return False
-    except (OSError, UserError):
-        return False
+def _has_all_parts(path: Path, source: Companion) -> bool:
+    """Say whether a copy of the model has all the files round it that the original had."""
     parts = (each.path for each in (*source.fingerprints[1:], *source.references) if each.size)
-    folder = Path(model.path).parent
+    folder = Path(source.fingerprints[0].path).parent
     return all(os.path.isfile(path.parent / os.path.relpath(part, folder)) for part in parts)

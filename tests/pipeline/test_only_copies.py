@@ -123,6 +123,19 @@ def test_an_export_replaces_only_its_own_scene_s(path):
         export(path)
 
 
+def test_nor_one_that_another_blend_has_come_to_rely_on(path):
+    new_scene_with_a_grid()
+    bpy.ops.wm.save_as_mainfile(filepath=str(path.with_suffix(".blend")))
+    export(path)
+    bpy.data.objects.remove(bpy.context.object)
+    bpy.ops.import_scene.paged_geometry(filepath=str(path), triangle_budget=20)
+    bpy.ops.wm.save_mainfile()
+    new_scene_with_a_grid()
+    for write in (export, make_proxy):
+        with pytest.raises(RuntimeError, match="only copy"):
+            write(path)
+
+
 def test_a_collection_s_exporter_spares_it(path, capfd):
     shutil.copy(RELEASED, path)
     layer = bpy.context.view_layer

@@ -1,7 +1,7 @@
 """Write the open scene to a cache."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -12,7 +12,6 @@ from ...common.files import link_target, same_file
 from ...common.jobs import Job
 from ...common.requests import ExportRequest
 from ...model.geometry import Geometry
-from ...model.scene import Scene
 from ...pgeo import Cache
 from ...pgeo.hierarchy import materials_of
 from ...pipeline.build_cache import Origin, cache_scene
@@ -48,7 +47,8 @@ def export_cache(
                 "only what glTF can hold of them."
             )
         put_back(context.scene, scene)
-        origin = Origin(open_scene=open_scene(context, request.path, scene, meshes), is_export=True)
+        names = {mesh.name for mesh in scene.users()}
+        origin = Origin(open_scene=open_scene(context, request.path, meshes, names), is_export=True)
         if not undisturbed:
             for mesh in scene.users():
                 mesh.load = _constant(mesh.load())
@@ -63,16 +63,19 @@ def _constant(geometry: Geometry) -> Callable[[], Geometry]:
 
 
 def open_scene(
-    context: bpy.types.Context, target: Path, scene: Scene, meshes: list[bpy.types.Mesh]
+    context: bpy.types.Context,
+    target: Path,
+    meshes: list[bpy.types.Mesh],
+    exported_names: Collection[str] = (),
 ) -> OpenScene:
-    """Gather what tells whether `scene`, read from these meshes, may replace `target`."""
+    """Gather what tells whether a cache of these meshes may replace `target`."""
     last = _last_exports.get(link_target(target))
     wrote_target = os.path.isfile(target) and last == (
         context.scene.session_uid,
         target.stat().st_mtime_ns,
     )
     whole = {int(digest, 16) for digest in _whole_digests(meshes) if digest}
-    return OpenScene({mesh.name for mesh in scene.users()}, whole, wrote_target)
+    return OpenScene(exported_names, whole, wrote_target)
 
 
 def _whole_digests(meshes: list[bpy.types.Mesh]) -> set[str]:

@@ -38,7 +38,7 @@ def make_proxies(
         scope = ExportOptions(apply_modifiers=False)
         with originals(objects, report), read_scene(context, objects, scope, Report()) as scene:
             scene = replace(scene, files=[])
-            origin = Origin(open_scene=open_scene(context, request.path, scene, [*meshes.values()]))
+            origin = Origin(open_scene=open_scene(context, request.path, [*meshes.values()]))
             yield from cache_scene(scene, request.path, request.caching, report, origin)
         cache = session.open_cache(request.path)
         numbers = {info.name: number for number, info in enumerate(cache.meshes)}
