@@ -4,9 +4,6 @@ Nothing is imported until it is used, so that enabling the add-on is instant and
 `blender` works where there is no Blender.
 """
 
-import importlib
-from types import ModuleType
-
 
 def register() -> None:
     """Add the operators, menus and panels to Blender."""
@@ -24,15 +21,15 @@ def unregister() -> None:
 
 def glTF2_pre_export_callback(_settings: object) -> None:
     """Blender's own glTF exporter calls this, and the next, in each add-on that is enabled."""
-    from .blender.detail import handlers
+    from .blender.detail.purposes import exports
 
-    handlers.begin_export()
+    exports.begin()
 
 
 def glTF2_post_export_callback(_settings: object) -> None:
-    from .blender.detail import handlers
+    from .blender.detail.purposes import exports
 
-    handlers.finish_export()
+    exports.end()
 
 
 class glTF2ExportUserExtension:
@@ -48,9 +45,3 @@ def _command_line(arguments: list[str]) -> int:
     from .cli import main
 
     return main(arguments, "blender --command meshopt_gltf")
-
-
-def __getattr__(name: str) -> ModuleType:
-    if name not in {"codec", "model", "native"}:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return importlib.import_module(f".{name}", __name__)

@@ -7,8 +7,7 @@ import bpy
 
 from .data.gltf import origins
 from .data.saved_properties import CacheLink, SceneSettings
-from .detail import handlers
-from .detail.viewport import timer
+from .detail import handlers, timer
 from .ui import (
     cache_operators,
     clip_operator,

@@ -67,11 +67,18 @@ def test_the_documented_flags_exist(command, capsys):
     assert flags[0] <= flags[1]
 
 
+def names(group):
+    return [
+        name for name in dir(getattr(bpy.ops, group)) if name.startswith(("paged_", "meshopt_"))
+    ]
+
+
 def test_the_documented_operators_and_properties_exist(blender):
     rows = re.findall(
         r"^\| `(\w+)\.(\w+)` \|(.*)\|$", (ROOT / "docs/scripting.md").read_text(), re.M
     )
-    assert len(rows) == 17
+    ours = [f"{g}.{name}" for g in ("object", "import_scene", "export_scene") for name in names(g)]
+    assert {f"{group}.{name}" for group, name, _ in rows} == set(ours)
     for group, name, text in rows:
         properties = getattr(getattr(bpy.ops, group), name).get_rna_type().properties
         assert set(re.findall(r"`([a-z0-9_]+)`", text)) <= set(properties.keys())

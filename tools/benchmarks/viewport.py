@@ -33,7 +33,8 @@ def look(eye: tuple[float, ...], target: tuple[float, ...]) -> Matrix:
 
 def flight(model: str) -> Generator[float, None, Json]:
     """Takes the steps in place of the add-on's timer. Yields the seconds to wait for the next."""
-    from meshopt_gltf.blender.detail.viewport import follower, timer
+    from meshopt_gltf.blender.detail import timer
+    from meshopt_gltf.blender.detail.purposes import follower
 
     timer.unregister()
     bpy.data.batch_remove(list(bpy.data.objects))

@@ -11,12 +11,15 @@ import numpy as np
 
 from ...common.arrays import Array, all_finite
 from ...common.errors import UserError
-from ...model.geometry import KINDS, Attribute
+from ...model.geometry import FLAT, KINDS, MATERIAL, PACKED_NORMAL, Attribute
 from ...native import kernels, mesh_kernels
+from .. import compat
 
 Item = TypeVar("Item")
 Struct = TypeVar("Struct", "bpy.types.bpy_struct[object]", bpy.types.Keyframe)
 SEAM = "uv_seam"
+# Blender may add or drop these at any time while all their values are zero.
+DROPPED_WHEN_ZERO = (MATERIAL, FLAT, "sharp_edge", SEAM, ".sculpt_mask")
 SELECTION = (".select_", ".uv_select_", ".vs.", ".es.")  # how the names of its attributes begin
 _WORTH_SKIPPING_A_COPY = 50_000  # rows
 _WORTH_PEEKING = 10_000  # rows
@@ -145,6 +148,18 @@ def face_starts(mesh: bpy.types.Mesh) -> Array:
 
 def corner_normals(mesh: bpy.types.Mesh) -> Array:
     return read_field(mesh.corner_normals, "vector", "f4", 3)
+
+
+def has_custom_normals(mesh: bpy.types.Mesh) -> bool:
+    return bool(mesh.has_custom_normals or PACKED_NORMAL in mesh.attributes)
+
+
+def has_freestyle_marks(mesh: bpy.types.Mesh) -> bool:
+    """Look for the marks that are not attributes, as they are before Blender 5.0."""
+    return not compat.FREESTYLE_AS_ATTRIBUTE and bool(
+        read_field(mesh.edges, "use_freestyle_mark", "?", 1).any()
+        or read_field(mesh.polygons, "use_freestyle_mark", "?", 1).any()
+    )
 
 
 def read_field(

@@ -6,6 +6,7 @@ from typing import cast
 import bpy
 
 from .. import compat
+from .gltf.origins import origin_of
 from .saved_properties import link_of
 
 LEVEL_COLORS = "Cache Level"
@@ -16,20 +17,37 @@ def mesh_of(obj: bpy.types.Object) -> bpy.types.Mesh:
     return cast(bpy.types.Mesh, obj.data)
 
 
-def mesh_objects(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
-    """One object for each mesh that these objects show, themselves or as instances."""
-    pending = list(objects)
-    found: dict[bpy.types.ID, bpy.types.Object] = {}
-    seen, collections = set(pending), set()
-    for obj in pending:  # the list grows as it is walked
-        if obj.type == "MESH":
-            found.setdefault(obj.data, obj)
+def own_mesh(obj: bpy.types.Object) -> bpy.types.Mesh:
+    """Return a mesh object's data, looking through a substitute that an output has given it."""
+    return beneath(mesh_of(obj))
+
+
+def beneath(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
+    """Return the mesh that a temporary substitute replaces, and any other mesh as it is."""
+    original = original_of(mesh)
+    return original if original and link_of(mesh).temporary else mesh
+
+
+def with_instanced(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """Return the objects, and those that they instance or give to a node modifier."""
+    found = list(objects)
+    seen, collections = set(found), set()
+    for obj in found:  # the list grows as it is walked
         instanced = set(compat.modifier_objects(obj))
         if obj.instance_collection and obj.instance_collection not in collections:
             collections.add(obj.instance_collection)
             instanced.update(obj.instance_collection.all_objects)
-        pending += sorted(instanced - seen, key=lambda other: other.name)
+        found += sorted(instanced - seen, key=lambda other: other.name)
         seen |= instanced
+    return found
+
+
+def mesh_objects(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
+    """Return one object for each mesh that these objects show, themselves or as instances."""
+    found: dict[bpy.types.ID, bpy.types.Object] = {}
+    for obj in with_instanced(objects):
+        if obj.type == "MESH":
+            found.setdefault(obj.data, obj)
     return list(found.values())
 
 
@@ -52,6 +70,15 @@ def any_cached() -> bool:
     return any(map(is_cached, bpy.data.meshes))
 
 
+def any_reduced_images() -> bool:
+    return any(origin_of(image).get("proxy") for image in bpy.data.images)
+
+
+def any_detail() -> bool:
+    """Tell whether a cache has more of any mesh or image than the open file has."""
+    return any_cached() or any_reduced_images()
+
+
 def is_cached(mesh: bpy.types.Mesh) -> bool:
     """Reading the link of a mesh that has none would create it, so ask first."""
     return bool(mesh.is_property_set("paged_geometry") and link_of(mesh).path)
@@ -68,7 +95,7 @@ def is_from_library(block: bpy.types.ID) -> bool:
 
 
 def original_of(mesh: bpy.types.Mesh) -> bpy.types.Mesh | None:
-    """The library's mesh that it stands in for, if any."""
+    """Return the mesh that this one is a substitute for, if it is one."""
     is_linked = mesh.is_property_set("paged_geometry")
     return cast(bpy.types.Mesh | None, link_of(mesh).original if is_linked else None)
 

@@ -11,9 +11,9 @@ from ...model.clouds import POINT_GROWTH, Cloud
 from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.scene import Instances
 from .. import compat
+from .view_modifier import POINTS as POINTS
 
 INSTANCER = "Meshopt Instances"
-POINTS = "Meshopt Points"
 
 
 class Modifiers:

@@ -15,7 +15,7 @@ from ...common.requests import ImportRequest
 
 
 class CacheLink(bpy.types.PropertyGroup):
-    """A mesh's link to its cache. detail/links.py reads and writes it."""
+    """A mesh's link to its cache. proxy/links.py reads and writes it."""
 
     path: StringProperty(name="Cache", description="Empty if the mesh has no cache")
     relative_path: StringProperty(description="From the folder that the .blend was saved in")
@@ -40,7 +40,11 @@ class CacheLink(bpy.types.PropertyGroup):
     proxy_triangles: IntProperty(description="The proxy's share of the budget")
     proxy_vertices: IntProperty(description="At least its share of the point budget")
     file: PointerProperty(type=bpy.types.CacheFile, description="Lists it as an external file")
-    original: PointerProperty(type=bpy.types.Mesh, description="The linked mesh that it replaces")
+    original: PointerProperty(
+        type=bpy.types.Mesh, description="The mesh that it is a substitute for"
+    )
+    temporary: BoolProperty(description="It is a substitute only for the length of an output")
+    lent_name: StringProperty(description="The name that it has taken from that mesh")
     whole: BoolProperty(description="It has no cache, but counts against the budget")
     show_levels: BoolProperty(name="Level Colors")
 

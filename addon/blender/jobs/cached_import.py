@@ -27,8 +27,7 @@ from ..data.units import units_per_metre
 from ..importer.builder import Built
 from ..importer.full_import import Imported, create
 from ..importer.materials.companion import find_materials
-from ..proxy import freshness, links
-from ..proxy.session import session
+from ..proxy import caches, freshness, links
 
 
 def open_converted(
@@ -175,7 +174,7 @@ def _load_from_cache(
 def _link_all(
     cache: Cache, units: float, pending: dict[Mesh, tuple[int, Array, Normals]], built: Built
 ) -> None:
-    session.keep_open(cache)
+    caches.keep_open(cache)
     for mesh, data in built.meshes.items():
         if mesh in pending:
             links.attach(data, cache, *pending[mesh])

@@ -8,11 +8,11 @@ from ...common.errors import Report, UserError
 from ...lod.graph import SOURCE
 from ...model.geometry import POSITION, Geometry
 from ..data import geometry_nodes, mesh_writer
-from ..data.cached_meshes import mesh_of
 from ..data.saved_properties import link_of
 from ..data.transaction import undone_on_failure
-from ..detail.plans import CachedMesh, cached_meshes
+from ..detail.purposes.actions import Action
 from ..proxy import edits, routine, slots
+from ..proxy.cached import CachedMesh
 
 
 def crop_objects(
@@ -21,15 +21,15 @@ def crop_objects(
     """A new object for each that reaches into the box: the cube from -1 to 1, under that matrix."""
     if not np.linalg.det(box):
         raise UserError("The box has no volume.")
-    by_data = {mesh.data: mesh for mesh in cached_meshes(objects, report)}
-    meshes = [CachedMesh(o, by_data[mesh_of(o)].cache) for o in objects if o.data in by_data]
+    found = Action(objects, report).meshes()
+    meshes = [CachedMesh(m.data, m.cache, [o]) for m in found for o in m.objects if o in objects]
     if not meshes:
         raise UserError("No object with a paged-geometry cache is selected.")
-    for data in edits.edited(by_data):
+    for data in edits.edited(mesh.data for mesh in found):
         report.note("Cropped from the cache, without their edits", data.name)
     with undone_on_failure():
-        found = {mesh: _inside(mesh, np.linalg.inv(box)) for mesh in meshes}
-        made = [_copy(mesh, geometry) for mesh, geometry in found.items() if geometry.vertex_count]
+        parts = {mesh: _inside(mesh, np.linalg.inv(box)) for mesh in meshes}
+        made = [_copy(mesh, geometry) for mesh, geometry in parts.items() if geometry.vertex_count]
     if not made:
         raise UserError("No part of the selected objects is inside the box.")
     return made
@@ -37,7 +37,9 @@ def crop_objects(
 
 def _inside(mesh: CachedMesh, world_to_box: Array) -> Geometry:
     """The source's points that are, and its triangles whose centres are."""
-    matrix = world_to_box @ np.array(mesh.obj.matrix_world) @ routine.cache_to_mesh(mesh.data)
+    matrix = (
+        world_to_box @ np.array(mesh.objects[0].matrix_world) @ routine.cache_to_mesh(mesh.data)
+    )
     linear, shift, (groups, runs, _) = matrix[:3, :3], matrix[:3, 3], mesh.graph
     reach = 1 + groups["radius"][:, None] * np.linalg.norm(linear, axis=1)
     near = (np.abs(groups["centre"] @ linear.T + shift) <= reach).all(axis=1)
@@ -62,7 +64,7 @@ def _part(geometry: Geometry, faces: Array, points: Array) -> Geometry:
 
 def _copy(mesh: CachedMesh, geometry: Geometry) -> bpy.types.Object:
     """It stands where the object does, with its materials and no modifier but a cloud's own."""
-    source, name = mesh.obj, f"{mesh.obj.name} Crop"
+    source, name = mesh.objects[0], f"{mesh.objects[0].name} Crop"
     data = bpy.data.meshes.new(name)
     for slot in source.material_slots:
         data.materials.append(slot.material)

@@ -18,10 +18,10 @@ from ...pipeline.build_cache import Origin, cache_scene
 from ...pipeline.only_copies import OpenScene
 from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
 from ..data.site_origin import put_back
-from ..detail.textures.loading import needs_cache
-from ..detail.textures.temporary import originals
+from ..detail.purposes import exports
 from ..exporter.scene_reader import chosen_objects, read_scene
 from ..proxy import links, provenance
+from ..proxy.stored_images import needs_cache
 
 # By a cache's path, the `session_uid` of the scene that last exported it, and the cache's date.
 _last_exports: dict[Path, tuple[int, int]] = {}
@@ -39,7 +39,7 @@ def export_cache(
         for obj in shown:
             if is_cached(mesh_of(obj)) and provenance.is_reduced(mesh_of(obj)):
                 report.note("Exported at the reduced detail that they show now", obj.name)
-        reading.enter_context(originals(objects, report))
+        reading.enter_context(exports.detail_for(objects, [], report))
         scene = reading.enter_context(read_scene(context, objects, request.scope, report))
         if materials_of(scene) and not scene.files:
             report.warn(

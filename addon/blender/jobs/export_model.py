@@ -17,7 +17,7 @@ from ...pipeline.simplify_scene import Levels
 from ..data.site_origin import put_back
 from ..data.transaction import object_mode
 from ..data.units import units_per_metre
-from ..detail.textures.temporary import originals
+from ..detail.purposes import exports
 from ..exporter.gltf.reader import read_model
 from ..exporter.scene_reader import chosen_objects
 from ..importer.full_import import garbage_collector_paused
@@ -33,7 +33,7 @@ def export_model(
         with garbage_collector_paused(), object_mode(context):
             objects = chosen_objects(context, request.scope)
             detail = FullDetail(objects, report)
-            with originals(objects, report), detail.shown_to_blender(request.scope):
+            with exports.detail_for(objects, detail.needed_in_blender(request.scope), report):
                 scene, sources = read_model(context, objects, request.scope, detail.loader, report)
                 levels = detail.levels(sources)
         fold_parent_inverses(scene)

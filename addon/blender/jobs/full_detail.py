@@ -1,8 +1,7 @@
 """The geometry that an export takes from a cache, in place of a proxy's."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 
 import bpy
 
@@ -18,8 +17,7 @@ from ..data.saved_properties import link_of
 from ..exporter.evaluation import is_plain
 from ..exporter.gltf.instances import prototype_of
 from ..exporter.gltf.meshes import has_only_our_points
-from ..proxy import edits, links, provenance, routine, slots, swaps
-from ..proxy.session import session
+from ..proxy import caches, edits, links, provenance, routine, slots
 
 
 class FullDetail:
@@ -31,6 +29,8 @@ class FullDetail:
         self._shown = {*objects, *mesh_objects(objects)} if reduced else set()
         shown = (mesh_of(obj) for obj in mesh_objects(self._shown))
         cached = {mesh for mesh in reduced if is_cached(mesh)}
+        for mesh in cached:
+            routine.absorb(mesh)
         self._proxies = cached and cached - edits.edited(cached)
         for mesh in (m for m in shown if m in reduced and m not in self._proxies):
             report.note(
@@ -52,10 +52,10 @@ class FullDetail:
             mesh.triangle_count = link_of(data).source_triangles
         return {mesh: self._levels[data] for mesh, data in found.items()}
 
-    @contextmanager
-    def shown_to_blender(self, options: ExportOptions) -> Iterator[None]:
-        """Give a full copy of its mesh to each proxy that a modifier may read, or that has had a
-        transform applied or its shading set. Only Blender can repeat those.
+    def needed_in_blender(self, options: ExportOptions) -> list[bpy.types.Object]:
+        """List the proxies whose full detail only Blender can turn into what is exported.
+
+        A modifier may read them, or they have had a transform applied or their shading set.
         """
         users = [obj for obj in bpy.data.objects if obj.data in self._proxies]
         read = _read_by_modifiers(self._shown, users) if options.apply_modifiers and users else []
@@ -64,22 +64,11 @@ class FullDetail:
         read += [obj for obj in shown if any(routine.Routine.of(mesh_of(obj)))]
         if any(obj.is_instancer for obj in self._shown):  # an instance is always as evaluated
             read += [obj for obj in shown if not is_plain(obj)]
-        with ExitStack() as undo:
-            copies: dict[bpy.types.Mesh, bpy.types.Mesh] = {}
-            for obj in dict.fromkeys(read):
-                if (proxy := mesh_of(obj)) not in copies:
-                    own = self._levels_of(proxy)
-                    copy = copies[proxy] = proxy.copy()
-                    undo.callback(bpy.data.meshes.remove, copy)
-                    link_of(copy).units = 1  # the levels load in the mesh's own
-                    swaps.refill(copy, own.load(own.graph.everything()))
-                undo.callback(setattr, obj, "data", proxy)
-                obj.data = copies[proxy]
-            yield
+        return list(dict.fromkeys(read))
 
     def _levels_of(self, mesh: bpy.types.Mesh) -> Levels:
         if mesh not in self._levels:
-            link, cache = link_of(mesh), session.open_cache(links.locate(mesh))
+            link, cache = link_of(mesh), caches.open_cache(links.locate(mesh))
             if not links.has_same_source(mesh, cache):
                 raise UserError(f"{cache.path.name} no longer holds {mesh.name!r}. Use Relink.")
             places = slots.current(mesh)

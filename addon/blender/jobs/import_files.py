@@ -10,9 +10,8 @@ from ...common.errors import Report, UserError, system_errors_as_messages
 from ...common.jobs import Job, Progress, as_stage
 from ...common.options import COARSEST
 from ...common.requests import ImportRequest
-from ..data.cached_meshes import any_cached, triangle_count
+from ..data.cached_meshes import any_cached, any_reduced_images, triangle_count
 from ..data.saved_properties import keep_budgets, settings_of
-from ..detail.textures.hooks import any_reduced
 from ..importer.full_import import select_only
 from ..proxy import provenance
 from .import_model import import_model
@@ -40,7 +39,7 @@ def import_files(
     """
     outcome, budgets, count = Outcome(), requests[0], len(requests)
     is_shared = budgets.has_budget and count > 1  # and so spent once all files are in
-    had_small_images, session_uids = any_reduced(), []
+    had_small_images, session_uids = any_reduced_images(), []
     for index, request in enumerate(map(_coarsest, requests) if is_shared else requests):
         request, report = replace(request, texture_budget=budgets.texture_budget / count), Report()
         try:
@@ -60,7 +59,7 @@ def import_files(
     outcome.objects = _surviving(session_uids)
     select_only(context, outcome.objects)
     if is_shared:
-        _share_budget(context, budgets, outcome)
+        _share_budget(budgets, outcome)
     if budgets.has_budget:
         provenance.remember()
         keep_budgets(context.scene, budgets)
@@ -89,17 +88,14 @@ def _surviving(session_uids: list[int]) -> list[bpy.types.Object]:
     return [objects[uid] for uid in session_uids if uid in objects]
 
 
-def _share_budget(context: bpy.types.Context, budgets: ImportRequest, outcome: Outcome) -> None:
-    from ..detail import plans
+def _share_budget(budgets: ImportRequest, outcome: Outcome) -> None:
+    from ..detail.purposes.actions import Action
 
-    report, depsgraph = outcome.shared_report, context.evaluated_depsgraph_get()
+    action = Action(outcome.objects, outcome.shared_report)
     try:
-        meshes = plans.cached_meshes(outcome.objects, report)
+        meshes = action.meshes()
         before = sum(triangle_count(mesh.data) for mesh in meshes)
-        plan = plans.for_budget(
-            meshes, depsgraph, budgets.triangle_budget, False, report, budgets.point_budget
-        )
-        plans.make_proxies(plan, report, False)
+        action.set_budgets(budgets.triangle_budget, budgets.point_budget, None)
         outcome.triangles += sum(triangle_count(mesh.data) for mesh in meshes) - before
     except UserError as error:
         outcome.failures.append(str(error))
@@ -107,6 +103,7 @@ def _share_budget(context: bpy.types.Context, budgets: ImportRequest, outcome: O
 
 def _spend_texture_budget(budgets: ImportRequest, outcome: Outcome) -> None:
     """Spend what one file has left of its share, also on materials that were open already."""
-    from ..detail.textures.actions import set_budget
+    from ..detail.purposes.actions import Action
 
-    set_budget(outcome.objects, int(budgets.texture_budget), outcome.shared_report, shrink=False)
+    action = Action(outcome.objects, outcome.shared_report)
+    action.set_texture_budget(int(budgets.texture_budget), shrink=False)

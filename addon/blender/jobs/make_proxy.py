@@ -13,11 +13,10 @@ from ...model.geometry import KINDS
 from ...pipeline.build_cache import Origin, cache_scene
 from ..data import attributes
 from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
-from ..detail import plans
-from ..detail.textures.temporary import originals
+from ..detail.purposes import exports
+from ..detail.purposes.actions import Action
 from ..exporter.scene_reader import read_scene
-from ..proxy import edits, external_files, links, provenance
-from ..proxy.session import session
+from ..proxy import caches, edits, external_files, links, provenance
 from .export_cache import check_nothing_is_lost, open_scene
 
 _BY_ELEMENT = ("VERTS", "FACES")  # an object that instances its children on these
@@ -36,24 +35,21 @@ def make_proxies(
         meshes = {obj.data.name: mesh_of(obj) for obj in objects}
         _check_target(request, list(meshes.values()))
         scope = ExportOptions(apply_modifiers=False)
-        with originals(objects, report), read_scene(context, objects, scope, Report()) as scene:
+        with (
+            exports.detail_for(objects, [], report),
+            read_scene(context, objects, scope, Report()) as scene,
+        ):
             scene = replace(scene, files=[])
             origin = Origin(open_scene=open_scene(context, request.path, [*meshes.values()]))
             yield from cache_scene(scene, request.path, request.caching, report, origin)
-        cache = session.open_cache(request.path)
+        cache = caches.open_cache(request.path)
         numbers = {info.name: number for number, info in enumerate(cache.meshes)}
         try:
             for name, mesh in meshes.items():
                 mesh.property_unset("paged_geometry")
                 cut = cache.graphs[numbers[name]].everything()
                 links.attach(mesh, cache, numbers[name], cut, "AUTOMATIC")
-            linked, depsgraph = (
-                plans.cached_meshes(objects, report),
-                context.evaluated_depsgraph_get(),
-            )
-            plans.make_proxies(
-                plans.for_budget(linked, depsgraph, budget, False, report), report, False
-            )
+            Action(objects, report).set_budgets(budget, 0, None)
         except BaseException:
             for mesh in meshes.values():
                 mesh.property_unset("paged_geometry")

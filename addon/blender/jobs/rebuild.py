@@ -11,10 +11,10 @@ from ...pgeo import Cache
 from ...pipeline.build_cache import rebuild_cache
 from ..data.cached_meshes import is_cached, scene_objects, triangle_count
 from ..data.user_preferences import build_memory, preference
-from ..detail import plans
-from ..detail.placement import DrawnCopies
-from ..proxy import links, routine
-from ..proxy.session import session
+from ..detail.plan import cuts
+from ..detail.purposes.actions import Action
+from ..detail.uses.copies import DrawnCopies
+from ..proxy import caches, links, routine
 
 
 def rebuild(context: bpy.types.Context, mesh: bpy.types.Mesh, report: Report) -> Job[Cache]:
@@ -23,16 +23,15 @@ def rebuild(context: bpy.types.Context, mesh: bpy.types.Mesh, report: Report) ->
     for other in filter(is_cached, list(bpy.data.meshes)):
         routine.absorb(other)  # that takes the old levels
     threads = cast(int, preference("threads") or 0)
-    yield from rebuild_cache(session.open_cache(path), report, threads, build_memory())
-    cache, depsgraph = session.open_cache(path), context.evaluated_depsgraph_get()
-    meshes = [m for m in plans.cached_meshes(scene_objects(depsgraph), report) if m.cache is cache]
-    drawn = DrawnCopies(context.evaluated_depsgraph_get())
-    shown = sum(triangle_count(m.data) * drawn.placed(m.obj, m.graph).weight for m in meshes)
-    budget = max(1, round(shown) + drawn.whole_triangles)
-    places = [drawn.placed(m.obj, m.graph) for m in meshes]
+    yield from rebuild_cache(caches.open_cache(path), report, threads, build_memory())
+    cache = caches.open_cache(path)
+    action = Action(scene_objects(context.evaluated_depsgraph_get()), report)
+    meshes = [mesh for mesh in action.meshes() if mesh.cache is cache]
+    depsgraph = context.evaluated_depsgraph_get()
+    drawn = DrawnCopies(depsgraph)
+    places = [drawn.placed(mesh) for mesh in meshes]
+    shown = sum(triangle_count(m.data) * at.weight for m, at in zip(meshes, places, strict=True))
+    triangles = max(1, round(shown) + drawn.whole_triangles)
     points = select.drawn_points(places, [mesh.shown() for mesh in meshes])
-    plan = plans.for_budget(
-        meshes, context.evaluated_depsgraph_get(), budget, False, report, points
-    )
-    plans.make_proxies(plan, report, False)
+    action.make_proxies(cuts.for_budget(meshes, depsgraph, triangles, points, report))
     return cache

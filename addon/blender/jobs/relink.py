@@ -1,6 +1,7 @@
 """Point meshes to a cache that has moved, or that was built again."""
 
 import functools
+import os
 from collections import defaultdict
 from pathlib import Path, PureWindowsPath
 from typing import NamedTuple
@@ -16,8 +17,7 @@ from ..data.cached_meshes import is_from_library, mesh_of
 from ..data.saved_properties import link_of
 from ..data.transaction import undone_on_failure
 from ..importer.materials.companion import find_materials
-from ..proxy import edits, freshness, links, slots, swaps
-from ..proxy.session import session
+from ..proxy import caches, edits, freshness, links, slots, swaps
 
 
 class _Slot(NamedTuple):
@@ -36,7 +36,7 @@ def relink(
 
     One whose geometry has changed is cut to its proxy's size; if edited, only with `force`.
     """
-    cache = session.open_cache(path)
+    cache = caches.open_cache(path)
     by_label = {label: number for number, label in enumerate(cache.labels)}
     by_digest = _by_digest(cache)
     former = _former_path(chosen, cache, set(by_digest))
@@ -73,7 +73,7 @@ def relink_folder(meshes: list[bpy.types.Mesh], folder: Path, report: Report, fo
     offered = {}
     for path in sorted(folder.rglob("*.pgeo")):
         try:
-            offered[path] = set(_by_digest(session.open_cache(path)))
+            offered[path] = set(_by_digest(caches.open_cache(path)))
         except UserError as error:
             report.warn(str(error))
     by_cache = defaultdict(list)
@@ -86,7 +86,7 @@ def relink_folder(meshes: list[bpy.types.Mesh], folder: Path, report: Report, fo
     for former, own in by_cache.items():
         if match := found[former]:
             relink(own, own, match, report, force)
-        elif not links.locate(own[0]).is_file():
+        elif not os.path.isfile(links.locate(own[0])):
             report.note(f"Not in {folder.name}", PureWindowsPath(former).name)
 
 

@@ -9,22 +9,29 @@ import bpy
 from mathutils import Matrix
 
 from ..data.cached_meshes import is_cached, mesh_of
-from .session import session
 
 _FEW = 1000  # vertices
+
+_last_seen: dict[int, Matrix] = {}  # each watched object's transform, by its `session_uid`
+
+
+def start_over() -> None:
+    """Watch the objects of a file that has just been loaded, or brought back by undo."""
+    _last_seen.clear()
+    remember(bpy.data.objects)
 
 
 def remember(objects: Iterable[bpy.types.Object]) -> None:
     for obj in objects:
         if obj.type == "MESH" and is_cached(mesh_of(obj)) and len(mesh_of(obj).vertices) < _FEW:
-            session.matrices[obj.session_uid] = obj.matrix_basis.copy()
+            _last_seen[obj.session_uid] = obj.matrix_basis.copy()
 
 
 def notice(objects: list[bpy.types.Object], meshes: set[bpy.types.Mesh]) -> None:
     """These objects, and the geometry of these meshes, have just been updated."""
     applied = {}
     for obj in objects:
-        before = session.matrices.pop(obj.session_uid, None)
+        before = _last_seen.pop(obj.session_uid, None)
         if before and obj.data in meshes and _looks_applied(before, obj):
             applied[mesh_of(obj)] = obj.matrix_basis.inverted_safe() @ before
     remember(objects)

@@ -9,7 +9,6 @@ from ...common.errors import Report
 from .. import compat
 from ..data.cached_meshes import mesh_of
 from . import routine
-from .session import session
 
 _CAGES = {"SURFACE_DEFORM": "target", "MESH_DEFORM": "object"}
 # How the data path of a single vertex, edge, face or corner begins.
@@ -20,7 +19,7 @@ _ELEMENTS = (
 
 
 def edited(meshes: Iterable[bpy.types.Mesh]) -> set[bpy.types.Mesh]:
-    """Those that differ from what the cache gave them, or whose vertices something relies on."""
+    """Return the meshes that have changed, and those whose vertices something relies on."""
     pinned = relied_on()
     return {mesh for mesh in meshes if mesh in pinned or has_changed(mesh)}
 
@@ -31,9 +30,8 @@ def relied_on() -> set[bpy.types.ID | None]:
 
 
 def has_changed(mesh: bpy.types.Mesh) -> bool:
-    changed = mesh.is_editmode or has_vertex_data(mesh) or not routine.absorb(mesh)
-    (session.edited.add if changed else session.edited.discard)(mesh.session_uid)
-    return changed
+    """Tell whether the mesh differs from what its cache gave by more than routine work."""
+    return mesh.is_editmode or has_vertex_data(mesh) or not routine.explains_all_changes(mesh)
 
 
 def has_vertex_data(mesh: bpy.types.Mesh) -> bool:

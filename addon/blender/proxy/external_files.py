@@ -23,7 +23,7 @@ def update() -> None:
             alike[link.path, link.relative_path, link.file].append(mesh)
     for (_, _, file), meshes in alike.items():
         path = links.locate(meshes[0])
-        if not file or (path.is_file() and links.path_of(file) != path):
+        if not file or (os.path.isfile(path) and links.path_of(file) != path):
             file = _datablock(path)
             for mesh in meshes:
                 link_of(mesh).file = file

@@ -21,8 +21,7 @@ from ...pgeo.companion import relative
 from ...pipeline.cache_summary import points_in
 from ..data.cached_meshes import LEVEL_COLORS, triangle_count
 from ..data.saved_properties import link_of
-from . import provenance, slots, stamps
-from .session import session
+from . import caches, migration, provenance, slots, stamps
 
 # From the source's own triangles to the coarsest; the cycle repeats after eight levels.
 _PALETTE = np.array(
@@ -31,8 +30,6 @@ _PALETTE = np.array(
         *([26, 152, 120], [69, 160, 220], [70, 80, 200], [160, 90, 200]),
     ]
 )
-
-_ONCE_FAST_ABOVE = 100_000  # triangles
 
 
 def over_budget(drawn: int, budget: int) -> str:
@@ -50,14 +47,9 @@ def attach(mesh: bpy.types.Mesh, cache: Cache, number: int, cut: Array, normals:
 
 
 def normals_of(mesh: bpy.types.Mesh) -> Normals:
-    """Return the kind of normals that the mesh gets when it next loads detail.
-
-    Release 1.0 recorded Fast for every large mesh that was left at Automatic, and nothing to tell
-    that from a choice of Fast. Such a mesh is taken to have had the default.
-    """
+    """Return the kind of normals that the mesh gets when it next loads detail."""
     link = link_of(mesh)
-    was_default = not link.fast_by_choice and link.source_triangles > _ONCE_FAST_ABOVE
-    normals: Normals = "AUTOMATIC" if link.normals == "FAST" and was_default else link.normals
+    normals: Normals = "AUTOMATIC" if migration.had_fast_by_default(link) else link.normals
     return normals
 
 
@@ -74,7 +66,6 @@ def note_shown(mesh: bpy.types.Mesh, cut: Array, places: list[slots.Place]) -> N
     link.shown, link.reduced = pack_cut(cut), not cut.all()
     slots.record(mesh, places)
     stamps.renew(mesh)
-    session.edited.discard(mesh.session_uid)
 
 
 def detach(mesh: bpy.types.Mesh) -> None:
@@ -101,6 +92,14 @@ def point_to(mesh: bpy.types.Mesh, cache: Cache, number: int) -> None:
     link.source_points = points_in(cache, number)
 
 
+def switch_to_rebuilt(mesh: bpy.types.Mesh, cache: Cache, proxy: Array) -> None:
+    """Link a mesh to new levels of the same geometry, in which its old cuts mean nothing."""
+    link = link_of(mesh)
+    link.reduced = provenance.is_reduced(mesh)
+    point_to(mesh, cache, link.number)
+    link.proxy, link.shown = pack_cut(proxy), ""
+
+
 def digest(cache: Cache, number: int) -> str:
     return f"{cache.meshes[number].digest:08x}"
 
@@ -115,9 +114,13 @@ def locate(mesh: bpy.types.Mesh) -> Path:
     blend = bpy.path.abspath(mesh.library.filepath) if mesh.library else bpy.data.filepath
     if link.relative_path and blend:
         beside = Path(os.path.normpath(Path(blend).parent / link.relative_path))
-        if beside != absolute and beside.is_file():
+        if beside != absolute and os.path.isfile(beside):
             return absolute if _holds(absolute, mesh) and not _holds(beside, mesh) else beside
-    if link.file and not absolute.is_file() and (remapped := path_of(link.file)).is_file():
+    if (
+        link.file
+        and not os.path.isfile(absolute)
+        and os.path.isfile(remapped := path_of(link.file))
+    ):
         return remapped
     return absolute
 
@@ -133,7 +136,7 @@ def locate_all(meshes: Iterable[bpy.types.Mesh]) -> dict[str, Path]:
 
 def _holds(path: Path, mesh: bpy.types.Mesh) -> bool:
     try:
-        return has_same_source(mesh, session.open_cache(path))
+        return has_same_source(mesh, caches.open_cache(path))
     except UserError:
         return False
 
@@ -141,7 +144,7 @@ def _holds(path: Path, mesh: bpy.types.Mesh) -> bool:
 def prepare_to_save(mesh: bpy.types.Mesh, blend: Path) -> None:
     """Blender does not rewrite an add-on's relative paths when a file is saved elsewhere."""
     link, path = link_of(mesh), locate(mesh)
-    if path.is_file() or not link.relative_path:
+    if os.path.isfile(path) or not link.relative_path:
         # With or without symbolic links, whichever climbs less and so survives a copy of the job.
         ways = relative(path, blend.parent), relative(path.resolve(), blend.parent.resolve())
         link.path, link.relative_path = str(path), min(ways, key=lambda way: way.count("../"))
@@ -150,6 +153,11 @@ def prepare_to_save(mesh: bpy.types.Mesh, blend: Path) -> None:
 def matches(mesh: bpy.types.Mesh, cache: Cache) -> bool:
     link = link_of(mesh)
     return bool(link.number < len(cache.meshes) and link.digest == digest(cache, link.number))
+
+
+def holds_cut(mesh: bpy.types.Mesh, cache: Cache, cut: Array) -> bool:
+    """Tell whether the mesh was last filled with this cut of the cache's present levels."""
+    return matches(mesh, cache) and link_of(mesh).shown == pack_cut(cut)
 
 
 def has_same_source(mesh: bpy.types.Mesh, cache: Cache) -> bool:

@@ -4,8 +4,6 @@ What is made from a proxy cannot be told from other geometry: joining or convert
 link, and the proxy itself may be long gone. So the scenes remember.
 """
 
-import base64
-
 import bpy
 
 from ..data.saved_properties import link_of, settings_of
@@ -23,8 +21,9 @@ def is_reduced(mesh: bpy.types.Mesh) -> bool:
     link = link_of(mesh)
     if link.is_property_set("reduced"):
         return bool(link.reduced)
-    # In release 1.0 a cut's last group is always open, so only padding can follow the last 1.
-    return "01" in "".join(f"{byte:08b}" for byte in base64.b64decode(link.shown))
+    from . import migration
+
+    return migration.was_reduced(link)
 
 
 def shown_reduced() -> set[str]:

@@ -19,8 +19,7 @@ from ...model.geometry import FLAT, POSITION, Geometry
 from .. import compat
 from ..data import attributes, mesh_writer
 from ..data.saved_properties import link_of
-from . import links, stamps
-from .session import session
+from . import caches, links, stamps
 
 _ROUNDING = 2e-6  # of a float32 position that was transformed a few times, relative to the largest
 _NORMAL_TOLERANCE = 2e-3
@@ -74,35 +73,44 @@ def absorb_transform(mesh: bpy.types.Mesh, applied: Matrix) -> None:
         link.flipped ^= applied.is_negative and compat.applying_a_mirror_flips_faces()
 
 
-def absorb(mesh: bpy.types.Mesh, likely: Array | None = None) -> bool:
-    """Record the routine work that was done to the mesh. Returns whether that is all that was.
+def absorb(mesh: bpy.types.Mesh, likely: Array | None = None) -> None:
+    """Record the routine work that was done to the mesh, if that is all that was done.
 
     `likely` is the matrix to try first.
     """
-    if mesh.is_editmode:
-        return False
-    if not (changed := stamps.changed_aspects(mesh)):
-        return True
+    changed = set() if mesh.is_editmode else stamps.changed_aspects(mesh)
+    if changed and (found := _explanation(mesh, changed, likely)):
+        for name, value in found._asdict().items():
+            setattr(link_of(mesh), name, value)
+        stamps.renew(mesh)
+
+
+def explains_all_changes(mesh: bpy.types.Mesh) -> bool:
+    """Tell whether the mesh is what its cache gave, but for routine work."""
+    changed = stamps.changed_aspects(mesh)
+    return not changed or _explanation(mesh, changed, None) is not None
+
+
+def _explanation(mesh: bpy.types.Mesh, changed: set[str], likely: Array | None) -> Routine | None:
+    """Return the routine work that accounts for the changed aspects of a mesh, if any does."""
     if not changed <= _INEXACT | {"shading", "topology", "attributes"}:
-        return False
+        return None
     if "attributes" in changed and "topology" not in changed:  # flipping reorders the corners
-        return False
+        return None
     with suppress(UserError):
-        if found := _explain(mesh, changed, likely):
-            for name, value in found._asdict().items():
-                setattr(link_of(mesh), name, value)
-            stamps.renew(mesh)
-            return True
-    return False
+        return _find_by_repeating(mesh, changed, likely)
+    return None
 
 
 def _in_units(geometry: Geometry, like: bpy.types.Mesh) -> Geometry:
     return geometry if (units := link_of(like).units) == 1 else geometry.scaled(units)
 
 
-def _explain(mesh: bpy.types.Mesh, changed: set[str], likely: Array | None) -> Routine | None:
+def _find_by_repeating(
+    mesh: bpy.types.Mesh, changed: set[str], likely: Array | None
+) -> Routine | None:
     link, found = link_of(mesh), Routine.of(mesh)
-    cache = session.open_cache(links.locate(mesh))
+    cache = caches.open_cache(links.locate(mesh))
     if not (links.matches(mesh, cache) and len(mesh.vertices)):
         return None
     cut = links.unpack_cut(link.shown, cache, link.number)
@@ -136,7 +144,7 @@ def _explain(mesh: bpy.types.Mesh, changed: set[str], likely: Array | None) -> R
 
 
 def _are_alike(expected: bpy.types.Mesh, mesh: bpy.types.Mesh) -> bool:
-    """Their materials are known to be."""
+    """Compare all but the materials, which the caller has checked."""
     wanted, found = stamps.checksums(expected), stamps.checksums(mesh)
     if any(wanted[aspect] != found[aspect] for aspect in ("topology", "shading", "attributes")):
         return False

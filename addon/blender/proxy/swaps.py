@@ -61,14 +61,17 @@ def loading(orders: list[Order]) -> Iterator[Iterator[Geometry]]:
 
 
 class Swaps:
-    """A set of changes that can be taken back. `all_or_none` makes one."""
+    """Changes to meshes, which can be taken back without the cache."""
 
-    def __init__(self, undo: ExitStack, edited: set[bpy.types.Mesh]) -> None:
-        self._undo, self._edited = undo, edited
+    def __init__(self, edited: set[bpy.types.Mesh]) -> None:
+        self._undo, self._edited = ExitStack(), edited
         self.overwritten: list[bpy.types.Object] = []  # an object of each edited mesh that changed
 
     def on_failure(self, undo: Callable[[], object]) -> None:
         self._undo.callback(undo)
+
+    def take_back(self) -> None:
+        self._undo.close()
 
     def protect(self, obj: bpy.types.Object) -> None:
         """Call this before anything about the object's mesh changes."""
@@ -95,9 +98,12 @@ class Swaps:
 @contextmanager
 def all_or_none(edited: set[bpy.types.Mesh]) -> Iterator[Swaps]:
     """`edited` has the meshes whose edits the user has agreed to lose."""
-    with ExitStack() as undo:
-        yield (swaps := Swaps(undo, edited))
-        undo.pop_all()
+    swaps = Swaps(edited)
+    try:
+        yield swaps
+    except BaseException:
+        swaps.take_back()
+        raise
     for obj in swaps.overwritten:
         _discard_deformation(obj)
 

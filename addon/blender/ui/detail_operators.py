@@ -10,22 +10,20 @@ from ...common.errors import Report, UserError, counted
 from ...common.totals import geometry_in_words
 from ..data.cached_meshes import (
     cached_objects,
-    is_from_library,
+    is_cached,
     mesh_of,
-    original_of,
     point_count,
     scene_objects,
     triangle_count,
 )
 from ..data.saved_properties import link_of, settings_of
-from ..detail import handlers
-from ..detail.temporary import interface_lock
-from ..detail.viewport import follower
+from ..detail import notices
+from ..detail.purposes import follower
 from ..proxy import provenance
 from .status import Status
 
 if TYPE_CHECKING:
-    from ..detail.plans import CachedMesh
+    from ..detail.purposes.actions import Action
 
 
 class DetailOperator(bpy.types.Operator):
@@ -44,7 +42,7 @@ class DetailOperator(bpy.types.Operator):
         cls.poll_message_set("Only in Object Mode")
         return bool(context.mode == "OBJECT")
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
         raise NotImplementedError
 
     def objects(self, context: bpy.types.Context) -> list[bpy.types.Object]:
@@ -52,13 +50,6 @@ class DetailOperator(bpy.types.Operator):
             where = "selected" if self.selection_only else "in the scene"
             raise UserError(f"No object with a paged-geometry cache is {where}.")
         return objects
-
-    def run(
-        self, context: bpy.types.Context, objects: list[bpy.types.Object], report: Report
-    ) -> None:
-        from ..detail import plans
-
-        self.act(context, plans.cached_meshes(objects, report), report)
 
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
         from ..proxy import edits
@@ -71,14 +62,15 @@ class DetailOperator(bpy.types.Operator):
 
     def execute(self, context: bpy.types.Context) -> Status:
         self._take_defaults(context)
-        from ..proxy import external_files
+        from ..detail.purposes.actions import Action
+        from ..proxy import edits, external_files
 
         follower.clear()
         report = Report()
         try:
             objects = self.objects(context)
             provenance.remember()  # an appended proxy is not known yet
-            self.run(context, objects, report)
+            self.act(context, Action(self.showing(context), report, self.overwrite_edits))
         except (OSError, UserError) as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
@@ -88,6 +80,8 @@ class DetailOperator(bpy.types.Operator):
         provenance.remember()
         external_files.update()
         meshes = [mesh_of(obj) for obj in objects]
+        edited = edits.edited(filter(is_cached, meshes)) if report.lines() else ()
+        notices.not_refining = {mesh.name: notices.EDITED for mesh in edited}
         loaded = geometry_in_words(sum(map(triangle_count, meshes)), sum(map(point_count, meshes)))
         self.report({"INFO"}, f"{loaded} loaded in {counted(len(objects), 'mesh')}")
         for line in report.lines():
@@ -124,18 +118,10 @@ class SetBudget(DetailOperator):
         name="Textures (MB)", description="Memory for textures. 0 is full size", min=0
     )
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ..detail import plans
-        from ..detail.textures import actions as textures
-
-        depsgraph, overwrite = context.evaluated_depsgraph_get(), self.overwrite_edits
-        triangles, points = self.triangle_budget, self.point_budget
-        plan = plans.for_budget(meshes, depsgraph, triangles, overwrite, report, points)
-        plans.make_proxies(plan, report, overwrite)
-        textures.set_budget(self.showing(context), self.texture_budget, report)
-        settings = settings_of(context.scene)
-        settings.triangle_budget, settings.point_budget = triangles, points
-        settings.texture_budget = self.texture_budget
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.set_budgets(self.triangle_budget, self.point_budget, self.texture_budget)
+        for name in self.panel_defaults:
+            setattr(settings_of(context.scene), name, getattr(self, name))
 
 
 class Refine(DetailOperator):
@@ -157,18 +143,12 @@ class Refine(DetailOperator):
     )
     triangle_limit: IntProperty(name="Max Triangles", description="0 is no limit", min=0)
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ..detail import plans
-        from ..detail.placement import camera_view, viewport_view
-        from ..detail.textures import actions as textures
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        from ..detail.views import camera_view, viewport_view
 
         depsgraph = context.evaluated_depsgraph_get()
         view = camera_view(depsgraph) if self.target == "CAMERA" else viewport_view(context)
-        plan = plans.for_refinement(
-            meshes, depsgraph, view.pixels, self.pixel_error, self.triangle_limit, report
-        )
-        textures.refine(self.showing(context), depsgraph, view.pixels, report)
-        plans.apply(plan, report, self.overwrite_edits)
+        action.refine(view.pixels, self.pixel_error, self.triangle_limit)
 
 
 class RefineAtCursor(DetailOperator):
@@ -181,16 +161,8 @@ class RefineAtCursor(DetailOperator):
     radius: FloatProperty(name="Radius", min=0, subtype="DISTANCE")
     triangle_limit: IntProperty(name="Max Triangles", description="0 is no limit", min=0)
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ...lod import select
-        from ..detail import plans
-        from ..detail.textures import actions as textures
-
-        near = select.near_point(context.scene.cursor.location[:], self.radius)
-        depsgraph = context.evaluated_depsgraph_get()
-        plan = plans.for_refinement(meshes, depsgraph, near, 0, self.triangle_limit, report)
-        textures.load_near(self.showing(context), depsgraph, near, report)
-        plans.apply(plan, report, self.overwrite_edits)
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.refine_near(context.scene.cursor.location[:], self.radius, self.triangle_limit)
 
 
 class FullDetail(DetailOperator):
@@ -200,12 +172,8 @@ class FullDetail(DetailOperator):
     bl_label = "Full Detail"
     selection_only = True
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ..detail import plans
-        from ..detail.textures import actions as textures
-
-        plans.apply(plans.for_full_detail(meshes), report, self.overwrite_edits)
-        textures.load_full(self.showing(context), report)
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.load_full_detail()
 
 
 class BackToProxy(DetailOperator):
@@ -214,12 +182,8 @@ class BackToProxy(DetailOperator):
     bl_idname = "object.paged_geometry_proxy"
     bl_label = "Back to Proxy"
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ..detail import plans
-        from ..detail.textures import actions as textures
-
-        plans.apply({mesh: mesh.proxy() for mesh in meshes}, report, self.overwrite_edits)
-        textures.back_to_proxy(self.showing(context), report)
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.back_to_proxy()
 
 
 class ShowLevels(DetailOperator):
@@ -230,11 +194,8 @@ class ShowLevels(DetailOperator):
 
     show: BoolProperty(name="Show", default=True)
 
-    def act(self, context: bpy.types.Context, meshes: "list[CachedMesh]", report: Report) -> None:
-        from ..detail import plans
-
-        plan = {mesh: mesh.shown() for mesh in meshes}
-        plans.apply(plan, report, self.overwrite_edits, levels=self.show)
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.show_levels(self.show)
         if isinstance(context.space_data, bpy.types.SpaceView3D):
             context.space_data.shading.color_type = "VERTEX" if self.show else "MATERIAL"
 
@@ -255,18 +216,16 @@ class Relink(DetailOperator):
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
 
-    def run(
-        self, context: bpy.types.Context, objects: list[bpy.types.Object], report: Report
-    ) -> None:
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
         from ..jobs.relink import relink, relink_folder
 
-        meshes = [mesh_of(obj) for obj in objects]
+        meshes = [mesh_of(obj) for obj in cached_objects(action.objects)]
         chosen = [mesh_of(obj) for obj in cached_objects(context.selected_objects)] or meshes
         path = Path(bpy.path.abspath(self.filepath or self.directory))
         if path.is_dir() and (self.filepath or self.directory):
-            relink_folder(meshes, path, report, self.overwrite_edits)
+            relink_folder(meshes, path, action.report, self.overwrite_edits)
         else:
-            relink(meshes, chosen, path, report, self.overwrite_edits)
+            relink(meshes, chosen, path, action.report, self.overwrite_edits)
 
 
 class MakeLocal(DetailOperator):
@@ -283,55 +242,8 @@ class MakeLocal(DetailOperator):
     def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
         return self.execute(context)  # no edit is at risk
 
-    def run(
-        self, context: bpy.types.Context, objects: list[bpy.types.Object], report: Report
-    ) -> None:
-        from ..detail import plans
-        from ..detail.textures import actions as textures
-        from ..proxy import links
-
-        if self.full_detail:
-            meshes = plans.cached_meshes(objects, report)
-            loaded = set(plans.apply(plans.for_full_detail(meshes), report, self.overwrite_edits))
-            objects = [mesh.obj for mesh in meshes if mesh in loaded]
-        textures.make_local(self.showing(context), report)
-        for obj in objects:
-            if is_from_library(mesh_of(obj)) or (obj.library and original_of(mesh_of(obj))):
-                report.note("Not made local, because they are linked from a library", obj.name)
-            else:
-                links.detach(mesh_of(obj))
-
-
-class Render(bpy.types.Operator):
-    """Check that every proxy's cache is there, and then render"""
-
-    bl_idname = "render.paged_geometry"
-    bl_label = "Render from Cache"
-
-    animation: BoolProperty(name="Animation", options={"SKIP_SAVE"})
-    write_still: BoolProperty(name="Write Image", options={"SKIP_SAVE"})
-
-    def execute(self, context: bpy.types.Context) -> Status:
-        from ..detail import plans
-
-        try:  # here the user can be told; a render handler can only print
-            plans.cached_meshes(scene_objects(context.evaluated_depsgraph_get()), Report())
-        except UserError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        interface_lock.update()
-        try:
-            bpy.ops.render.render(
-                "INVOKE_DEFAULT" if self.options.is_invoke else "EXEC_DEFAULT",
-                animation=self.animation,
-                write_still=self.write_still,
-            )
-        except RuntimeError as error:
-            self.report({"ERROR"}, str(error).removeprefix("Error: ").strip())
-            return {"CANCELLED"}
-        finally:
-            handlers.finish_render()  # which waits if the render is still under way
-        return {"FINISHED"}
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.make_local(self.full_detail)
 
 
 CLASSES = (
@@ -343,5 +255,4 @@ CLASSES = (
     ShowLevels,
     Relink,
     MakeLocal,
-    Render,
 )

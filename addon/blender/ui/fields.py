@@ -24,7 +24,6 @@ _NAMED_LEVELS = {
     9: ("Default", "Nearly the smallest"),
     12: ("Smallest", "The slowest to write"),
 }
-_CUSTOM_LEVEL = 6
 
 
 class BuildFields:
@@ -172,15 +171,6 @@ class ReadFields(AccessFields):
             layout.prop(self, name)
 
 
-def _get_preset(self: "CompressionFields") -> int:
-    return int(self.lz4_level) if self.lz4_level in _NAMED_LEVELS else 0
-
-
-def _set_preset(self: "CompressionFields", level: int) -> None:
-    if level or self.lz4_level in _NAMED_LEVELS:
-        self.lz4_level = level or _CUSTOM_LEVEL
-
-
 def _get_level(self: "CompressionFields") -> int:
     return int(self.lz4_level)
 
@@ -214,18 +204,6 @@ class CompressionFields:
         get=_get_level,
         set=_set_level,
         options={"SKIP_SAVE"},
-    )
-    lz4_preset: EnumProperty(  # for scripts alone
-        name="LZ4 Preset",
-        items=(
-            ("FAST", "Fast", "Level 1", 1),
-            ("DEFAULT", "Default", "Level 9", 9),
-            ("SMALLEST", "Smallest", "Level 12", 12),
-            ("CUSTOM", "Custom", "Any other level", 0),
-        ),
-        get=_get_preset,
-        set=_set_preset,
-        options={"HIDDEN", "SKIP_SAVE"},
     )
     threads: IntProperty(
         name="Threads",

@@ -10,8 +10,10 @@ import bpy
 
 from ...common.errors import Report, UserError, system_errors_as_messages
 from ...common.jobs import Job, run_to_end
-from ..detail.viewport import follower
-from ..proxy.session import session
+from ..detail import overrides
+from ..detail.overrides import Purpose
+from ..detail.plan import Plan
+from ..detail.purposes import follower
 from . import preferences
 from .status import Status
 
@@ -75,15 +77,12 @@ class JobOperator(bpy.types.Operator):
         context.workspace.status_text_set(f"{self.activity}: {fraction:.0%}. Esc cancels.")
 
     def _errors_reported(self, job: Job[Status]) -> Job[Status]:
-        session.own_jobs += 1
         try:
-            with system_errors_as_messages():
+            with system_errors_as_messages(), overrides.pushed(Purpose.JOB, Plan(), Report()):
                 return (yield from job)
         except UserError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
-        finally:
-            session.own_jobs -= 1
 
     def warn(self, report: Report, about: Path) -> None:
         for line in report.lines():

@@ -1,5 +1,6 @@
 """The Paged Geometry tab of the 3D viewport's sidebar."""
 
+import os
 from contextlib import suppress
 
 import bpy
@@ -14,8 +15,9 @@ from ..data.cached_meshes import (
     triangle_count,
 )
 from ..data.saved_properties import link_of, settings_of
-from ..detail.viewport import follower
-from ..proxy.session import session
+from ..detail import notices
+from ..detail.purposes import follower
+from ..proxy import caches
 from . import detail_operators as operators
 from .cache_operators import RebuildCache
 from .labels import Icon, draw_rows, draw_wrapped
@@ -54,13 +56,12 @@ class MainPanel(Sidebar):
         column = layout.column(align=True)
         column.prop(settings, "pixel_error")
         column.prop(settings, "triangle_limit")
-        reasons = {m.name: "edited by hand" for m in meshes if m.session_uid in session.edited}
-        reasons |= follower.obstacles()
+        reasons = notices.not_refining | follower.obstacles()
         obstacles = [f"{name}: {why}" for name, why in sorted(reasons.items())]
         if len(obstacles) > _LISTED:
             obstacles[_LISTED:] = [f"and {len(obstacles) - _LISTED:,} more"]
         _draw_notes(layout, "Not refining", obstacles)
-        _draw_notes(layout, "Last render or export", list(session.warnings))
+        _draw_notes(layout, "Last render or export", list(notices.warnings))
 
 
 def _draw_counts(
@@ -167,9 +168,9 @@ def _cache_state(mesh: bpy.types.Mesh) -> tuple[str, State]:
 
     path = links.locate(mesh)
     try:
-        cache = session.open_cache(path)
+        cache = caches.open_cache(path)
     except UserError:
-        return path.name, ("Damaged" if path.exists() else "Not found: relink it", "CANCEL")
+        return path.name, ("Damaged" if os.path.exists(path) else "Not found: relink it", "CANCEL")
     if not links.has_same_source(mesh, cache):
         return path.name, ("Built again: relink it", "ERROR")
     return path.name, _FRESHNESS[freshness.at_a_glance(cache)]
@@ -179,7 +180,7 @@ def _is_outdated(mesh: bpy.types.Mesh) -> bool:
     from ..proxy import links
 
     with suppress(UserError):
-        return session.open_cache(links.locate(mesh)).is_outdated
+        return caches.open_cache(links.locate(mesh)).is_outdated
     return False
 
 

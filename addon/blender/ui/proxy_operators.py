@@ -15,7 +15,7 @@ from ...common.requests import ExportRequest
 from ...common.totals import geometry_in_words
 from ..data.cached_meshes import mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
-from ..detail.viewport import follower
+from ..detail.purposes import follower
 from . import preferences
 from .fields import CompressionFields, OverwriteFields
 from .job_operators import JobOperator

@@ -8,10 +8,10 @@ from mathutils import Matrix
 import looking
 import meshopt_gltf
 from glb import Glb
-from meshopt_gltf.blender.detail.viewport import follower
+from meshopt_gltf.blender.detail.purposes import follower
 from meshopt_gltf.cli import main
 from shapes import Random, torus
-from support import convert, reported, z_up
+from support import convert, z_up
 from views import look_at, perspective
 
 COUNT = 60_000
@@ -111,7 +111,7 @@ def test_a_render_refines_and_a_save_keeps_the_proxy(load, source, tmp_path):
     looking.add_camera((0, -3, 0))
 
     def count(*_):
-        during.append(len(bpy.data.meshes["Cloud"].vertices))
+        during.append(len(bpy.data.objects["Cloud"].data.vertices))
 
     bpy.app.handlers.render_stats.append(count)
     looking.render(tmp_path / "cloud.png")
@@ -125,14 +125,13 @@ def test_a_render_refines_and_a_save_keeps_the_proxy(load, source, tmp_path):
     assert len(drawn_points()) == proxy
 
 
-def test_blenders_exporters_get_points_up_to_the_limit_with_a_warning(load, source, capfd):
+def test_blenders_exporters_get_every_point_whatever_the_viewports_limit(load, source):
     load(source, point_budget=500)
     bpy.context.scene.paged_geometry.triangle_limit = 5000
     meshopt_gltf.glTF2_pre_export_callback(None)
     during = len(drawn_points())
     meshopt_gltf.glTF2_post_export_callback(None)
-    assert 4000 < during <= 5500
-    assert "as proxies, not at full detail: Cloud" in reported(capfd)
+    assert during == 60_000
 
 
 def test_points_follow_the_view(load, source, monkeypatch):

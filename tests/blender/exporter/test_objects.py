@@ -153,7 +153,7 @@ def test_it_is_a_collection_exporter(path):
     bpy.ops.mesh.primitive_cube_add()
     bpy.ops.collection.exporter_add(name="IO_FH_paged_geometry")
     settings = bpy.data.collections["Set"].exporters[0].export_properties
-    settings.filepath, settings.lz4_preset = str(path), "SMALLEST"
+    settings.filepath, settings.lz4_level = str(path), 12
     bpy.ops.collection.export_all()
     assert ([mesh.name for mesh in Cache(path).meshes], Cache(path).lz4_level) == (["Cube"], 12)
 

@@ -6,7 +6,7 @@ import pytest
 
 import looking
 from looking import count
-from meshopt_gltf.blender.proxy.session import session
+from meshopt_gltf.blender.proxy import caches
 from support import reported
 
 operators = bpy.ops.object
@@ -29,7 +29,7 @@ def test_a_mesh_becomes_a_proxy_in_place_and_comes_back_exactly(ball, tmp_path):
     assert (ball.data, ball.parent, mesh.materials[:]) == (mesh, parent, [gold])
     assert ball.modifiers.keys() == ["Mirror"]
     bpy.ops.wm.save_mainfile()
-    assert session.open_cache(tmp_path / "ball.pgeo").companion.freshness() == "none"
+    assert caches.open_cache(tmp_path / "ball.pgeo").companion.freshness() == "none"
     operators.paged_geometry_full_detail()
     assert looking.faces(mesh) == faces
     assert (looking.positions(mesh) == positions).all()
@@ -68,7 +68,7 @@ def centres(obj):
 def test_a_crop_is_the_source_inside_the_box(proxy, tmp_path):
     proxy.location, before = (10, 0, 0), count(proxy)
     operators.paged_geometry_crop(center=(11, 0, 0), size=(1, 0.5, 4))
-    made, cache = bpy.context.object, session.open_cache(tmp_path / "shot/ring.pgeo")
+    made, cache = bpy.context.object, caches.open_cache(tmp_path / "shot/ring.pgeo")
     assert (count(proxy), made.data.paged_geometry.path) == (before, "")
     assert made.data.materials[:] == proxy.data.materials[:]
     assert made.data.uv_layers.keys() == proxy.data.uv_layers.keys()

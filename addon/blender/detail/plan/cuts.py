@@ -1,0 +1,78 @@
+"""Choose the meshes' cuts: for a budget, for a view, or for full detail."""
+
+import bpy
+import numpy as np
+
+from ....common.errors import Report
+from ....lod import select
+from ...data.cached_meshes import triangle_count
+from ...proxy import cached, edits, links
+from ...proxy.cached import CachedMesh
+from ..uses.copies import DrawnCopies
+from . import Cuts
+
+
+def everything(meshes: list[CachedMesh]) -> Cuts:
+    return {mesh: mesh.graph.everything() for mesh in meshes}
+
+
+def for_full_detail(meshes: list[CachedMesh]) -> Cuts:
+    """Open these meshes fully, and as much of their neighbours as keeps the borders closed."""
+    full = everything(meshes)
+    if not any(mesh.graph.groups["tie"].any() for mesh in meshes):
+        return full
+    chosen = {mesh.data for mesh in meshes}
+    others = [mesh for mesh in cached.look_up(bpy.data.objects)[0] if mesh.data not in chosen]
+    before = full | {mesh: mesh.shown() for mesh in unedited(others)}
+    cuts = select.without_cracks([mesh.graph for mesh in before], list(before.values()))
+    return full | {m: cut for m, cut in zip(before, cuts, strict=True) if (cut != before[m]).any()}
+
+
+def for_budget(
+    meshes: list[CachedMesh],
+    depsgraph: bpy.types.Depsgraph,
+    triangles: int,
+    points: int,
+    report: Report,
+    discard_edits: bool = False,
+) -> Cuts:
+    """Spend the budgets, of which 0 is no limit. Edited meshes take their share as they are."""
+    if not (triangles or points):
+        return everything(meshes)
+    copies = DrawnCopies(depsgraph)
+    places = {mesh: copies.placed(mesh) for mesh in meshes}
+    edited = set() if discard_edits else edits.edited(mesh.data for mesh in meshes)
+    spent = copies.whole_triangles
+    for mesh in (mesh for mesh in meshes if mesh.data in edited):
+        spent += round(triangle_count(mesh.data) * places.pop(mesh).weight)
+        edits.note_kept(mesh.data, report)
+    forest = select.Forest(list(places.values()))
+    cuts = forest.for_budget((triangles or np.inf) - spent, points or np.inf)
+    if 0 < triangles < (drawn := spent + forest.drawn_triangles(cuts)):
+        report.warn(links.over_budget(drawn, triangles))
+    return dict(zip(places, cuts, strict=True))
+
+
+def for_refinement(
+    meshes: list[CachedMesh],
+    depsgraph: bpy.types.Depsgraph,
+    urgency: select.Urgency,
+    threshold: float,
+    limit: int,
+    report: Report,
+) -> Cuts:
+    """Add detail to the proxies where it is urgent, up to `limit` triangles unless that is 0."""
+    copies, floor = DrawnCopies(depsgraph), [mesh.proxy() for mesh in meshes]
+    forest = select.Forest([copies.placed(mesh) for mesh in meshes])
+    cuts = forest.choose(urgency, threshold, floor=floor)
+    points = forest.drawn_points(cuts) - forest.drawn_points(floor)
+    if 0 < limit < (needed := forest.drawn_triangles(cuts) + points):
+        what = "triangles and points" if points else "triangles"
+        report.warn(f"That takes {needed:,} {what}, so it stopped at the limit of {limit:,}.")
+        cuts = forest.choose(urgency, threshold, limit, floor)
+    return dict(zip(meshes, cuts, strict=True))
+
+
+def unedited(meshes: list[CachedMesh]) -> list[CachedMesh]:
+    edited = edits.edited(mesh.data for mesh in meshes) if meshes else set()
+    return [mesh for mesh in meshes if mesh.data not in edited]

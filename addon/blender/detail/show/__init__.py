@@ -1,0 +1,1 @@
+"""The ways in which a plan reaches Blender. Only `overrides` uses them."""

@@ -1,0 +1,163 @@
+"""Show detail in the viewport, without changing any mesh of the user's.
+
+A modifier that only the viewport evaluates replaces an object's proxy with instances of *parts*,
+each a few groups of the cut. So the object is picked, outlined, moved and instanced as ever, and
+a change of view replaces only some parts. Decoding them touches no datablock, and runs on a thread.
+"""
+
+import functools
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+
+import bpy
+import numpy as np
+
+from ....common.arrays import Array
+from ....common.errors import Report, UserError
+from ....lod.graph import Graph
+from ....model.geometry import Geometry
+from ....pgeo import Cache
+from ... import compat
+from ...data import view_modifier
+from ...proxy.cached import CachedMesh
+from ..plan import Plan
+from ..steps import Steps, awaited
+from . import part_modifier
+from .displays import Displays, Look, Part, look_of
+
+_READ_AHEAD = 4  # parts
+_SPARES = 32
+# As many as can be filled in one step. Before 4.5, Blender takes normals slowly.
+_GROUPS_IN_A_PART = 8 if compat.NORMALS_AS_ATTRIBUTE else 3
+_GROUP_TRIANGLES = 10_000  # in a large one
+
+
+Looks = dict[Look, list[bpy.types.Object]]
+
+
+class Parts:
+    def __init__(self) -> None:
+        self.displays = Displays()
+        self.failures: dict[str, str] = {}  # why a mesh's parts did not load, by its name
+        self._thread = ThreadPoolExecutor(1)
+
+    def show(self, plan: Plan, report: Report) -> Steps[None]:
+        self.failures.clear()
+        wanted = {mesh: _parts(mesh.graph, cut) for mesh, cut in plan.cuts.items()}
+        looks = {mesh: _by_look(mesh.objects) for mesh in wanted}
+        yield from self._drop_all_but({k: v for each in looks.values() for k, v in each.items()})
+        for mesh, parts in wanted.items():
+            for objects in looks[mesh].values():
+                yield from self._make_room(objects, parts)
+        yield True
+
+        for mesh in sorted(wanted, key=lambda mesh: -len(wanted[mesh])):  # the nearest first
+            try:
+                for objects in looks[mesh].values():
+                    yield from self._fill(mesh, objects, wanted[mesh])
+            except (UserError, MemoryError) as error:
+                self.failures[mesh.data.name] = str(error) or "not enough memory"
+                self._drop(looks[mesh])
+        for display in self.displays.by_look.values():
+            if len(display.spares) > _SPARES:
+                self.displays.trim(display, _SPARES // 2)
+                yield False
+        for _ in self.displays.free_retired():
+            yield False
+
+    def hide(self) -> None:
+        """Leave them. A render does not see them, and all else pops the viewport's detail first."""
+
+    def reveal(self) -> None:
+        pass
+
+    def close(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+        view_modifier.remove_all()
+        self.displays.close()
+
+    def drop_outdated(self, changed_meshes: set[int]) -> None:
+        """Remove at once what a change to the scene, and to these meshes, has made wrong."""
+        view_modifier.remove_copies()
+        shown = self.displays.by_look
+        for look in [k for k in shown if k[0] in changed_meshes or not shown[k].is_intact()]:
+            self.displays.drop(look)
+        for obj in bpy.data.objects:
+            if view_modifier.of(obj) and (
+                view_modifier.has_others(obj) or look_of(obj) not in shown
+            ):
+                view_modifier.remove(obj)
+
+    def _drop_all_but(self, looks: Looks) -> Steps[None]:
+        kept = {obj for objects in looks.values() for obj in objects}
+        for obj in bpy.data.objects:
+            if obj not in kept:
+                view_modifier.remove(obj)
+        for look in self.displays.by_look.keys() - looks.keys():
+            self.displays.drop(look)
+            yield False
+
+    def _drop(self, looks: Looks) -> None:
+        for look, objects in looks.items():
+            for obj in objects:
+                view_modifier.remove(obj)
+            if look in self.displays.by_look:
+                self.displays.drop(look)
+
+    def _make_room(self, objects: list[bpy.types.Object], parts: list[Part]) -> Steps[None]:
+        display = self.displays.display_for(objects[0])
+        for obj in objects:
+            if not part_modifier.shows(obj, display.collection):
+                part_modifier.show(obj, display.collection, not display.is_whole)
+                yield False
+        for _ in range(len(set(parts) - display.parts.keys()) - len(display.spares)):
+            self.displays.add_spare(objects[0])
+            yield False
+
+    def _fill(
+        self, mesh: CachedMesh, objects: list[bpy.types.Object], parts: list[Part]
+    ) -> Steps[None]:
+        """New parts appear among the old ones, so that the GPU takes them a few at a time."""
+        display = self.displays.display_for(objects[0])
+        missing = [part for part in parts if part not in display.parts]
+        read = functools.partial(_load, mesh.cache, mesh.link.number)
+        loading = deque(self._thread.submit(read, part) for part in missing[:_READ_AHEAD])
+        for index, part in enumerate(missing):
+            if index + _READ_AHEAD < len(missing):
+                loading.append(self._thread.submit(read, missing[index + _READ_AHEAD]))
+            geometry = yield from awaited(loading.popleft())
+            display.add(part, geometry, mesh.data)
+            yield False
+        display.keep_only(set(parts))
+        if not display.is_whole:
+            display.is_whole = True
+            for obj in objects:
+                part_modifier.show(obj, display.collection, False)
+        yield False
+
+
+def _by_look(objects: list[bpy.types.Object]) -> Looks:
+    found: Looks = {}
+    for obj in objects:
+        found.setdefault(look_of(obj), []).append(obj)
+    return found
+
+
+def _parts(graph: Graph, cut: Array) -> list[Part]:
+    """A small cut is one part, because Blender outlines each."""
+    runs, groups = np.flatnonzero(graph.drawn(cut)), graph.runs["group"]
+    size = graph.triangle_count(cut) + graph.points()[cut].sum()
+    is_small = size <= _GROUPS_IN_A_PART * _GROUP_TRIANGLES
+    together = len(graph.groups) + 1 if is_small else _GROUPS_IN_A_PART
+    starts = np.flatnonzero(np.diff(groups[runs] // together)) + 1
+    gaps = graph.point_gaps(cut).astype(np.float32)[groups]
+    return [Part(own.tobytes(), gaps[own].tobytes()) for own in np.split(runs, starts) if len(own)]
+
+
+def _load(cache: Cache, number: int, part: Part) -> Geometry:
+    graph, own = cache.graphs[number], np.frombuffer(part.runs, np.intp)
+    runs, gaps = np.zeros(len(graph.runs), bool), np.zeros(len(graph.groups))
+    runs[own], gaps[graph.runs["group"][own]] = True, np.frombuffer(part.gaps, np.float32)
+    geometry = cache.load_runs(number, runs, gaps)
+    geometry.edges = geometry.all_edges()
+    return geometry

@@ -1,0 +1,77 @@
+"""Find the cache of each mesh. Nothing here changes the open file."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import bpy
+
+from ...common.arrays import Array
+from ...common.errors import Report, UserError
+from ...lod.graph import Graph
+from ...pgeo import Cache
+from ..data.cached_meshes import is_cached, own_mesh
+from ..data.saved_properties import CacheLink, link_of
+from . import caches, links
+
+
+@dataclass(eq=False)
+class CachedMesh:
+    """A mesh whose cache has been found, with the objects that are to share one cut of it."""
+
+    data: bpy.types.Mesh
+    cache: Cache
+    objects: list[bpy.types.Object]
+
+    @property
+    def link(self) -> CacheLink:
+        return link_of(self.data)
+
+    @property
+    def graph(self) -> Graph:
+        return self.cache.graphs[int(self.link.number)]
+
+    def proxy(self) -> Array:
+        """Return the cut that is saved, and that Back to Proxy returns to."""
+        return links.unpack_cut(self.link.proxy, self.cache, self.link.number)
+
+    def shown(self) -> Array:
+        """Return the cut that the mesh holds."""
+        return links.unpack_cut(self.link.shown or self.link.proxy, self.cache, self.link.number)
+
+    def holds(self, cut: Array) -> bool:
+        return links.holds_cut(self.data, self.cache, cut)
+
+
+def look_up(objects: Iterable[bpy.types.Object]) -> tuple[list[CachedMesh], list[str]]:
+    """Return the objects' cached meshes, and what is wrong with each cache that cannot serve."""
+    users: dict[bpy.types.Mesh, list[bpy.types.Object]] = {}
+    for obj in objects:
+        if obj.type == "MESH" and is_cached(mesh := own_mesh(obj)):
+            users.setdefault(mesh, []).append(obj)
+
+    found, problems = [], dict[str, None]()
+    opened: dict[tuple[str, str, bpy.types.Library | None], Cache] = {}
+    for mesh, its_objects in users.items():
+        link = link_of(mesh)
+        try:
+            if (key := (link.path, link.relative_path, mesh.library)) not in opened:
+                opened[key] = caches.open_cache(links.locate(mesh))
+            if not links.has_same_source(mesh, opened[key]):
+                name = opened[key].path.name
+                raise UserError(
+                    f"{name}: the cache now holds other geometry. Use Relink to switch to it."
+                )
+            found.append(CachedMesh(mesh, opened[key], its_objects))
+        except UserError as error:
+            problems[str(error)] = None
+    return found, list(problems)
+
+
+def find(objects: Iterable[bpy.types.Object], report: Report) -> list[CachedMesh]:
+    """Return the objects' cached meshes. A lost cache is a warning, or an error if all are lost."""
+    found, problems = look_up(objects)
+    if problems and not found:
+        raise UserError("\n".join(problems))
+    for problem in problems:
+        report.warn(problem)
+    return found
