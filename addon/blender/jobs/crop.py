@@ -44,7 +44,7 @@ def _inside(mesh: CachedMesh, world_to_box: Array) -> Geometry:
     reach = 1 + groups["radius"][:, None] * np.linalg.norm(linear, axis=1)
     near = (np.abs(groups["centre"] @ linear.T + shift) <= reach).all(axis=1)
     wanted = near[runs["group"]] & (runs["source"] == SOURCE)
-    geometry = mesh.cache.load_runs(mesh.link.number, wanted)
+    geometry = mesh.paged.load_runs(wanted)
     places = geometry.attributes[POSITION].values() @ linear.T + shift
     centres = places[geometry.corners.reshape(-1, 3)].mean(axis=1)
     points = (np.abs(places) <= 1).all(axis=1)

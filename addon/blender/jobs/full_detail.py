@@ -10,7 +10,7 @@ from ...common.errors import Report, UserError
 from ...common.options import ExportOptions
 from ...model.geometry import Geometry
 from ...model.scene import Mesh
-from ...pgeo import Cache
+from ...pgeo.paged_mesh import PagedMesh
 from ...pipeline.simplify_scene import Levels
 from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
 from ..data.saved_properties import link_of
@@ -49,7 +49,8 @@ class FullDetail:
         """Of the meshes that came through `loader`, which also learn their size here."""
         found = {mesh: data for mesh, data in sources.items() if data in self._levels}
         for mesh, data in found.items():
-            mesh.triangle_count = link_of(data).source_triangles
+            graph = self._levels[data].graph
+            mesh.triangle_count = graph.triangle_count(graph.everything())
         return {mesh: self._levels[data] for mesh, data in found.items()}
 
     def needed_in_blender(self, options: ExportOptions) -> list[bpy.types.Object]:
@@ -76,13 +77,14 @@ class FullDetail:
                 self._report.note(
                     "Gave the first material to the faces of a removed slot in", mesh.name
                 )
-            load = functools.partial(_load, cache, link.number, places)
-            self._levels[mesh] = Levels(cache.graphs[link.number], load).scaled(link.units)
+            paged = links.paged_mesh(mesh, cache)
+            load = functools.partial(_load, paged, places)
+            self._levels[mesh] = Levels(paged.graph, load).scaled(link.units)
         return self._levels[mesh]
 
 
-def _load(cache: Cache, number: int, places: list[slots.Place], cut: Array) -> Geometry:
-    geometry = cache.load(number, cut)
+def _load(mesh: PagedMesh, places: list[slots.Place], cut: Array) -> Geometry:
+    geometry = mesh.load(cut)
     slots.renumber(geometry, places)
     return geometry
 

@@ -134,7 +134,8 @@ def _switch_geometry(
         found = find_materials(cache, list(dict.fromkeys(new)), report) if new else {}
         cuts = links.cuts_of_same_size(numbers, cache)
         for (mesh, number), cut in zip(numbers.items(), cuts, strict=True):
-            link, geometry, objects = link_of(mesh), cache.load(number, cut), users[mesh]
+            link, objects = link_of(mesh), users[mesh]
+            geometry = links.paged_mesh(mesh, cache, number).load(cut)
             changes.protect(objects[0])
             share = links.proxy_size(mesh)
             if slots.labels(mesh) == cache.slot_labels(number):

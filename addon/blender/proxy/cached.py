@@ -9,6 +9,7 @@ from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...lod.graph import Graph
 from ...pgeo import Cache
+from ...pgeo.paged_mesh import PagedMesh, Size
 from ..data.cached_meshes import is_cached, own_mesh
 from ..data.saved_properties import CacheLink, link_of
 from . import caches, links
@@ -27,8 +28,16 @@ class CachedMesh:
         return link_of(self.data)
 
     @property
+    def paged(self) -> PagedMesh:
+        return links.paged_mesh(self.data, self.cache)
+
+    @property
     def graph(self) -> Graph:
-        return self.cache.graphs[int(self.link.number)]
+        return self.paged.graph
+
+    def full_size(self) -> Size:
+        """Count the triangles and the points that full detail would load."""
+        return self.paged.full_size()
 
     def proxy(self) -> Array:
         """Return the cut that is saved, and that Back to Proxy returns to."""

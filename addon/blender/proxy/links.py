@@ -18,6 +18,7 @@ from ...model.geometry import Attribute, Geometry
 from ...pgeo import Cache
 from ...pgeo.assembly import LEVEL
 from ...pgeo.companion import relative
+from ...pgeo.paged_mesh import PagedMesh
 from ...pipeline.cache_summary import points_in
 from ..data.cached_meshes import LEVEL_COLORS, triangle_count
 from ..data.saved_properties import link_of
@@ -100,6 +101,11 @@ def switch_to_rebuilt(mesh: bpy.types.Mesh, cache: Cache, proxy: Array) -> None:
     link.proxy, link.shown = pack_cut(proxy), ""
 
 
+def paged_mesh(mesh: bpy.types.Mesh, cache: Cache, number: int | None = None) -> PagedMesh:
+    """Return what loads the mesh's geometry. `number` is for a cache that it is to switch to."""
+    return PagedMesh(cache, link_of(mesh).number if number is None else number)
+
+
 def digest(cache: Cache, number: int) -> str:
     return f"{cache.meshes[number].digest:08x}"
 
@@ -173,7 +179,7 @@ def has_same_source(mesh: bpy.types.Mesh, cache: Cache) -> bool:
 
 def cuts_of_same_size(numbers: dict[bpy.types.Mesh, int], cache: Cache) -> list[Array]:
     """For the cache's meshes of these numbers, cuts as large as each mesh's proxy."""
-    graphs = [cache.graphs[number] for number in numbers.values()]
+    graphs = [paged_mesh(mesh, cache, number).graph for mesh, number in numbers.items()]
     cuts = [
         select.for_budget([select.Placed(graph, np.eye(4)[None])], *proxy_size(mesh))[0]
         for mesh, graph in zip(numbers, graphs, strict=True)
@@ -200,7 +206,7 @@ def unpack_cut(text: str, cache: Cache, number: int) -> Array:
 
 
 def load(mesh: bpy.types.Mesh, cache: Cache, cut: Array, show_levels: bool) -> Geometry:
-    geometry = cache.load(link_of(mesh).number, cut, show_levels)
+    geometry = paged_mesh(mesh, cache).load(cut, show_levels)
     if levels := geometry.attributes.pop(LEVEL, None):
         colors = np.column_stack([_PALETTE / 255, np.ones(len(_PALETTE))]).astype(np.float32)
         sizes = np.diff(geometry.starts(), append=len(geometry.corners))

@@ -14,6 +14,7 @@ from ...common.lookahead import map_ahead
 from ...common.options import thread_count
 from ...model.geometry import Geometry
 from ...pgeo import Cache
+from ...pgeo.paged_mesh import PagedMesh
 from ..data import mesh_writer, snapshots
 from ..data.cached_meshes import LEVEL_COLORS, mesh_of
 from ..data.saved_properties import link_of
@@ -27,18 +28,17 @@ _WORTH_A_THREAD = 10_000  # vertices in a mesh's open groups
 class Order(NamedTuple):
     """A cut to load, in terms that any thread may use."""
 
-    cache: Cache
-    number: int
+    mesh: PagedMesh
     cut: Array
 
     def load(self) -> Geometry:
-        geometry = self.cache.load(self.number, self.cut)
+        geometry = self.mesh.load(self.cut)
         if geometry.face_count:
             geometry.edges = geometry.all_edges()
         return geometry
 
     def vertex_count(self) -> int:
-        return int(self.cache.graphs[self.number].groups["vertices"][self.cut].sum(dtype="i8"))
+        return int(self.mesh.graph.groups["vertices"][self.cut].sum(dtype="i8"))
 
 
 @contextmanager
@@ -55,7 +55,7 @@ def loading(orders: list[Order]) -> Iterator[Iterator[Geometry]]:
         closing(map_ahead(pool.map, Order.load, large, 2 * threads)) as ahead,
     ):
         yield (
-            next(ahead) if is_large else order.cache.load(order.number, order.cut)
+            next(ahead) if is_large else order.mesh.load(order.cut)
             for order, is_large in zip(orders, is_ahead, strict=True)
         )
 

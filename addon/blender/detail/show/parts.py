@@ -16,7 +16,7 @@ from ....common.arrays import Array
 from ....common.errors import Report, UserError
 from ....lod.graph import Graph
 from ....model.geometry import Geometry
-from ....pgeo import Cache
+from ....pgeo.paged_mesh import PagedMesh
 from ... import compat
 from ...data import view_modifier
 from ...proxy.cached import CachedMesh
@@ -120,7 +120,7 @@ class Parts:
         """New parts appear among the old ones, so that the GPU takes them a few at a time."""
         display = self.displays.display_for(objects[0])
         missing = [part for part in parts if part not in display.parts]
-        read = functools.partial(_load, mesh.cache, mesh.link.number)
+        read = functools.partial(_load, mesh.paged)
         loading = deque(self._thread.submit(read, part) for part in missing[:_READ_AHEAD])
         for index, part in enumerate(missing):
             if index + _READ_AHEAD < len(missing):
@@ -154,10 +154,10 @@ def _parts(graph: Graph, cut: Array) -> list[Part]:
     return [Part(own.tobytes(), gaps[own].tobytes()) for own in np.split(runs, starts) if len(own)]
 
 
-def _load(cache: Cache, number: int, part: Part) -> Geometry:
-    graph, own = cache.graphs[number], np.frombuffer(part.runs, np.intp)
+def _load(mesh: PagedMesh, part: Part) -> Geometry:
+    graph, own = mesh.graph, np.frombuffer(part.runs, np.intp)
     runs, gaps = np.zeros(len(graph.runs), bool), np.zeros(len(graph.groups))
     runs[own], gaps[graph.runs["group"][own]] = True, np.frombuffer(part.gaps, np.float32)
-    geometry = cache.load_runs(number, runs, gaps)
+    geometry = mesh.load_runs(runs, gaps)
     geometry.edges = geometry.all_edges()
     return geometry

@@ -90,7 +90,7 @@ def _refill(
     cuts: Cuts, level_colors: dict[CachedMesh, bool], edited: set[bpy.types.Mesh], report: Report
 ) -> swaps.Swaps:
     colored = {m: links.load(m.data, m.cache, cuts[m], True) for m in cuts if level_colors[m]}
-    orders = [swaps.Order(m.cache, m.link.number, cuts[m]) for m in cuts if m not in colored]
+    orders = [swaps.Order(m.paged, cuts[m]) for m in cuts if m not in colored]
     with swaps.loading(orders) as plain:
         # A damaged page must not find these half changed: they are the hardest to take back.
         is_delicate = any(mesh.data in edited or is_from_library(mesh.data) for mesh in cuts)

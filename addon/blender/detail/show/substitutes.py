@@ -42,7 +42,7 @@ class Substitutes:
                 free.remove(fitting[0])
                 chosen[mesh] = fitting[0]
             else:
-                orders[mesh] = swaps.Order(mesh.cache, mesh.link.number, cut)
+                orders[mesh] = swaps.Order(mesh.paged, cut)
         with swaps.loading(list(orders.values())) as geometries:
             for mesh, geometry in zip(orders, geometries, strict=True):
                 free = spares.get(mesh.data)
