@@ -21,7 +21,7 @@ PIP_INSTALL := -m pip install -qq --disable-pip-version-check
 ACTIONLINT := .venv-actionlint
 CONDA_CLIENT = $(firstword $(shell for c in micromamba mamba conda; do command -v $$c; done; true))
 
-.PHONY: demo ruins test test-numpy lint lint-workflows extension wheel bench assets setup clean
+.PHONY: demo ruins test test-numpy sanitize lint format lint-workflows extension wheel bench assets setup clean
 
 demo: setup
 	@$(RUN) tools/demo.py
@@ -37,9 +37,18 @@ test: setup
 test-numpy: setup $(NEWEST_NUMPY)/ready
 	PYTHONPATH=$(CURDIR)/$(NEWEST_NUMPY) $(RUN) -m pytest -q -m "not blender" --ignore tests/release $(ARGS)
 
+# The tests that reach the C++, with its assertions and the sanitizers on. It needs Linux and g++.
+sanitize: $(VENV)/ready
+	$(RUN) tools/sanitize.py $(ARGS)
+
+format: $(LINT)/ready
+	$(LINT)/bin/ruff format .
+	$(LINT)/bin/clang-format -i addon/native/src/*
+
 lint: $(LINT)/ready
 	$(LINT)/bin/ruff check .
 	$(LINT)/bin/ruff format --check .
+	$(LINT)/bin/clang-format --dry-run --Werror addon/native/src/*
 	$(LINT)/bin/lint-imports
 	$(LINT)/bin/mypy
 	$(if $(CONDA_CLIENT),@$(MAKE) --no-print-directory lint-workflows,@echo "Skipped actionlint, which needs micromamba or conda.")

@@ -1,10 +1,13 @@
 """Compile meshoptimizer and our kernels into one shared library, for any platform, with Zig."""
 
+import os
 import platform
 import subprocess
 import sys
 import tempfile
 import tomllib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import sdists
@@ -15,7 +18,6 @@ VERSION = tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"]
 
 UNITS = (
     "indexcodec",
-    "indexgenerator",
     "vcacheoptimizer",
     "vertexcodec",
     "vertexfilter",
@@ -30,20 +32,32 @@ TARGETS = {
     "macos-x64": ("x86_64-macos.11.0", ".dylib"),
     "macos-arm64": ("aarch64-macos.11.0", ".dylib"),
 }
-FLAGS = (
-    "-shared",
+# For any compiler and any build.
+LANGUAGE_FLAGS = (
     "-std=c++17",
-    "-O3",
-    "-s",
-    "-DNDEBUG",
+    "-fPIC",
     "-fno-math-errno",
     "-ffp-contract=off",  # fused multiply-adds would round differently from numpy
     "-fvisibility=hidden",
-    "-fvisibility-global-new-delete=force-hidden",
     "-fno-exceptions",
     "-fno-rtti",
     "-fno-threadsafe-statics",
 )
+# For our own sources.
+WARNING_FLAGS = (
+    "-Werror",
+    "-Wall",
+    "-Wextra",
+    "-Wvla",
+    "-Wno-missing-field-initializers",  # the rest of an aggregate is meant to be zero
+)
+RELEASE_FLAGS = (
+    "-O3",
+    "-s",
+    "-DNDEBUG",
+    "-fvisibility-global-new-delete=force-hidden",
+)
+CLANG_WARNING_FLAGS = ("-Wshadow", "-Wcomma", "-Wconditional-uninitialized")
 X86_FLAGS = (
     "-mcpu=x86_64_v2",  # as Blender needs
     "-fomit-frame-pointer",  # the simplifier is short of registers
@@ -56,26 +70,44 @@ def build(target: str, folder: Path) -> None:
     library = folder / f"meshopt_gltf-{VERSION}{suffix}"
     for outdated in set(folder.glob(f"meshopt_gltf*{suffix}")) - {library}:
         outdated.unlink()  # or it would be packaged too
-    inputs = [Path(__file__), Path(sdists.__file__), *KERNELS.iterdir()]
-    if library.exists() and library.stat().st_mtime > max(p.stat().st_mtime for p in inputs):
+    if is_up_to_date(library):
         return
-    source = sdists.unpacked("meshoptimizer") / "src"
-    export = (
-        "__declspec(dllexport)" if suffix == ".dll" else '__attribute__((visibility("default")))'
-    )
-    units = [*(source / f"{unit}.cpp" for unit in UNITS), *sorted(KERNELS.glob("*.cpp"))]
-    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *FLAGS]
+    compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *RELEASE_FLAGS]
     compiler += X86_FLAGS if triple.startswith("x86_64") else ()
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:  # Windows builds leave a .lib too
-        built = Path(scratch, library.name)
-        subprocess.run(
-            [*compiler, f"-DMESHOPTIMIZER_API={export}", f"-I{source}", *units, "-o", built],
-            check=True,
-        )
-        built.replace(library)
-    header = (source / "meshoptimizer.h").read_text()
+    compile_library(library, compiler, CLANG_WARNING_FLAGS)
+    header = (sdists.unpacked("meshoptimizer") / "src" / "meshoptimizer.h").read_text()
     (folder / "LICENSE.meshoptimizer.txt").write_text(header[header.rindex("/**") :])
+
+
+def is_up_to_date(library: Path, *more_inputs: Path) -> bool:
+    """Return whether the library is newer than its sources and the scripts that build it."""
+    inputs = [Path(__file__), Path(sdists.__file__), *KERNELS.iterdir(), *more_inputs]
+    return library.exists() and library.stat().st_mtime > max(p.stat().st_mtime for p in inputs)
+
+
+def compile_library(library: Path, compiler: Sequence[str], warnings: Sequence[str] = ()) -> None:
+    """Compile and link with a command that takes GCC's flags. Only our own sources get warnings."""
+    source = sdists.unpacked("meshoptimizer") / "src"
+    is_dll = library.suffix == ".dll"
+    export = "__declspec(dllexport)" if is_dll else '__attribute__((visibility("default")))'
+    command = [*compiler, *LANGUAGE_FLAGS, f"-DMESHOPTIMIZER_API={export}", f"-isystem{source}"]
+    units: dict[Path, tuple[str, ...]] = dict.fromkeys(
+        (source / f"{unit}.cpp" for unit in UNITS), ("-w",)
+    )
+    units |= dict.fromkeys(sorted(KERNELS.glob("*.cpp")), (*WARNING_FLAGS, *warnings))
+    library.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=library.parent) as scratch:  # Windows leaves a .lib too
+
+        def compile_unit(unit: Path) -> Path:
+            compiled = Path(scratch, f"{unit.stem}.o")
+            subprocess.run([*command, *units[unit], "-c", unit, "-o", compiled], check=True)
+            return compiled
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            objects = list(pool.map(compile_unit, units))
+        linked = Path(scratch, library.name)
+        subprocess.run([*compiler, "-shared", *objects, "-o", linked], check=True)
+        linked.replace(library)
 
 
 def this_platform() -> str:

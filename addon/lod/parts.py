@@ -24,7 +24,9 @@ _SLOTS = 256  # later ones count as textured
 # As `Part` in native/src/part.h.
 PART = np.dtype(
     [
-        ("fields", _FIELD, 7),
+        *((name, _FIELD) for name in ("position", "normal", "color")),
+        ("uv", _FIELD, 2),
+        *((name, _FIELD) for name in ("material", "flat")),
         *((name, "<u4") for name in ("row_size", "position_size", "has_srgb_colors")),
         ("scale", "<f4"),
         ("untextured", "u1", _SLOTS // 8),
@@ -52,7 +54,7 @@ def _part_of(
         for name in (MATERIAL, FLAT)
     )
     *starts, row_size = offsets(list(columns))
-    fields = [
+    position, normal, color, *uv, material, flat = [
         _field(found[0], starts[columns.index(found[0])], width) if found else _ABSENT
         for found, width in zip(
             (columns, normals, colors, uv_maps, uv_maps[1:], materials, flats),
@@ -63,7 +65,8 @@ def _part_of(
     slots = [*textured] or [False]
     bits = np.packbits([not own for own in (slots + slots[-1:] * _SLOTS)[:_SLOTS]], None, "little")
     is_srgb, same = bool(colors) and colors[0].kind == "BYTE_COLOR", np.eye(3, 4)
-    part = np.array([(fields, row_size, columns[0].size, is_srgb, 1, bits, same, same)], PART)
+    fields = position, normal, color, uv, material, flat
+    part = np.array([(*fields, row_size, columns[0].size, is_srgb, 1, bits, same, same)], PART)
     part.flags.writeable = False
     return part
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Array
+from .layouts import Layout, layout_in_library, layout_of
 from .signatures import SIGNATURES
 
 _SCALARS = {
@@ -33,6 +35,8 @@ class _Pointer(NamedTuple):
     place: int  # among the parameters
     name: str
     dtype: np.dtype[np.generic] | None  # None takes any, and counts bytes
+    record: Layout | None  # of each element, if they are records
+    alignment: int
     is_written: bool
     is_strided: bool
 
@@ -47,8 +51,18 @@ class _Pointer(NamedTuple):
             return "is not contiguous"
         if self.dtype is not None and array.dtype != self.dtype:
             return f"is {array.dtype}, not {self.dtype}"
-        size = array.nbytes if self.dtype is None else array.size
+        if self.record and (found := layout_of(array.dtype)) != self.record:
+            return f"has the layout {found}, not {self.record}"
+        size = array.nbytes if self.dtype is None and not self.record else array.size
         return f"has {size} elements, and needs {length}" if size < length else None
+
+
+def _pointer(library: ctypes.CDLL, place: int, name: str, kind: str, is_written: bool) -> _Pointer:
+    dtype = _ELEMENTS.get(kind)
+    record = layout_in_library(library, kind) if kind[0].isupper() else None
+    element_size = record.size if record else 1 if dtype is None else dtype.itemsize
+    alignment = math.gcd(element_size, 8)
+    return _Pointer(place, name, dtype, record, alignment, is_written, kind == "strided")
 
 
 class Library:
@@ -74,11 +88,11 @@ class _Function:
             ctypes.c_void_p if length else _SCALARS[kind] for _, kind, _, length in declared
         ]
         self._pointers = [
-            _Pointer(place, own, _ELEMENTS.get(kind), not const, kind == "strided")
-            for place, (const, kind, own, length) in enumerate(declared)
+            _pointer(library, place, label, kind, is_written=not const)
+            for place, (const, kind, label, length) in enumerate(declared)
             if length
         ]
-        names = ", ".join(own for _, _, own, _ in declared)
+        names = ", ".join(label for _, _, label, _ in declared)
         self._formula = f"lambda {names}: [{', '.join(filter(None, (d[3] for d in declared)))}]"
 
     @functools.cached_property
@@ -87,12 +101,18 @@ class _Function:
         return lengths
 
     def __call__(self, arguments: tuple[Argument, ...]) -> float:
-        passed = list(arguments)
+        passed, copies = list(arguments), []
         for pointer, length in zip(self._pointers, self._lengths(*arguments), strict=True):
             if isinstance(array := arguments[pointer.place], np.ndarray):
                 if fault := pointer.fault(array, length):
                     raise TypeError(f"{self._name}: {pointer.name} {fault}.")
-                passed[pointer.place] = _address(array)
+                address = _address(array)
+                if address % pointer.alignment:  # as an array that came over the network may be
+                    if pointer.is_written:
+                        raise TypeError(f"{self._name}: {pointer.name} is not aligned.")
+                    copies.append(array.copy())
+                    address = _address(copies[-1])
+                passed[pointer.place] = address
             elif array is not None:
                 raise TypeError(f"{self._name}: {pointer.name} is not an array.")
         result: float = self._native(*passed)

@@ -55,7 +55,9 @@ def split(triangles: Array, positions: Array, size: int) -> list[Array]:
     if (count := len(triangles)) < 1.5 * size:
         return [np.arange(count, dtype=np.int32)]
     order, sizes = np.empty(count, np.int32), np.empty(round(count / size), np.int32)
-    require().call("kernel_split", order, sizes, len(sizes), triangles, count, positions)
+    require().call(
+        "kernel_split", order, sizes, len(sizes), triangles, count, positions, len(positions)
+    )
     return np.split(order, np.cumsum(sizes[:-1]))
 
 
@@ -84,7 +86,8 @@ def shared_places(places: Array, triangles: Array, parts: Sequence[Array]) -> Ar
     """A mask of the vertices' places that several parts touch. Each lists triangle numbers."""
     owners = np.full(len(places), -1, np.int32)
     for owner, part in enumerate(parts if len(parts) > 1 else (), 1):
-        require().call("kernel_claim_places", owners, places, triangles, part, len(part), owner)
+        mesh = places, len(places), triangles, len(triangles)
+        require().call("kernel_claim_places", owners, *mesh, part, len(part), owner)
     shared: Array = owners == 0
     return shared
 

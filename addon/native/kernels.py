@@ -61,7 +61,9 @@ def gather(rows: Array, indices: Array, out: Array | None = None) -> Array:
     indices = np.ascontiguousarray(indices, np.int32)
     out = np.empty(indices.shape + rows.shape[1:], rows.dtype) if out is None else out
     size = rows.itemsize * (rows.shape[1] if rows.ndim == 2 else 1)
-    library.call("kernel_gather", out, rows, size, rows.strides[0], indices, indices.size)
+    library.call(
+        "kernel_gather", out, rows, len(rows), size, rows.strides[0], indices, indices.size
+    )
     return out
 
 
@@ -134,13 +136,11 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     """
     rows = np.ascontiguousarray(rows)
     count, size = rows.shape
-    library = available()
-    if library and size <= 256:
-        kinds = np.empty(count, np.int32)
-        found = library.call("kernel_vertex_remap", kinds, rows, count, size)
-        first = np.empty(found, np.int32)
-        first[kinds[::-1]] = np.arange(count - 1, -1, -1, dtype=np.int32)
-        return first, kinds
+    if library := available():
+        first, kinds = np.empty(count, np.int32), np.empty(count, np.int32)
+        return first[
+            : library.call("kernel_distinct_rows", first, kinds, rows, count, size)
+        ].copy(), kinds
     _, places, ranks = np.unique(rows.view(f"V{size}").ravel(), True, True)
     order = np.argsort(places)
     return places[order].astype(np.int32), np.argsort(order).astype(np.int32)[ranks]

@@ -8,6 +8,7 @@ import contextvars
 import ctypes
 import functools
 import os
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
@@ -29,9 +30,9 @@ def within_limit(job: Job[T], limit: int, folder: Path) -> Job[T]:
 
     A thread that it starts must call `use_allocator`, or run in a copy of its context.
     """
-    context, own = contextvars.copy_context(), (limit, os.fsencode(folder))
+    context, setting = contextvars.copy_context(), (limit, _encoded(folder))
     context.run(use_allocator)
-    _limits.append(own)
+    _limits.append(setting)
     try:
         _apply_latest()
         while True:
@@ -41,8 +42,27 @@ def within_limit(job: Job[T], limit: int, folder: Path) -> Job[T]:
         return result
     finally:
         context.run(job.close)
-        _limits.remove(own)
+        _limits.remove(setting)
         _apply_latest()
+
+
+def _encoded(folder: Path) -> bytes:
+    """Return the folder's path as src/scratch_file.h takes it."""
+    path = str(folder.resolve())
+    if sys.platform != "win32":
+        return os.fsencode(path)
+    return extended_length(path).encode("utf-16-le", "surrogatepass")
+
+
+def extended_length(path: str) -> str:
+    """Return a normalized absolute Windows path in the form that MAX_PATH does not limit.
+
+    Windows does not tidy such a path, so the separator that ends a drive's root is removed.
+    """
+    path = path.rstrip("\\")
+    if path.startswith(("\\\\?\\", "\\\\.\\")):
+        return "\\\\?\\" + path[4:]
+    return "\\\\?\\UNC" + path[1:] if path.startswith("\\\\") else "\\\\?\\" + path
 
 
 def _apply_latest() -> None:

@@ -1,7 +1,8 @@
 """The library's functions, written as C declarations in which every pointer has a length.
 
 A length is an expression of the function's integer arguments. `byte` is memory of any type, and
-`strided` is rows that may lie apart. A `fallible` result is a size, or negative if memory ran out.
+`strided` is rows that may lie apart. A type with a capital is a record that the library describes
+(src/layout.h). A `fallible` result is a size, or negative if memory ran out.
 """
 
 SIGNATURES = """
@@ -28,26 +29,27 @@ size meshopt_encodeVertexBuffer(byte out[room], size room, const byte rows[count
 size meshopt_encodeIndexBufferBound(size count, size vertices);
 size meshopt_encodeIndexBuffer(byte out[room], size room, const int indices[count], size count);
 
-fallible kernel_vertex_remap(int remap[count], const byte rows[count * stride], size count,
-    size stride);
+fallible kernel_distinct_rows(int firsts[count], int kinds[count], const byte rows[count * size],
+    size count, size size);
 
 void kernel_dequantize(float out[count * width], const strided rows[count], size count,
     size stride, int type, const double mapping[3 * width], size width);
 void kernel_normalize(float vectors[3 * count], size count);
-void kernel_gather(byte out[count * size], const strided rows[0], size size, size stride,
-    const int indices[count], size count);
+void kernel_gather(byte out[count * size], const strided rows[row_count], size row_count,
+    size size, size stride, const int indices[count], size count);
 void kernel_copy_rows(strided out[count], size out_stride, const strided rows[count], size stride,
     size size, size count);
 float kernel_farthest_distance(const float centre[3], const float positions[3 * count], size count);
 float kernel_enclose(float centre[3], const float positions[3 * count], size count);
 
-fallible kernel_audit(const byte groups[36 * count], size count, const byte meshes[32 * mesh_count],
-    size mesh_count, const byte layouts[88 * layout_count], size layout_count,
-    const byte data[length], size length, byte marks[mark_count], size mark_count);
+fallible kernel_audit(const AuditedGroup groups[count], size count,
+    const AuditedMesh meshes[mesh_count], size mesh_count, const RowLayout layouts[layout_count],
+    size layout_count, const byte data[length], size length, byte marks[mark_count],
+    size mark_count);
 fallible kernel_join_patches(byte rows[row_count * row_size], float moved[3 * row_count],
     size row_count, size row_size, int corners[corner_count], size corner_count,
     int numbers[number_count], size number_count, const byte groups[8 * group_count],
-    size group_count, const byte runs[12 * run_count], const byte drawn[run_count], size run_count,
+    size group_count, const StoredRun runs[run_count], const byte drawn[run_count], size run_count,
     const byte data[length], size length, size mesh_vertices, size mesh_triangles);
 fallible kernel_weld_cut(int vertex_rows[row_count + 3 * count], int corners[3 * count],
     int corner_rows[3 * count], byte kept[count], const int triangles[3 * count], size count,
@@ -70,23 +72,24 @@ fallible kernel_encode_normals(byte codes[4 * count], byte sharp_edges[edges], s
 size kernel_compact(int local[count], int used[count], const int indices[count], size count,
     int table[1 << bits], int bits);
 fallible kernel_split(int order[count], int sizes[part_count], size part_count,
-    const int corners[3 * count], size count, const float positions[3]);
+    const int corners[3 * count], size count, const float positions[3 * vertices], size vertices);
 void kernel_read_positions(float out[3 * count], const byte rows[count * width], size count,
-    size width, const int counts[part_count], const byte parts[912 * part_count], size part_count);
+    size width, const int counts[part_count], const Part parts[part_count], size part_count);
 fallible kernel_first_positions(int firsts[count], const float positions[3 * count], size count);
 fallible kernel_open_vertices(int firsts[vertices], const float positions[3 * vertices],
     size vertices, const int corners[3 * count], size count);
-void kernel_claim_places(int owners[0], const int places[0], const int corners[0],
+void kernel_claim_places(int owners[vertices], const int places[vertices], size vertices,
+    const int corners[3 * triangle_count], size triangle_count,
     const int triangles[count], size count, int owner);
 
-fallible kernel_reduce_group(int sizes[6], const byte table[44 * count], size count,
-    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912],
+fallible kernel_reduce_group(int sizes[6], const Run table[count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const Part parts[1],
     const byte locked[1], float keep, size tries, float ceiling, int first_number, float rate[1]);
-fallible kernel_close_group(int sizes[6], const byte table[44 * count], size count,
-    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912],
+fallible kernel_close_group(int sizes[6], const Run table[count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const Part parts[1],
     float error);
-fallible kernel_reduce_meshes(int sizes[6], const byte table[44 * count], size count,
-    const int wedges[width // 4], size width, const int triangles[4], const byte parts[912 * count],
+fallible kernel_reduce_meshes(int sizes[6], const Run table[count], size count,
+    const int wedges[width // 4], size width, const int triangles[4], const Part parts[count],
     float keep, size tries);
 void kernel_collect(byte out[room], size room);
 

@@ -25,7 +25,15 @@ def test_a_wrong_array_is_refused_by_name(vectors, fault):
 def test_strided_rows_may_lie_apart_but_not_their_items():
     out, picks = np.empty((1, 2), np.float32), np.array([2], np.int32)
     rows = np.arange(12, dtype=np.float32).reshape(3, 4)
-    native.require().call("kernel_gather", out, rows[:, 1:3], 8, 16, picks, 1)
+    native.require().call("kernel_gather", out, rows[:, 1:3], 3, 8, 16, picks, 1)
     assert out.tolist() == [[9, 10]]
     with pytest.raises(TypeError, match="each contiguous"):
-        native.require().call("kernel_gather", out, rows[:, ::2], 8, 16, picks, 1)
+        native.require().call("kernel_gather", out, rows[:, ::2], 3, 8, 16, picks, 1)
+
+
+def test_a_misaligned_array_is_copied_to_be_read_and_refused_to_be_written():
+    vectors = np.zeros(25, np.uint8)[1:].view(np.float32)
+    vectors[:] = 0, 0, 0, 3, 4, 0
+    assert native.require().call_float("kernel_farthest_distance", vectors, vectors, 2) == 5
+    with pytest.raises(TypeError, match="kernel_normalize: vectors is not aligned"):
+        native.require().call("kernel_normalize", vectors, 2)

@@ -20,9 +20,9 @@ out, floats = np.empty_like(ints), np.zeros(3 * count, np.float32)
 part = part_of([Column("position", "FLOAT_VECTOR", "POINT", "f4", 3, None)], {}, [])
 wedges = wedges_of(0, floats.reshape(-1, 3)[:9], np.zeros((9, 16), np.uint8))
 runs = Runs.of(wedges, ints.reshape(-1, 3) % 9)
-locked = np.zeros(1, bool)
+firsts, locked = np.empty_like(ints), np.zeros(1, bool)
 calls = {
-    "remap": lambda: library.call("kernel_vertex_remap", out, ints, count, 4),
+    "rows": lambda: library.call("kernel_distinct_rows", firsts, out, ints, count, 4),
     "positions": lambda: library.call("kernel_first_positions", out, floats, count),
     "group": lambda: build_kernels.reduce_group(runs, part, locked, build_kernels.Step(0.5, 1), 0),
     "meshes": lambda: build_kernels.reduce_meshes(runs, part, build_kernels.Step(0.5, 1)),
@@ -34,7 +34,7 @@ for name, call in calls.items():
         call()
     except MemoryError:
         print(name)
-print(library.call("kernel_vertex_remap", out, ints, 1_000_000, 4))
+print(library.call("kernel_distinct_rows", firsts, out, ints, 1_000_000, 4))
 """
 
 
@@ -42,4 +42,4 @@ print(library.call("kernel_vertex_remap", out, ints, 1_000_000, 4))
 def test_each_call_that_allocates_raises_and_gives_its_memory_back():
     done = subprocess.run([sys.executable, "-c", SCRIPT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
-    assert done.stdout.split() == ["remap", "positions", "group", "meshes", "1000000"]
+    assert done.stdout.split() == ["rows", "positions", "group", "meshes", "1000000"]

@@ -1,6 +1,7 @@
 // Check the chunks of many groups, of any meshes, in one call. The records are those of
 // native/cache_kernels.py.
 #include "chunk.h"
+#include "layout.h"
 #include "memory.h"
 
 KERNEL void kernel_dequantize(float*, const char*, size_t, size_t, int, const double*, size_t);
@@ -27,7 +28,7 @@ struct Group {
 
 // Checks one group after another in the same memory.
 class Auditor {
-public:
+  public:
     Auditor(size_t most_vertices, size_t most_triangles, size_t widest)
         : rows(allocate<uint32_t>(most_vertices * widest / 4)),
           corners(allocate<uint32_t>(3 * most_triangles)), codes(allocate<int32_t>(most_triangles)),
@@ -37,13 +38,14 @@ public:
                   uint8_t* marks) {
         words = lower<size_t>(layout.row_size, WIDEST_STREAM) / 4;
         return decode(chunk, group, layout) && is_in_sphere(group) &&
-               has_known_vertices(rows, words, group.vertices, corners, group.originals, mesh.vertices) &&
+               has_known_vertices(rows, words, group.vertices, corners, group.originals,
+                                  mesh.vertices) &&
                mark_triangles(group, mesh, marks) &&
                (!mesh.marks_vertices ||
                 (mark_vertices(group, mesh, marks + mesh.triangles) && is_finite(group, layout)));
     }
 
-private:
+  private:
     uint32_t *rows, *corners;
     int32_t* codes;
     Vec3 *positions, *moved;
@@ -54,12 +56,13 @@ private:
     bool decode(Chunk& chunk, const Group& group, const Layout& layout) {
         Chunk from_start = chunk;
         for (size_t at = 0; at < layout.row_size; at += WIDEST_STREAM)
-            if (!chunk.read_attributes(rows, group.vertices, lower(layout.row_size - at, WIDEST_STREAM)))
+            if (!chunk.read_attributes(rows, group.vertices,
+                                       lower(layout.row_size - at, WIDEST_STREAM)))
                 return false;
         if (layout.row_size > WIDEST_STREAM)
             from_start.read_attributes(rows, group.vertices, WIDEST_STREAM);
-        kernel_dequantize(&positions->x, reinterpret_cast<char*>(rows + 1), group.vertices, 4 * words,
-                          layout.position_type, layout.mapping, 3);
+        kernel_dequantize(&positions->x, reinterpret_cast<char*>(rows + 1), group.vertices,
+                          4 * words, layout.position_type, layout.mapping, 3);
         return chunk.read_triangles(corners, group.triangles, group.vertices) &&
                (!group.originals || chunk.read_attributes(codes, group.originals, sizeof *codes)) &&
                (chunk.is_finished() || move_positions(chunk, group)) && chunk.is_finished();
@@ -118,12 +121,25 @@ private:
 
 } // namespace
 
-// How many groups are sound before the first that may not be. Their chunks lie end to end in `data`.
-// Each mesh has a mark for each triangle of its source, and then perhaps one for each vertex. Those
-// that the groups have are set.
-KERNEL ptrdiff_t kernel_audit(const Group* groups, size_t count, const Mesh* meshes, size_t mesh_count,
-                              const Layout* layouts, size_t layout_count, const uint8_t* data,
-                              size_t length, uint8_t* marks, size_t mark_count) {
+LAYOUT(RowLayout, Layout, MEMBER(mapping), MEMBER(float_words), MEMBER(row_size),
+       MEMBER(position_type))
+
+LAYOUT(AuditedMesh, Mesh, MEMBER(first_mark), MEMBER(triangles), MEMBER(vertices), MEMBER(layout),
+       MEMBER(marks_vertices))
+
+LAYOUT(AuditedGroup, Group, MEMBER(mesh), MEMBER(size), MEMBER(vertices), MEMBER(triangles),
+       MEMBER(originals), MEMBER(centre), MEMBER(radius))
+
+// Return how many groups are sound before the first that may not be. Their chunks lie end to end in
+// `data`. Each mesh has a mark for each triangle of its source, and then perhaps one for each
+// vertex. Those that the groups have are set.
+//
+// The chunks and the groups may be anything. A layout's `row_size` is a multiple of 4, and its
+// position lies within a row's first stream.
+KERNEL ptrdiff_t kernel_audit(const Group* groups, size_t count, const Mesh* meshes,
+                              size_t mesh_count, const Layout* layouts, size_t layout_count,
+                              const uint8_t* data, size_t length, uint8_t* marks,
+                              size_t mark_count) {
     size_t most_vertices = 0, most_triangles = 0, widest = 0, total = 0;
     for (const Group& group : Span<const Group>{groups, count}) {
         if (group.mesh >= mesh_count || meshes[group.mesh].layout >= layout_count)
@@ -135,6 +151,7 @@ KERNEL ptrdiff_t kernel_audit(const Group* groups, size_t count, const Mesh* mes
         if (total > length || end > mark_count || group.originals > group.triangles ||
             !layout.position_type)
             return 0;
+        assert(layout.row_size % 4 == 0 && layout.row_size > sizeof(uint32_t));
         most_vertices = upper<size_t>(most_vertices, group.vertices);
         most_triangles = upper<size_t>(most_triangles, group.triangles);
         widest = upper<size_t>(widest, layout.row_size);
@@ -144,7 +161,8 @@ KERNEL ptrdiff_t kernel_audit(const Group* groups, size_t count, const Mesh* mes
         for (size_t i = 0; i < count; data += groups[i++].size) {
             const Mesh& mesh = meshes[groups[i].mesh];
             Chunk chunk(data, groups[i].size);
-            if (!auditor.is_sound(chunk, groups[i], mesh, layouts[mesh.layout], marks + mesh.first_mark))
+            if (!auditor.is_sound(chunk, groups[i], mesh, layouts[mesh.layout],
+                                  marks + mesh.first_mark))
                 return i;
         }
         return count;

@@ -9,13 +9,14 @@
 const size_t WIDEST_STREAM = 256, MOST_TRIANGLES = 1 << 16;
 
 class Chunk {
-public:
+  public:
     Chunk(const uint8_t* data, size_t size) : rest{data, size} {}
 
     bool is_finished() const { return !rest.count; }
 
     // `width` is a multiple of 4, up to WIDEST_STREAM.
     bool read_attributes(void* out, size_t count, size_t width) {
+        assert(width > 0 && width <= WIDEST_STREAM && width % 4 == 0);
         Bytes stream = next_stream();
         if (meshopt_decodeVertexBuffer(out, count, width, stream.first, stream.count))
             return false;
@@ -39,7 +40,7 @@ public:
         return sound && (!count || highest < vertex_count);
     }
 
-private:
+  private:
     using Bytes = Span<const uint8_t>;
     Bytes rest;
 
@@ -59,11 +60,15 @@ private:
 
 // Numbers are stored less their row's. They are below 2^31 in a sound chunk.
 inline uint32_t vertex_number(uint32_t stored, size_t row) { return stored + uint32_t(row); }
-inline uint32_t triangle_number(int32_t code, size_t row) { return uint32_t(code >> 2) + uint32_t(row); }
-inline bool is_below(uint32_t number, uint64_t count) { return number < lower(count, uint64_t(1) << 31); }
+inline uint32_t triangle_number(int32_t code, size_t row) {
+    return uint32_t(code >> 2) + uint32_t(row);
+}
+inline bool is_below(uint32_t number, uint64_t count) {
+    return number < lower(count, uint64_t(1) << 31);
+}
 
-// Whether the first `originals` triangles stand on vertices of the mesh. Other rows need not be one,
-// but as a rule all are.
+// Whether the first `originals` triangles stand on vertices of the mesh. Other rows need not be
+// one, but as a rule all are.
 inline bool has_known_vertices(const uint32_t* rows, size_t words, size_t row_count,
                                const uint32_t* corners, size_t originals, uint64_t mesh_vertices) {
     uint32_t of_rows = 0, of_corners = 0;

@@ -26,16 +26,21 @@ void remove_if_alone(Mesh& mesh, uint32_t place, Damage& damage) {
     damage.cost *= 2;
 }
 
-Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling, size_t tries) {
+Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling,
+                 size_t tries) {
     size_t given = mesh.count;
     mesh.connect(place_count);
     Star star(mesh, given, place_count, wedge_count);
     auto queue = heap_of<Entry>(place_count, [](Entry a, Entry b) { return a.rate < b.rate; });
-    Move* moves = allocate_unset<Move>(place_count); // without a target once a place's star has changed
-    float* errors = allocate<float>(place_count);    // of what has been collapsed into a place
+    Move* moves =
+        allocate_unset<Move>(place_count); // without a target once a place's star has changed
+    float* errors = allocate<float>(place_count); // of what has been collapsed into a place
     for (uint32_t place = 0; place < place_count; ++place)
-        moves[place] = !mesh.locked[place] && star.gather(place) ? star.best_move(tries, Folds::IGNORED) : Move{NONE};
-    for (uint32_t place = 0; place < place_count; ++place) // apart, so that the processor can overlap the stars
+        moves[place] = !mesh.locked[place] && star.gather(place)
+                           ? star.best_move(tries, Folds::IGNORED)
+                           : Move{NONE};
+    for (uint32_t place = 0; place < place_count;
+         ++place) // apart, so that the processor can overlap the stars
         if (moves[place].target != NONE)
             queue.push({moves[place].damage.rate(), place});
 
@@ -48,7 +53,8 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         auto is_next = [&] { return queue.is_empty() || !(move.damage.rate() > queue.top().rate); };
         if (move.target == NONE)
             move = star.best_move(tries, Folds::IGNORED);
-        bool folds = is_next() && star.would_fold(move.target); // which is rare, and slow to find out
+        bool folds =
+            is_next() && star.would_fold(move.target); // which is rare, and slow to find out
         if (folds)
             move = star.best_move(tries, Folds::COUNTED);
         if (!is_next()) {
@@ -62,8 +68,8 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         star.collapse(into, folds, [&](uint32_t neighbour) { moves[neighbour].target = NONE; });
         remove_if_alone(mesh, into, damage);
         errors[into] = upper(errors[into], errors[place] + damage.error);
-        outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate), upper(outcome.error, errors[into]),
-                   upper(outcome.blur, damage.blur)};
+        outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate),
+                   upper(outcome.error, errors[into]), upper(outcome.blur, damage.blur)};
         if (2 * mesh.count <= given + goal) // past halfway, stop short of a leap in the price
             ceiling = lower(ceiling, outcome.rate * LEAP);
     }
@@ -72,9 +78,11 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
 
 } // namespace
 
-Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling, size_t tries) {
+Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal,
+                       float ceiling, size_t tries) {
     auto [own, unit] = Rescaled(mesh.positions, place_count);
     mesh.positions = own;
     Outcome found = collapse(mesh, place_count, wedge_count, goal, ceiling / unit / unit, tries);
-    return {found.cost * unit * unit, found.rate * unit * unit, found.error * unit, found.blur * unit};
+    return {found.cost * unit * unit, found.rate * unit * unit, found.error * unit,
+            found.blur * unit};
 }

@@ -37,13 +37,17 @@ struct Mesh {
     const uint32_t* kinds; // wedges of different kinds belong to different meshes or materials
     size_t count;          // of the triangles that are kept
     bool may_be_steep;     // false if no edge can be
-    uint32_t* first; // each place's corners, as a linked list
+    uint32_t* first;       // each place's corners, as a linked list
 
     Facet& operator[](Corner corner) const { return facets[corner.triangle()]; }
     uint32_t next_place(Corner corner) const { return (*this)[corner].places[corner.next_side()]; }
-    uint32_t previous_place(Corner corner) const { return (*this)[corner].places[corner.previous_side()]; }
+    uint32_t previous_place(Corner corner) const {
+        return (*this)[corner].places[corner.previous_side()];
+    }
     uint32_t next_wedge(Corner corner) const { return (*this)[corner].wedges[corner.next_side()]; }
-    uint32_t previous_wedge(Corner corner) const { return (*this)[corner].wedges[corner.previous_side()]; }
+    uint32_t previous_wedge(Corner corner) const {
+        return (*this)[corner].wedges[corner.previous_side()];
+    }
 
     // Complete the facets, which have only their places and wedges.
     void connect(size_t place_count) {
@@ -76,9 +80,10 @@ struct Mesh {
         for (Corner corner = {*link}; corner;) {
             uint32_t* onward = (*this)[corner].following + corner.side();
             Corner after = {*onward};
-            if ((*this)[corner].is_kept)
-                visit(corner), link = onward;
-            else
+            if ((*this)[corner].is_kept) {
+                visit(corner);
+                link = onward;
+            } else
                 *link = after.code;
             corner = after;
         }
@@ -96,9 +101,12 @@ struct Mesh {
 
     // The corner at `place`, if it has only one and is not locked.
     Corner only_corner(uint32_t place) {
-        Corner found;
+        Corner found = {NONE};
         uint32_t seen = 0;
-        each_corner(place, [&](Corner corner) { found = corner, ++seen; });
+        each_corner(place, [&](Corner corner) {
+            found = corner;
+            ++seen;
+        });
         return seen == 1 && !locked[place] ? found : Corner{NONE};
     }
 
@@ -111,13 +119,19 @@ struct Mesh {
 
     void measure(Facet& facet) const {
         const uint32_t* p = facet.places;
-        const Look &a = looks[facet.wedges[0]], &b = looks[facet.wedges[1]], &c = looks[facet.wedges[2]];
+        const Look &a = looks[facet.wedges[0]], &b = looks[facet.wedges[1]],
+                   &c = looks[facet.wedges[2]];
         Vec3 normal = cross(positions[p[1]] - positions[p[0]], positions[p[2]] - positions[p[0]]);
         float size = length(normal);
-        facet.normal = normal * (size > 0 ? 1 / size : 0), facet.area = size / 2;
+        facet.normal = normal * (size > 0 ? 1 / size : 0);
+        facet.area = size / 2;
         for (int map = 0; map < UV_MAPS; ++map)
             facet.uv_area[map] = uv_area(a, b, c, map);
-        auto is_steep = [&](const Look& from, const Look& to) { return may_be_steep && color_difference(from, to) >= STEEP; };
-        facet.is_steep[0] = is_steep(a, b), facet.is_steep[1] = is_steep(b, c), facet.is_steep[2] = is_steep(c, a);
+        auto is_steep = [&](const Look& from, const Look& to) {
+            return may_be_steep && color_difference(from, to) >= STEEP;
+        };
+        facet.is_steep[0] = is_steep(a, b);
+        facet.is_steep[1] = is_steep(b, c);
+        facet.is_steep[2] = is_steep(c, a);
     }
 };

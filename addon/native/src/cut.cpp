@@ -1,5 +1,6 @@
 // Turn the chunks of a cut into one triangle mesh.
 #include "chunk.h"
+#include "layout.h"
 #include "numbering.h"
 
 namespace {
@@ -43,12 +44,13 @@ struct Joiner {
         if (vertices > row_room - row_count || upper(vertices / 3, triangles) > MOST_TRIANGLES)
             return false;
         uint32_t* own_rows = rows + row_count * words;
-        bool sound = read_rows(chunk, own_rows, vertices) &&
-                     chunk.read_triangles(own_corners, triangles, vertices) &&
-                     has_known_vertices(own_rows, words, vertices, own_corners, originals, mesh_vertices) &&
-                     (!originals || read_originals(chunk, originals)) &&
-                     (chunk.is_finished() || read_moved(chunk, vertices)) && chunk.is_finished() &&
-                     copy_drawn(runs, drawn);
+        bool sound =
+            read_rows(chunk, own_rows, vertices) &&
+            chunk.read_triangles(own_corners, triangles, vertices) &&
+            has_known_vertices(own_rows, words, vertices, own_corners, originals, mesh_vertices) &&
+            (!originals || read_originals(chunk, originals)) &&
+            (chunk.is_finished() || read_moved(chunk, vertices)) && chunk.is_finished() &&
+            copy_drawn(runs, drawn);
         for (size_t row = 0; sound && row < vertices; ++row)
             own_rows[row * words] = vertex_number(own_rows[row * words], row);
         row_count += vertices;
@@ -61,7 +63,7 @@ struct Joiner {
             moved[moved_count] = {NAN, NAN, NAN};
     }
 
-private:
+  private:
     bool read_rows(Chunk& chunk, uint32_t* out, size_t count) const {
         if (4 * words <= WIDEST_STREAM)
             return chunk.read_attributes(out, count, 4 * words);
@@ -80,8 +82,9 @@ private:
         uint32_t* codes = numbers.take(count);
         if (!codes || !chunk.read_attributes(codes, count, sizeof *codes))
             return false;
-        uint32_t highest = 0, *own = own_corners;
-        for (size_t i = 0; i < count; ++i, own += 3) {
+        uint32_t highest = 0;
+        for (size_t i = 0; i < count; ++i) {
+            uint32_t* own = own_corners + 3 * i;
             uint32_t twice[] = {own[0], own[1], own[2], own[0], own[1], own[2]};
             memcpy(own, twice + (codes[i] & 3), 3 * sizeof *own);
             codes[i] = triangle_number(codes[i], i);
@@ -122,29 +125,44 @@ struct Unordered {
 
 } // namespace
 
+LAYOUT(StoredRun, Run, MEMBER(group), MEMBER(source), MEMBER(triangles))
+
 // Decode groups of one mesh, whose chunks lie end to end in `data`, as one patch that has only the
-// `drawn` runs. `groups` has each one's number of vertices and of bytes, and `runs` are all of theirs.
-// Returns 0 if a chunk may be damaged, 2 if `moved` was filled, and else 1.
+// `drawn` runs. `groups` has each one's number of vertices and of bytes, and `runs` are all of
+// theirs. Returns 0 if a chunk may be damaged, 2 if `moved` was filled, and else 1.
+//
+// The chunks may be anything, and nothing is written beyond an array's count. `row_size` is a
+// positive multiple of 4, and each group's runs are consecutive.
 KERNEL ptrdiff_t kernel_join_patches(uint32_t* rows, Vec3* moved, size_t row_count, size_t row_size,
                                      uint32_t* corners, size_t corner_count, uint32_t* numbers,
-                                     size_t number_count, const uint32_t (*groups)[2], size_t group_count,
-                                     const Run* runs, const uint8_t* drawn, size_t run_count,
-                                     const uint8_t* data, size_t length, size_t mesh_vertices,
-                                     size_t mesh_triangles) {
+                                     size_t number_count, const uint32_t (*groups)[2],
+                                     size_t group_count, const Run* runs, const uint8_t* drawn,
+                                     size_t run_count, const uint8_t* data, size_t length,
+                                     size_t mesh_vertices, size_t mesh_triangles) {
+    assert(row_size > 0 && row_size % 4 == 0);
     size_t most_vertices = 0;
     for (size_t i = 0; i < group_count; ++i)
         most_vertices = upper<size_t>(most_vertices, groups[i][0]);
     return with_memory([&] {
-        Joiner joiner = {rows, moved, row_count, row_size / 4, {corners, corner_count},
-                         {numbers, number_count}, mesh_vertices, mesh_triangles,
-                         allocate_unset<uint32_t>(3 * MOST_TRIANGLES),
-                         allocate<uint32_t>(row_size > WIDEST_STREAM ? most_vertices * WIDEST_STREAM / 4 : 0)};
+        Joiner joiner = {
+            rows,
+            moved,
+            row_count,
+            row_size / 4,
+            {corners, corner_count},
+            {numbers, number_count},
+            mesh_vertices,
+            mesh_triangles,
+            allocate_unset<uint32_t>(3 * MOST_TRIANGLES),
+            allocate<uint32_t>(row_size > WIDEST_STREAM ? most_vertices * WIDEST_STREAM / 4 : 0)};
         Room<const uint8_t> bytes = {data, length};
-        for (size_t i = 0, first = 0, end = 0; i < group_count; ++i, first = end) {
+        for (size_t i = 0, end = 0; i < group_count; ++i) {
+            size_t first = end;
             while (end < run_count && runs[end].group == runs[first].group)
                 ++end;
             const uint8_t* chunk = bytes.take(groups[i][1]);
-            if (!chunk || !joiner.add({chunk, groups[i][1]}, groups[i][0], {runs + first, end - first}, drawn + first))
+            if (!chunk || !joiner.add({chunk, groups[i][1]}, groups[i][0],
+                                      {runs + first, end - first}, drawn + first))
                 return 0;
         }
         if (!joiner.moved_count)
@@ -157,13 +175,17 @@ KERNEL ptrdiff_t kernel_join_patches(uint32_t* rows, Vec3* moved, size_t row_cou
 // Make one vertex of the rows that have the same key, and a mesh that Blender takes as it is.
 //
 // A triangle that is left with fewer than three vertices is not `kept`; `corner_rows` and `corners`
-// receive the others. One with the same vertices as an earlier one gets three of its own, after all the
-// rest, which are in the order of their rows. Returns the number of `vertex_rows`.
+// receive the others. One with the same vertices as an earlier one gets three of its own, after all
+// the rest, which are in the order of their rows. Returns the number of `vertex_rows`.
+//
+// `key_size` is a multiple of 4, and the `triangles` are of rows.
 KERNEL ptrdiff_t kernel_weld_cut(uint32_t* vertex_rows, uint32_t* corners, uint32_t* corner_rows,
                                  uint8_t* kept, const uint32_t* triangles, size_t triangle_count,
                                  const uint32_t* keys, size_t row_count, size_t key_size) {
+    assert(key_size % 4 == 0 && all_below(triangles, 3 * triangle_count, row_count));
     return with_memory([&] {
-        uint32_t *first_rows = allocate<uint32_t>(row_count), *vertices = allocate<uint32_t>(row_count);
+        uint32_t *first_rows = allocate<uint32_t>(row_count),
+                 *vertices = allocate<uint32_t>(row_count);
         Numbering rows(row_count);
         for (size_t row = 0, words = key_size / 4; row < row_count; ++row) {
             const uint32_t* key = keys + row * words;

@@ -18,8 +18,9 @@ template <typename Encode> Span<uint8_t> add_stream(List<char>& out, size_t room
 
 void add_rows(List<char>& out, const void* rows, size_t count, size_t size) {
     int level = count < FEW_ROWS ? 1 : 2;
-    add_stream(out, meshopt_encodeVertexBufferBound(count, size),
-               [&](uint8_t* to, size_t room) { return meshopt_encodeVertexBufferLevel(to, room, rows, count, size, level); });
+    add_stream(out, meshopt_encodeVertexBufferBound(count, size), [&](uint8_t* to, size_t room) {
+        return meshopt_encodeVertexBufferLevel(to, room, rows, count, size, level);
+    });
 }
 
 // Vertex numbers are stored less their row's, which makes ascending ones constant and nearly free.
@@ -39,11 +40,15 @@ void add_vertex_table(List<char>& out, const Share& share) {
 
 // The codec rotates corners, so each original's number is stored with where its first one went.
 void add_triangle_codes(List<char>& out, const Share& share, Span<uint8_t> triangles) {
-    uint32_t *decoded = allocate_unset<uint32_t>(3 * share.triangle_count), *codes = allocate_unset<uint32_t>(share.original_count);
-    meshopt_decodeIndexBuffer(decoded, 3 * share.triangle_count, sizeof(uint32_t), triangles.first, triangles.count);
+    uint32_t *decoded = allocate_unset<uint32_t>(3 * share.triangle_count),
+             *codes = allocate_unset<uint32_t>(share.original_count);
+    meshopt_decodeIndexBuffer(decoded, 3 * share.triangle_count, sizeof(uint32_t), triangles.first,
+                              triangles.count);
     for (size_t i = 0; i < share.original_count; ++i) {
         const uint32_t *given = share.corners + 3 * i, *found = decoded + 3 * i;
-        uint32_t turn = found[0] == given[0] && found[1] == given[1] ? 0 : found[1] == given[0] && found[2] == given[1] ? 1 : 2;
+        uint32_t turn = found[0] == given[0] && found[1] == given[1]   ? 0
+                        : found[1] == given[0] && found[2] == given[1] ? 1
+                                                                       : 2;
         codes[i] = uint32_t(share.numbers[i] - int32_t(i)) << 2 | turn;
     }
     add_rows(out, codes, share.original_count, sizeof(uint32_t));
@@ -54,7 +59,8 @@ void add_moved_positions(List<char>& out, const Share& share) {
     if (share.original_count == share.triangle_count)
         return;
     Vec3* moved = allocate_unset<Vec3>(share.wedge_count);
-    share.part->position.read(share.wedges[0].row(), share.wedges.size, share.wedge_count, &moved->x, 3);
+    share.part->position.read(share.wedges[0].row(), share.wedges.size, share.wedge_count,
+                              &moved->x, 3);
     bool has_any = false;
     for (size_t i = 0; i < share.wedge_count; ++i) {
         bool differs = moved[i] != share.wedges[i].position;
@@ -70,8 +76,11 @@ void add_moved_positions(List<char>& out, const Share& share) {
 void encode_chunk(const Share& share, List<char>& out) {
     add_vertex_table(out, share);
     size_t corner_count = 3 * share.triangle_count;
-    Span<uint8_t> triangles = add_stream(out, meshopt_encodeIndexBufferBound(corner_count, share.wedge_count),
-        [&](uint8_t* to, size_t room) { return meshopt_encodeIndexBuffer(to, room, share.corners, corner_count); });
+    Span<uint8_t> triangles =
+        add_stream(out, meshopt_encodeIndexBufferBound(corner_count, share.wedge_count),
+                   [&](uint8_t* to, size_t room) {
+                       return meshopt_encodeIndexBuffer(to, room, share.corners, corner_count);
+                   });
     if (share.original_count)
         add_triangle_codes(out, share, triangles);
     add_moved_positions(out, share);

@@ -28,10 +28,16 @@ struct Fans {
 
 } // namespace
 
-// Whether no edge has more than two triangles, no two triangles lie back to back, and no closed fan
-// shares its vertex with another fan. `scratch` is zeroed: two entries a corner and two a vertex.
-KERNEL int kernel_is_one_surface(const uint32_t* corners, const uint32_t* corner_edges, size_t count,
-                                 size_t vertex_count, uint32_t* scratch) {
+// Return whether no edge has more than two triangles, no two triangles lie back to back, and no
+// closed fan shares its vertex with another fan. `scratch` is zeroed: two entries a corner and two
+// a vertex.
+//
+// `corner_edges` are those of `kernel_edges`, for the `count` corners of a triangle list.
+KERNEL int kernel_is_one_surface(const uint32_t* corners, const uint32_t* corner_edges,
+                                 size_t count, size_t vertex_count, uint32_t* scratch) {
+    assert(count % 3 == 0 && all_below(corners, count, vertex_count));
+    assert(all_below(corner_edges, count, count));
+    assert(all_zero(scratch, 2 * (count + vertex_count) * sizeof(uint32_t)));
     uint32_t* waiting = scratch; // for each edge, one more than the first corner that it leaves
     Fans fans{corners, scratch + count, scratch + 2 * count, scratch + 2 * count + vertex_count};
     for (uint32_t corner = 0; corner < count; ++corner) {

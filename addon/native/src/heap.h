@@ -8,13 +8,17 @@ template <typename T, typename Precedes> class Heap {
     Heap(size_t most, Precedes precedes) : items(allocate_unset<T>(most)), precedes(precedes) {}
 
     bool is_empty() const { return !count; }
-    const T& top() const { return items[0]; }
+    const T& top() const {
+        assert(count > 0);
+        return items[0];
+    }
 
     void push(T item) { raise(item, count++); }
 
-    // The gap sinks all the way before the last item fills it, which leaves no branch to mispredict.
+    // The gap sinks all the way before the last item fills it, which leaves no branch to
+    // mispredict.
     T pop() {
-        T first = items[0];
+        T first = top();
         size_t at = 0, last = --count;
         for (size_t child; (child = 2 * at + 1) < last; at = child) {
             child += precedes(items[child + 1], items[child]);
@@ -36,4 +40,6 @@ template <typename T, typename Precedes> class Heap {
     }
 };
 
-template <typename T, typename Precedes> Heap<T, Precedes> heap_of(size_t most, Precedes precedes) { return {most, precedes}; }
+template <typename T, typename Precedes> Heap<T, Precedes> heap_of(size_t most, Precedes precedes) {
+    return {most, precedes};
+}

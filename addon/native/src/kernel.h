@@ -1,5 +1,10 @@
-// What the kernels share. Callers have checked every index and own every buffer. A kernel that needs
-// more takes it from memory.h.
+// What the kernels share.
+//
+// Every kernel has this contract, and states the rest of its own above it. Each array has the
+// length that native/signatures.py declares, and none that is written overlaps another. Indices are
+// in range unless the kernel says that it checks them. The caller owns every buffer, and a kernel
+// that needs more takes it from memory.h. Any thread may call any kernel. Assertions are on in the
+// build of `make sanitize`.
 #pragma once
 
 #include <assert.h>
@@ -14,7 +19,10 @@
 struct Vec3 {
     float x, y, z;
 
-    float operator[](int axis) const { return (&x)[axis]; }
+    float operator[](int axis) const {
+        assert(axis >= 0 && axis < 3);
+        return (&x)[axis];
+    }
 };
 
 inline Vec3 operator+(Vec3 a, Vec3 b) { return {a.x + b.x, a.y + b.y, a.z + b.z}; }
@@ -43,7 +51,9 @@ inline Vec3 lower(Vec3 a, Vec3 b) { return {lower(a.x, b.x), lower(a.y, b.y), lo
 inline Vec3 upper(Vec3 a, Vec3 b) { return {upper(a.x, b.x), upper(a.y, b.y), upper(a.z, b.z)}; }
 
 inline uint32_t next_corner(uint32_t corner) { return corner % 3 == 2 ? corner - 2 : corner + 1; }
-inline uint32_t previous_corner(uint32_t corner) { return corner % 3 == 0 ? corner + 2 : corner - 1; }
+inline uint32_t previous_corner(uint32_t corner) {
+    return corner % 3 == 0 ? corner + 2 : corner - 1;
+}
 
 // For assertions: whether every index is below `limit`.
 inline bool all_below(const uint32_t* indices, size_t count, size_t limit) {
@@ -53,14 +63,26 @@ inline bool all_below(const uint32_t* indices, size_t count, size_t limit) {
     return true;
 }
 
+// For assertions: whether every byte is zero.
+inline bool all_zero(const void* memory, size_t size) {
+    for (uint8_t byte : Span<const uint8_t>{static_cast<const uint8_t*>(memory), size})
+        if (byte)
+            return false;
+    return true;
+}
+
 // NaN becomes `low`.
 inline float clamp(float value, float low, float high) { return lower(upper(value, low), high); }
 
-// Sets `centre` to that of the positions' bounding box, and returns how far from it the farthest is.
+// Sets `centre` to that of the positions' bounding box, and returns how far from it the farthest
+// is.
 template <typename Position> float enclose(Vec3& centre, size_t count, Position position) {
+    assert(count > 0);
     Vec3 low = position(0), high = low;
-    for (size_t i = 1; i < count; ++i)
-        low = lower(low, position(i)), high = upper(high, position(i));
+    for (size_t i = 1; i < count; ++i) {
+        low = lower(low, position(i));
+        high = upper(high, position(i));
+    }
     centre = (low + high) * 0.5f;
     float farthest2 = 0;
     for (size_t i = 0; i < count; ++i)
@@ -69,7 +91,8 @@ template <typename Position> float enclose(Vec3& centre, size_t count, Position 
 }
 
 // Visit each stretch of consecutive items that have the same key.
-template <typename T, typename Key, typename Visit> void each_stretch(Span<T> items, Key key, Visit visit) {
+template <typename T, typename Key, typename Visit>
+void each_stretch(Span<T> items, Key key, Visit visit) {
     for (T *first = items.begin(), *end = first; first != items.end(); first = end) {
         while (end != items.end() && key(*end) == key(*first))
             ++end;

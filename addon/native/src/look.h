@@ -7,7 +7,7 @@
 const int UV_MAPS = 2;
 
 struct Look {
-    Vec3 normal;   // zero where the shading follows the faces
+    Vec3 normal;    // zero where the shading follows the faces
     float color[4]; // linear
     float uv[UV_MAPS][2];
     float textured; // how much of a slip of the UVs would show, from 0 to 1
@@ -17,7 +17,8 @@ inline Look blend(const Look& a, const Look& b, const Look& c, Vec3 weights) {
     struct Floats {
         float all[sizeof(Look) / sizeof(float)];
     };
-    auto out = __builtin_bit_cast(Floats, a), q = __builtin_bit_cast(Floats, b), r = __builtin_bit_cast(Floats, c);
+    auto out = __builtin_bit_cast(Floats, a), q = __builtin_bit_cast(Floats, b),
+         r = __builtin_bit_cast(Floats, c);
     for (size_t i = 0; i < sizeof(Look) / sizeof(float); ++i)
         out.all[i] = out.all[i] * weights.x + q.all[i] * weights.y + r.all[i] * weights.z;
     return __builtin_bit_cast(Look, out);
@@ -38,8 +39,10 @@ inline float color_difference(const Look& a, const Look& b) {
 inline bool may_be_steep(Span<const Look> looks) {
     Look low = *looks.first, high = low;
     for (const Look& look : looks)
-        for (int c = 0; c < 4; ++c)
-            low.color[c] = lower(low.color[c], look.color[c]), high.color[c] = upper(high.color[c], look.color[c]);
+        for (int c = 0; c < 4; ++c) {
+            low.color[c] = lower(low.color[c], look.color[c]);
+            high.color[c] = upper(high.color[c], look.color[c]);
+        }
     float least = lower(lower(low.color[0], low.color[1]), lower(low.color[2], low.color[3]));
     return least < 0 || color_difference(low, high) >= STEEP;
 }

@@ -1,12 +1,18 @@
 #include "memory.h"
 
-#include <meshoptimizer.h>
 #include <setjmp.h>
 
 namespace {
 
 // Most allocations are small and short-lived, so they are cut from blocks of at least this size.
 const size_t BLOCK_SIZE = 64 << 10;
+
+// The address sanitizer sees an overrun only of an allocation that has a block to itself.
+#ifdef __SANITIZE_ADDRESS__
+const bool IS_SANITIZED = true;
+#else
+const bool IS_SANITIZED = false;
+#endif
 
 struct alignas(16) Block {
     Block* previous;
@@ -21,7 +27,8 @@ struct Scope {
 thread_local Scope* current;
 
 char* new_block(size_t size) {
-    Block* block = size < SIZE_MAX / 2 ? static_cast<Block*>(acquire(sizeof(Block) + size)) : nullptr;
+    Block* block =
+        size < SIZE_MAX / 2 ? static_cast<Block*>(acquire(sizeof(Block) + size)) : nullptr;
     if (!block)
         abandon_work();
     block->previous = current->last;
@@ -31,17 +38,22 @@ char* new_block(size_t size) {
 
 } // namespace
 
+// meshoptimizer allocates through this too, so its calls that do are made within `with_memory`.
 void* operator new(size_t size) {
-    if (size > BLOCK_SIZE / 4)
+    assert(current && "allocation is only possible within with_memory");
+    if (size > BLOCK_SIZE / 4 || IS_SANITIZED)
         return new_block(size);
     Scope& scope = *current;
     size = (size | 15) + 1;
-    if (size > size_t(scope.end - scope.next))
-        scope.next = new_block(BLOCK_SIZE), scope.end = scope.next + BLOCK_SIZE;
+    if (size > size_t(scope.end - scope.next)) {
+        scope.next = new_block(BLOCK_SIZE);
+        scope.end = scope.next + BLOCK_SIZE;
+    }
     return (scope.next += size) - size;
 }
 
 void operator delete(void*) noexcept {}
+void operator delete(void*, size_t) noexcept {}
 
 void abandon_work() { longjmp(current->escape, 1); }
 
@@ -57,10 +69,4 @@ ptrdiff_t run_with_memory(ptrdiff_t (*work)(void*), void* context) {
     }
     current = outer;
     return result;
-}
-
-// The calls of meshoptimizer that allocate are made only within `with_memory`.
-
-KERNEL ptrdiff_t kernel_vertex_remap(uint32_t* remap, const void* rows, size_t count, size_t stride) {
-    return with_memory([&] { return meshopt_generateVertexRemap(remap, nullptr, count, rows, count, stride); });
 }

@@ -15,11 +15,12 @@ Span<Member> sorted_members(Runs runs) {
     Span<Member> members = {allocate_unset<Member>(runs.table.count), 0};
     for (const Run& run : runs.table) {
         members.first[members.count++] = {&run, runs.wedges, runs.triangles};
-        runs.wedges = runs.wedges.from(run.wedge_count), runs.triangles += run.triangle_count;
+        runs.wedges = runs.wedges.from(run.wedge_count);
+        runs.triangles += run.triangle_count;
     }
     sort(members.first, members.count, [&](const Member& member) {
-        return static_cast<unsigned __int128>(member.run->part) << 64 | uint64_t(member.run->source + 1) << 32 |
-               uint64_t(member.run - runs.table.first);
+        return static_cast<unsigned __int128>(member.run->part) << 64 |
+               uint64_t(member.run->source + 1) << 32 | uint64_t(member.run - runs.table.first);
     });
     return members;
 }
@@ -29,16 +30,20 @@ void add_member(Share& share, const Member& member, Numbering* numbering) {
     auto add_wedge = [&](const Wedge& wedge) {
         size_t size = share.wedges.size;
         auto is_same = [&](uint32_t other) { return !memcmp(&share.wedges[other], &wedge, size); };
-        uint32_t fresh = uint32_t(share.wedge_count), found = numbering ? numbering->find(hash_bytes(&wedge, size), fresh, is_same) : fresh;
+        uint32_t fresh = uint32_t(share.wedge_count),
+                 found =
+                     numbering ? numbering->find(hash_bytes(&wedge, size), fresh, is_same) : fresh;
         if (found == share.wedge_count)
             share.wedges.set(share.wedge_count++, wedge);
         return found;
     };
     uint32_t* merged = allocate<uint32_t>(member.run->wedge_count, 0xff);
-    for (const Triangle& triangle : Span<const Triangle>{member.triangles, member.run->triangle_count}) {
+    for (const Triangle& triangle :
+         Span<const Triangle>{member.triangles, member.run->triangle_count}) {
         uint32_t* out = share.corners + 3 * share.triangle_count++;
         for (uint32_t corner : triangle.corners)
-            *out++ = merged[corner] != NONE ? merged[corner] : merged[corner] = add_wedge(member.wedges[corner]);
+            *out++ = merged[corner] != NONE ? merged[corner]
+                                            : merged[corner] = add_wedge(member.wedges[corner]);
         if (member.run->source == SOURCE)
             share.numbers[share.original_count++] = triangle.number;
     }
@@ -47,9 +52,14 @@ void add_member(Share& share, const Member& member, Numbering* numbering) {
 
 void add_share(Group& group, Span<Member> members, const Part& part) {
     size_t wedge_count = 0, triangle_count = 0;
-    for (const Member& member : members)
-        wedge_count += member.run->wedge_count, triangle_count += member.run->triangle_count;
-    Share share = {&part, {allocate_unset<Run>(members.count), 0}, group.wedges.from(group.wedge_count), group.wedge_count};
+    for (const Member& member : members) {
+        wedge_count += member.run->wedge_count;
+        triangle_count += member.run->triangle_count;
+    }
+    Share share = {&part,
+                   {allocate_unset<Run>(members.count), 0},
+                   group.wedges.from(group.wedge_count),
+                   group.wedge_count};
     share.corners = allocate_unset<uint32_t>(3 * triangle_count);
     share.numbers = allocate_unset<int32_t>(triangle_count);
     bool are_distinct = members.count == 1 && members.first->run->source == SOURCE;
@@ -57,7 +67,8 @@ void add_share(Group& group, Span<Member> members, const Part& part) {
     for (const Member& member : members)
         add_member(share, member, are_distinct ? nullptr : &numbering);
     group.shares.first[group.shares.count++] = share;
-    group.wedge_count += share.wedge_count, group.triangle_count += share.triangle_count;
+    group.wedge_count += share.wedge_count;
+    group.triangle_count += share.triangle_count;
 }
 
 } // namespace
@@ -66,8 +77,10 @@ Group merge(Runs runs, const Part* parts) {
     size_t wedge_count = 0;
     for (const Run& run : runs.table)
         wedge_count += run.wedge_count;
-    Group group = {{allocate_unset<Share>(runs.table.count), 0}, Wedges::allocated(wedge_count, runs.wedges.size)};
-    each_stretch(sorted_members(runs), [](const Member& member) { return member.run->part; },
-                 [&](Span<Member> members) { add_share(group, members, parts[members.first->run->part]); });
+    Group group = {{allocate_unset<Share>(runs.table.count), 0},
+                   Wedges::allocated(wedge_count, runs.wedges.size)};
+    each_stretch(
+        sorted_members(runs), [](const Member& member) { return member.run->part; },
+        [&](Span<Member> members) { add_share(group, members, parts[members.first->run->part]); });
     return group;
 }

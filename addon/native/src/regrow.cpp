@@ -42,7 +42,8 @@ uint32_t* find_parts(Triangles triangles, size_t place_count) {
     };
     for (const uint32_t* t = triangles.places; t < triangles.places + 3 * triangles.count; t += 3) {
         uint32_t a = root(roots[t[0]]), b = root(roots[t[1]]), c = root(roots[t[2]]);
-        roots[a] = roots[b] = roots[c] = roots[t[0]] = roots[t[1]] = roots[t[2]] = lower(a, lower(b, c));
+        roots[a] = roots[b] = roots[c] = roots[t[0]] = roots[t[1]] = roots[t[2]] =
+            lower(a, lower(b, c));
     }
     for (uint32_t place = 0; place < place_count; ++place)
         roots[place] = root(place);
@@ -53,7 +54,8 @@ uint32_t edge_hash(uint32_t a, uint32_t b) {
     return uint32_t((uint64_t(lower(a, b)) << 32 | upper(a, b)) * 0x9e3779b97f4a7c15ull >> 29);
 }
 
-void measure_before(Part* parts, const uint32_t* roots, Triangles before, const uint32_t* kinds, const Vec3* positions) {
+void measure_before(Part* parts, const uint32_t* roots, Triangles before, const uint32_t* kinds,
+                    const Vec3* positions) {
     for (size_t i = 0; i < before.count; ++i) {
         const uint32_t* t = before.places + 3 * i;
         Part& part = parts[roots[t[0]]];
@@ -66,16 +68,24 @@ void measure_before(Part* parts, const uint32_t* roots, Triangles before, const 
 }
 
 // The centre, the axis and the width of each part that has some of these triangles.
-void measure_shapes(Part* parts, const uint32_t* roots, Triangles triangles, const Vec3* positions) {
+void measure_shapes(Part* parts, const uint32_t* roots, Triangles triangles,
+                    const Vec3* positions) {
     auto each_corner = [&](auto visit) {
         for (uint32_t place : Span<const uint32_t>{triangles.places, 3 * triangles.count})
             visit(parts[roots[place]], positions[place]);
     };
-    each_corner([](Part& part, Vec3) { part.corners = 0, part.radius2 = part.width2 = 0; });
-    each_corner([](Part& part, Vec3 p) { part.centre = part.centre + (p - part.centre) * (1.f / ++part.corners); });
+    each_corner([](Part& part, Vec3) {
+        part.corners = 0;
+        part.radius2 = part.width2 = 0;
+    });
     each_corner([](Part& part, Vec3 p) {
-        if (Vec3 out = p - part.centre; dot(out, out) > part.radius2)
-            part.radius2 = dot(out, out), part.axis = out;
+        part.centre = part.centre + (p - part.centre) * (1.f / ++part.corners);
+    });
+    each_corner([](Part& part, Vec3 p) {
+        if (Vec3 out = p - part.centre; dot(out, out) > part.radius2) {
+            part.radius2 = dot(out, out);
+            part.axis = out;
+        }
     });
     // One step of power iteration turns the axis from a corner to the middle of the far end.
     each_corner([](Part& part, Vec3 p) {
@@ -101,10 +111,13 @@ void mark_foliage(Span<Part*> parts) {
     for (Part*& largest : parts) {
         if (!largest->is_card())
             continue;
-        sum += largest->area, ++count;
+        sum += largest->area;
+        ++count;
         for (; (*smallest)->area * SIZE_RANGE < largest->area; ++smallest)
-            if ((*smallest)->is_card())
-                sum -= (*smallest)->area, --count;
+            if ((*smallest)->is_card()) {
+                sum -= (*smallest)->area;
+                --count;
+            }
         if (count >= FEWEST_CARDS && sum >= LEAST_SHARE * total) {
             for (Part* part : parts)
                 part->is_foliage = part->is_card() && part->area <= SIZE_RANGE * largest->area;
@@ -129,8 +142,10 @@ void bequeath(const Part& lost, Span<Part*> survivors) {
         Vec3 gap = other->centre - lost.centre;
         // One that has inherited already counts as farther, which spreads the growth.
         float distance2 = dot(gap, gap) * (other->area_owed / other->area);
-        if (distance2 < least && other->kind == lost.kind)
-            least = distance2, heir = other;
+        if (distance2 < least && other->kind == lost.kind) {
+            least = distance2;
+            heir = other;
+        }
     }
     if (heir)
         heir->area_owed += lost.area;
@@ -144,8 +159,8 @@ Vec3 grown(const Part& card, Vec3 position) {
     return card.centre + along * (growth / across) + (out - along) * across;
 }
 
-float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds,
-                 Triangles after) {
+float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before,
+                 const uint32_t* kinds, Triangles after) {
     uint32_t* roots = find_parts(before, place_count);
     size_t part_count = 0;
     for (uint32_t place = 0; place < place_count; ++place)
@@ -157,7 +172,8 @@ float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Tri
     for (uint32_t place = 0; place < place_count; ++place)
         parts[roots[place]].is_locked |= locked[place];
     measure_before(parts, roots, before, kinds, positions);
-    Span<Part*> all = {allocate<Part*>(part_count), 0}, survivors = {allocate<Part*>(part_count), 0};
+    Span<Part*> all = {allocate<Part*>(part_count), 0},
+                survivors = {allocate<Part*>(part_count), 0};
     for (Part& part : Span<Part>{parts, place_count})
         if (part.area > 0)
             all.first[all.count++] = &part;
@@ -170,15 +186,18 @@ float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Tri
         parts[roots[t[0]]].area_left += length(cross(positions[t[1]] - a, positions[t[2]] - a)) / 2;
     }
     for (Part* part : all)
-        if (part->is_foliage && part->area_left > 0 && part->width2 > 0)
-            part->area_owed = part->area, survivors.first[survivors.count++] = part;
+        if (part->is_foliage && part->area_left > 0 && part->width2 > 0) {
+            part->area_owed = part->area;
+            survivors.first[survivors.count++] = part;
+        }
     for (Part* part : all)
         if (part->is_foliage && part->area_left == 0)
             bequeath(*part, survivors);
 
     float farthest = 0;
     for (uint32_t place = 0; place < place_count; ++place)
-        if (const Part& card = parts[roots[place]]; card.area_owed > LEAST_GROWTH * card.area_left) {
+        if (const Part& card = parts[roots[place]];
+            card.area_owed > LEAST_GROWTH * card.area_left) {
             Vec3 moved = grown(card, positions[place]);
             farthest = upper(farthest, length(moved - positions[place]));
             positions[place] = moved;
@@ -188,7 +207,8 @@ float grow_cards(Vec3* positions, const uint8_t* locked, size_t place_count, Tri
 
 } // namespace
 
-float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds, Triangles after) {
+float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before,
+             const uint32_t* kinds, Triangles after) {
     if (before.count < FEWEST_CARDS)
         return 0;
     auto [own, unit] = Rescaled(positions, place_count);

@@ -33,7 +33,9 @@ struct Wedges {
     char* bytes;
     size_t size;
 
-    static Wedges allocated(size_t count, size_t size) { return {allocate_unset<char>(count * size), size}; }
+    static Wedges allocated(size_t count, size_t size) {
+        return {allocate_unset<char>(count * size), size};
+    }
 
     Wedge& operator[](size_t i) const { return *reinterpret_cast<Wedge*>(bytes + i * size); }
     Wedges from(size_t i) const { return {bytes + i * size, size}; }
@@ -58,6 +60,8 @@ struct RunList {
     List<char> wedges;
     List<Triangle> triangles;
 
-    Runs view(size_t wedge_size) const { return {{table.first, table.count}, {wedges.first, wedge_size}, triangles.first}; }
+    Runs view(size_t wedge_size) const {
+        return {{table.first, table.count}, {wedges.first, wedge_size}, triangles.first};
+    }
     void restart() { table.count = wedges.count = triangles.count = 0; }
 };

@@ -18,15 +18,20 @@ struct Places {
     uint8_t* locked;
 
     Places(const Group& group, const uint8_t* all_locked)
-        : numbers(allocate_unset<uint32_t>(group.wedge_count)), of_wedge(allocate_unset<uint32_t>(group.wedge_count)),
-          positions(allocate_unset<Vec3>(group.wedge_count)), locked(allocate_unset<uint8_t>(group.wedge_count)) {
+        : numbers(allocate_unset<uint32_t>(group.wedge_count)),
+          of_wedge(allocate_unset<uint32_t>(group.wedge_count)),
+          positions(allocate_unset<Vec3>(group.wedge_count)),
+          locked(allocate_unset<uint8_t>(group.wedge_count)) {
         Numbering numbering(group.wedge_count);
         for (const Share& share : group.shares)
             for (size_t i = 0; i < share.wedge_count; ++i) {
                 uint32_t number = share.wedges[i].place;
-                uint32_t place = numbering.find(mixed(0, number), uint32_t(count), [&](uint32_t other) { return numbers[other] == number; });
+                uint32_t place =
+                    numbering.find(mixed(0, number), uint32_t(count),
+                                   [&](uint32_t other) { return numbers[other] == number; });
                 count += place == count;
-                numbers[place] = number, of_wedge[share.first_wedge + i] = place;
+                numbers[place] = number;
+                of_wedge[share.first_wedge + i] = place;
                 positions[place] = share.part->to_shared(share.wedges[i].position);
                 locked[place] = all_locked && all_locked[number];
             }
@@ -40,9 +45,11 @@ uint32_t* first_twins(const Share& share) {
     Numbering numbering(share.wedge_count);
     for (uint32_t i = 0; i < share.wedge_count; ++i) {
         Wedge& wedge = share.wedges[i];
-        twins[i] = numbering.find(hash_bytes(wedge.columns(), size, wedge.place), i, [&](uint32_t other) {
-            return share.wedges[other].place == wedge.place && !memcmp(share.wedges[other].columns(), wedge.columns(), size);
-        });
+        twins[i] =
+            numbering.find(hash_bytes(wedge.columns(), size, wedge.place), i, [&](uint32_t other) {
+                return share.wedges[other].place == wedge.place &&
+                       !memcmp(share.wedges[other].columns(), wedge.columns(), size);
+            });
     }
     return twins;
 }
@@ -51,20 +58,26 @@ Mesh mesh_of(const Group& group, const Places& places) {
     size_t count = group.triangle_count;
     Look* looks = allocate<Look>(group.wedge_count);
     uint32_t *kinds = allocate_unset<uint32_t>(group.wedge_count), first_kind = 0;
-    Mesh mesh = {allocate_unset<Facet>(count), places.positions, places.locked, looks, kinds, count};
+    Mesh mesh = {
+        allocate_unset<Facet>(count), places.positions, places.locked, looks, kinds, count};
     Facet* facet = mesh.facets;
     for (const Share& share : group.shares) {
         uint32_t first = uint32_t(share.first_wedge);
-        share.part->read_looks(share.wedges[0].row(), share.wedges.size, share.wedge_count, looks + first, kinds + first);
+        share.part->read_looks(share.wedges[0].row(), share.wedges.size, share.wedge_count,
+                               looks + first, kinds + first);
         for (uint32_t& kind : Span<uint32_t>{kinds + first, share.wedge_count})
             kind += first_kind;
         first_kind += KINDS_A_MESH;
-        const uint32_t* twins = share.original_count && places.count < group.wedge_count ? first_twins(share) : nullptr;
-        for (const uint32_t* own = share.corners; own < share.corners + 3 * share.triangle_count; own += 3, ++facet)
+        const uint32_t* twins =
+            share.original_count && places.count < group.wedge_count ? first_twins(share) : nullptr;
+        for (const uint32_t* own = share.corners; own < share.corners + 3 * share.triangle_count;
+             own += 3) {
             for (int side = 0; side < 3; ++side) {
                 facet->wedges[side] = first + (twins ? twins[own[side]] : own[side]);
                 facet->places[side] = places.of_wedge[first + own[side]];
             }
+            ++facet;
+        }
     }
     mesh.may_be_steep = may_be_steep({looks, group.wedge_count});
     return mesh;
@@ -77,10 +90,13 @@ struct Remaining {
     size_t count = 0;
 
     Remaining(const Group& group, const Mesh& mesh)
-        : places(allocate_unset<uint32_t>(3 * mesh.count)), wedges(allocate_unset<uint32_t>(3 * mesh.count)), shares(allocate_unset<uint32_t>(mesh.count)) {
+        : places(allocate_unset<uint32_t>(3 * mesh.count)),
+          wedges(allocate_unset<uint32_t>(3 * mesh.count)),
+          shares(allocate_unset<uint32_t>(mesh.count)) {
         const Facet* facet = mesh.facets;
         for (uint32_t share = 0; share < group.shares.count; ++share)
-            for (const Facet* end = facet + group.shares.first[share].triangle_count; facet < end; ++facet)
+            for (const Facet* end = facet + group.shares.first[share].triangle_count; facet < end;
+                 ++facet)
                 if (facet->is_kept) {
                     memcpy(places + 3 * count, facet->places, sizeof(facet->places));
                     memcpy(wedges + 3 * count, facet->wedges, sizeof(facet->wedges));
@@ -92,9 +108,12 @@ struct Remaining {
 // Writes the wedge for a corner that stands at `place`, which may be another than its wedge's own.
 class Placer {
   public:
-    Placer(const Group& group, const Places& places, const Vec3* grown) : group(group), places(places), grown(grown) {}
+    Placer(const Group& group, const Places& places, const Vec3* grown)
+        : group(group), places(places), grown(grown) {}
 
-    bool is_at_home(uint32_t wedge, uint32_t place) const { return places.of_wedge[wedge] == place && !has_moved(place); }
+    bool is_at_home(uint32_t wedge, uint32_t place) const {
+        return places.of_wedge[wedge] == place && !has_moved(place);
+    }
 
     void write(Wedges out, const Share& share, uint32_t wedge, uint32_t place) {
         out.set(0, group.wedges[wedge]);
@@ -120,9 +139,12 @@ class Placer {
     // A wedge that the mesh has there already, whose exact position can be taken.
     uint32_t anchor_at(const Share& share, uint32_t place) {
         if (!last) {
-            last = allocate<uint32_t>(places.count, 0xff), previous = allocate_unset<uint32_t>(group.wedge_count);
-            for (uint32_t wedge = 0; wedge < group.wedge_count; ++wedge)
-                previous[wedge] = last[places.of_wedge[wedge]], last[places.of_wedge[wedge]] = wedge;
+            last = allocate<uint32_t>(places.count, 0xff);
+            previous = allocate_unset<uint32_t>(group.wedge_count);
+            for (uint32_t wedge = 0; wedge < group.wedge_count; ++wedge) {
+                previous[wedge] = last[places.of_wedge[wedge]];
+                last[places.of_wedge[wedge]] = wedge;
+            }
         }
         uint32_t wedge = last[place];
         while (wedge != NONE && wedge - share.first_wedge >= share.wedge_count)
@@ -132,11 +154,14 @@ class Placer {
 };
 
 // Its triangles are put each next to those before it, so that they encode small.
-void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint32_t> triangles, Placer& placer) {
+void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint32_t> triangles,
+             Placer& placer) {
     uint32_t share = left.shares[*triangles.first], count = 0;
     size_t corner_count = 3 * triangles.count, size = group.wedges.size;
-    uint32_t *corners = allocate_unset<uint32_t>(2 * corner_count), *ordered = corners + corner_count, *next = corners;
-    uint32_t* firsts = allocate_unset<uint32_t>(corner_count); // the corner that each wedge was made for
+    uint32_t *corners = allocate_unset<uint32_t>(2 * corner_count),
+             *ordered = corners + corner_count, *next = corners;
+    uint32_t* firsts =
+        allocate_unset<uint32_t>(corner_count); // the corner that each wedge was made for
     Numbering numbering(corner_count);
     for (uint32_t triangle : triangles)
         for (uint32_t corner = 3 * triangle; corner < 3 * triangle + 3; ++corner) {
@@ -146,24 +171,31 @@ void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint3
             });
             if (*next++ == count) {
                 firsts[count++] = corner;
-                placer.write({out.wedges.extend(size), size}, group.shares.first[share], wedge, place);
+                placer.write({out.wedges.extend(size), size}, group.shares.first[share], wedge,
+                             place);
             }
         }
     meshopt_optimizeVertexCacheFifo(ordered, corners, corner_count, count, LOCAL_WINDOW);
-    for (Triangle& triangle : Span<Triangle>{out.triangles.extend(triangles.count), triangles.count})
-        triangle = {{ordered[0], ordered[1], ordered[2]}, -1}, ordered += 3;
-    out.table.push({group.shares.first[share].runs.first->part, int32_t(share), count, uint32_t(triangles.count)});
+    for (Triangle& triangle :
+         Span<Triangle>{out.triangles.extend(triangles.count), triangles.count}) {
+        triangle = {{ordered[0], ordered[1], ordered[2]}, -1};
+        ordered += 3;
+    }
+    out.table.push({group.shares.first[share].runs.first->part, int32_t(share), count,
+                    uint32_t(triangles.count)});
 }
 
-void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places, const Vec3* grown) {
+void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places,
+              const Vec3* grown) {
     Placer placer(group, places, grown);
     size_t part_count = upper((left.count + RUN_TRIANGLES / 2) / RUN_TRIANGLES, size_t(1));
     Span<uint32_t> sizes = {allocate_unset<uint32_t>(part_count), part_count};
     uint32_t* order = allocate_unset<uint32_t>(left.count);
     split(order, sizes, {left.places, left.count}, grown);
     for (uint32_t size : sizes) {
-        each_stretch(Span<uint32_t>{order, size}, [&](uint32_t triangle) { return left.shares[triangle]; },
-                     [&](Span<uint32_t> triangles) { add_run(out, group, left, triangles, placer); });
+        each_stretch(
+            Span<uint32_t>{order, size}, [&](uint32_t triangle) { return left.shares[triangle]; },
+            [&](Span<uint32_t> triangles) { add_run(out, group, left, triangles, placer); });
         order += size;
     }
 }
@@ -174,17 +206,20 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     size_t given = group.triangle_count;
     Places places(group, locked);
     Mesh mesh = mesh_of(group, places);
-    uint32_t *before = allocate_unset<uint32_t>(3 * given), *kinds = allocate_unset<uint32_t>(given);
+    uint32_t *before = allocate_unset<uint32_t>(3 * given),
+             *kinds = allocate_unset<uint32_t>(given);
     for (size_t i = 0; i < given; ++i) {
         memcpy(before + 3 * i, mesh.facets[i].places, sizeof(Facet::places));
         kinds[i] = mesh.kinds[mesh.facets[i].wedges[0]];
     }
 
-    Outcome outcome = collapse_edges(mesh, places.count, group.wedge_count, size_t(double(step.keep) * given), step.ceiling, step.tries);
+    Outcome outcome = collapse_edges(mesh, places.count, group.wedge_count,
+                                     size_t(double(step.keep) * given), step.ceiling, step.tries);
     Remaining left(group, mesh);
     Vec3* grown = allocate_unset<Vec3>(places.count);
     memcpy(grown, places.positions, places.count * sizeof(Vec3));
-    float growth = regrow(grown, places.locked, places.count, {before, given}, kinds, {left.places, left.count});
+    float growth = regrow(grown, places.locked, places.count, {before, given}, kinds,
+                          {left.places, left.count});
     add_runs(out, group, left, places, grown);
     float loss = sqrtf(outcome.cost / float(upper(given - left.count, size_t(1))));
     return {left.count, upper(outcome.error, growth), outcome.blur, loss, outcome.rate};

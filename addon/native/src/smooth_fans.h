@@ -16,7 +16,9 @@ struct Faces {
     const uint32_t* of_corners; // each corner's face, if there are `starts`
 
     uint32_t start(size_t face) const { return starts ? starts[face] : uint32_t(3 * face); }
-    uint32_t end(size_t face) const { return face + 1 < count ? start(face + 1) : uint32_t(corner_count); }
+    uint32_t end(size_t face) const {
+        return face + 1 < count ? start(face + 1) : uint32_t(corner_count);
+    }
     uint32_t of(uint32_t corner) const { return starts ? of_corners[corner] : corner / 3; }
 
     uint32_t next(uint32_t corner) const {
@@ -38,7 +40,8 @@ struct Faces {
                 visit(of(corner), corner, next(corner));
             return;
         }
-        for (uint32_t face = 0, corner = 0; face < count; ++face, corner += 3) {
+        for (uint32_t face = 0; face < count; ++face) {
+            uint32_t corner = 3 * face;
             visit(face, corner, corner + 1);
             visit(face, corner + 1, corner + 2);
             visit(face, corner + 2, corner);
@@ -57,13 +60,15 @@ class SmoothFans {
     void connect(const uint8_t* flat_faces, const uint8_t* sharp_edges, Span<uint32_t> sides) {
         const Faces mesh = faces; // a local copy, which the stores below cannot alias
         const int32_t UNUSED = -1, BLOCKED = -2;
-        int32_t* users = static_cast<int32_t*>(memset(sides.first, UNUSED, sides.count * sizeof(int32_t)));
+        int32_t* users =
+            static_cast<int32_t*>(memset(sides.first, UNUSED, sides.count * sizeof(int32_t)));
         auto side = [&](uint32_t corner, uint32_t next) {
             return 2 * size_t(mesh.edges[corner]) + (mesh.vertices[corner] < mesh.vertices[next]);
         };
         mesh.each_corner([&](uint32_t face, uint32_t corner, uint32_t next) {
             int32_t& user = users[side(corner, next)];
-            bool is_sharp = (flat_faces && flat_faces[face]) || (sharp_edges && sharp_edges[mesh.edges[corner]]);
+            bool is_sharp = (flat_faces && flat_faces[face]) ||
+                            (sharp_edges && sharp_edges[mesh.edges[corner]]);
             user = user == UNUSED && !is_sharp ? int32_t(corner) : BLOCKED;
         });
         mesh.each_corner([&](uint32_t, uint32_t corner, uint32_t next) {
@@ -84,7 +89,8 @@ class SmoothFans {
 
     // Call `visit(corner)` for each corner of a fan in order, and then `finish()`, fan after fan.
     // A corner's entry of `following` is not read again once it has been visited.
-    template <typename Visit, typename Finish> [[gnu::always_inline]] void walk(Visit visit, Finish finish) {
+    template <typename Visit, typename Finish>
+    [[gnu::always_inline]] void walk(Visit visit, Finish finish) {
         memset(pending, 0xff, words * sizeof(uint64_t));
         if (size_t rest = faces.corner_count % 64)
             pending[words - 1] = (uint64_t(1) << rest) - 1;

@@ -23,23 +23,29 @@ struct Plane {
     uint64_t key; // the lowest on its far side
 };
 
-// Quickselect: move the item of this rank to its place, with all lower ones before it. Keys are distinct.
+// Quickselect: move the item of this rank to its place, with all lower ones before it. Keys are
+// distinct.
 template <typename Key> void partition(Span<Item> items, size_t rank, Key key) {
     for (uint32_t dice = 1; items.count > 1;) {
         dice = dice * 1664525 + 1013904223;
-        Item *last = items.end() - 1, &chosen = items.first[uint64_t(dice) * items.count >> 32], pivot = chosen;
+        Item *last = items.end() - 1, &chosen = items.first[uint64_t(dice) * items.count >> 32],
+             pivot = chosen;
         size_t below = 0;
         chosen = *last;
         for (Item& item : Span<Item>{items.first, items.count - 1}) {
             Item own = item;
-            item = items.first[below], items.first[below] = own;
+            item = items.first[below];
+            items.first[below] = own;
             below += key(own) < key(pivot);
         }
-        *last = items.first[below], items.first[below] = pivot;
+        *last = items.first[below];
+        items.first[below] = pivot;
         if (rank <= below)
             items.count = rank == below ? 0 : below;
-        else
-            items = {items.first + below + 1, items.count - below - 1}, rank -= below + 1;
+        else {
+            items = {items.first + below + 1, items.count - below - 1};
+            rank -= below + 1;
+        }
     }
 }
 
@@ -48,8 +54,10 @@ void choose_planes(Plane* planes, size_t first, size_t end, Span<Item> sample) {
     if (end - first < 2)
         return;
     Vec3 low = sample.first->centre, high = low;
-    for (const Item& item : sample)
-        low = lower(low, item.centre), high = upper(high, item.centre);
+    for (const Item& item : sample) {
+        low = lower(low, item.centre);
+        high = upper(high, item.centre);
+    }
     Vec3 extent = high - low;
     int axis = extent.x >= upper(extent.y, extent.z) ? 0 : extent.y >= extent.z ? 1 : 2;
     size_t middle = (first + end) / 2, front = sample.count * (middle - first) / (end - first);
@@ -76,7 +84,8 @@ void split(uint32_t* order, Span<uint32_t> sizes, Triangles triangles, const Vec
         return Item{positions[t[0]] + positions[t[1]] + positions[t[2]], uint32_t(triangle)};
     };
     size_t count = triangles.count, parts = sizes.count;
-    size_t sample_size = parts > 1 ? lower(count, parts * size_t(SAMPLES * sqrt(double(count / parts)))) : 0;
+    size_t sample_size =
+        parts > 1 ? lower(count, parts * size_t(SAMPLES * sqrt(double(count / parts)))) : 0;
     Item* sample = allocate_unset<Item>(sample_size);
     for (size_t i = 0; i < sample_size; ++i) {
         // One from each stretch. Steps of the golden ratio cannot fall in with the rows of a grid.
@@ -96,6 +105,11 @@ void split(uint32_t* order, Span<uint32_t> sizes, Triangles triangles, const Vec
         order[next[owners[i]]++] = i;
 }
 
-KERNEL ptrdiff_t kernel_split(uint32_t* order, uint32_t* sizes, size_t part_count, const uint32_t* corners, size_t count, const Vec3* positions) {
-    return with_memory([&] { return split(order, {sizes, part_count}, {corners, count}, positions), 0; });
+// Write the numbers of `count` triangles to `order`, part after part, and the parts' `sizes`. There
+// are from 1 to `count` parts.
+KERNEL ptrdiff_t kernel_split(uint32_t* order, uint32_t* sizes, size_t part_count,
+                              const uint32_t* corners, size_t count, const Vec3* positions,
+                              [[maybe_unused]] size_t vertex_count) {
+    assert(part_count > 0 && part_count <= count && all_below(corners, 3 * count, vertex_count));
+    return with_memory([&] { split(order, {sizes, part_count}, {corners, count}, positions); });
 }

@@ -39,7 +39,9 @@ inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
         Vec3 point = start + along * t;
         if (dot(point, point) < least) {
             least = dot(point, point);
-            weights[side] = 1 - t, weights[(side + 1) % 3] = t, weights[(side + 2) % 3] = 0;
+            weights[side] = 1 - t;
+            weights[(side + 1) % 3] = t;
+            weights[(side + 2) % 3] = 0;
         }
     }
     return {weights[0], weights[1], weights[2]};
@@ -48,16 +50,19 @@ inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
 class Star {
   public:
     Star(Mesh& mesh, size_t triangle_count, size_t place_count, size_t wedge_count)
-        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)), sifted(allocate_unset<const Face*>(triangle_count)),
+        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)),
+          sifted(allocate_unset<const Face*>(triangle_count)),
           sectors(allocate_unset<Sector>(triangle_count)),
-          neighbours(allocate_unset<uint64_t>(2 * triangle_count)), sector_of(allocate<uint32_t>(wedge_count)), marks(allocate<uint32_t>(place_count)) {}
+          neighbours(allocate_unset<uint64_t>(2 * triangle_count)),
+          sector_of(allocate<uint32_t>(wedge_count)), marks(allocate<uint32_t>(place_count)) {}
 
     // Look at the triangles round `place`. False if it has none left.
     bool gather(uint32_t place) {
         centre = place;
         face_count = sector_count = steep_count = 0;
         area = 0;
-        mesh.each_corner(place, [&](Corner corner) __attribute__((always_inline)) { add_face(corner); });
+        mesh.each_corner(place,
+                         [&](Corner corner) __attribute__((always_inline)) { add_face(corner); });
         for (Sector& sector : all_sectors())
             for (Sector& other : Span<Sector>{sectors, lower(sector_count, MAX_COMPARED)})
                 if (&other != &sector)
@@ -71,14 +76,16 @@ class Star {
         Move best = {NONE};
         uint32_t candidates[MAX_COMPARED];
         for (uint32_t target : Span<uint32_t>{candidates, shortlist(tries, candidates)}) {
-            Damage damage = assess(target, best.target == NONE ? INFINITY : best.damage.rate(), folds);
+            Damage damage =
+                assess(target, best.target == NONE ? INFINITY : best.damage.rate(), folds);
             if (best.target == NONE || damage.rate() < best.damage.rate())
                 best = {target, damage};
         }
         return best;
     }
 
-    // Whether moving onto `target` would fold the surface onto itself, which only adds to the damage.
+    // Whether moving onto `target` would fold the surface onto itself, which only adds to the
+    // damage.
     bool would_fold(uint32_t target) {
         Damage damage = {};
         for (Face& face : all_faces())
@@ -86,18 +93,21 @@ class Star {
         return add_folds(target, mesh.positions[target] - mesh.positions[centre], damage);
     }
 
-    // Move the centre onto `target`, and tell `changed` of each place whose star changes. Only if it
-    // `folds` are faces looked for that land back to back.
+    // Move the centre onto `target`, and tell `changed` of each place whose star changes. Only if
+    // it `folds` are faces looked for that land back to back.
     template <typename Changed> void collapse(uint32_t target, bool folds, Changed changed) {
         choose_wedges(target);
         for (Face& face : all_faces()) {
-            changed(face.a), changed(face.b);
+            changed(face.a);
+            changed(face.b);
             if (face.touches(target))
                 mesh.remove(face.corner);
         }
         for (Face& face : all_faces())
-            if (Corner twin; folds && mesh[face.corner].is_kept && (twin = twin_of(face, target)))
-                mesh.remove(face.corner), mesh.remove(twin);
+            if (Corner twin; folds && mesh[face.corner].is_kept && (twin = twin_of(face, target))) {
+                mesh.remove(face.corner);
+                mesh.remove(twin);
+            }
         for (Face& face : all_faces())
             if (mesh[face.corner].is_kept)
                 mesh.move(face.corner, target, sectors[face.sector].moved_wedge);
@@ -146,20 +156,25 @@ class Star {
     uint32_t sector_for(uint32_t wedge) {
         uint32_t& number = sector_of[wedge];
         if (number >= sector_count || sectors[number].wedge != wedge)
-            sectors[number = uint32_t(sector_count++)] = {wedge, mesh.looks[wedge].normal != Vec3{} ? TURN_UNDER_NORMALS : TURN};
+            sectors[number = uint32_t(sector_count++)] = {
+                wedge, mesh.looks[wedge].normal != Vec3{} ? TURN_UNDER_NORMALS : TURN};
         return number;
     }
 
     [[gnu::always_inline]] void add_face(Corner corner) {
         const Facet& facet = mesh[corner];
-        uint32_t wedge = facet.wedges[corner.side()], a = mesh.next_place(corner), b = mesh.previous_place(corner);
+        uint32_t wedge = facet.wedges[corner.side()], a = mesh.next_place(corner),
+                 b = mesh.previous_place(corner);
         uint32_t number = sector_count && sectors->wedge == wedge ? 0 : sector_for(wedge);
         Sector& sector = sectors[number];
         Vec3 from = mesh.positions[centre];
         if (facet.is_steep[corner.side()] && steep_count < MAX_STEEP)
             steep[steep_count++] = faces + face_count;
-        faces[face_count++] = {corner, number, a, b, mesh.positions[a] - from, mesh.positions[b] - from, facet.normal, facet.area};
-        area += facet.area, sector.area += facet.area;
+        faces[face_count++] = {
+            corner,       number,    a, b, mesh.positions[a] - from, mesh.positions[b] - from,
+            facet.normal, facet.area};
+        area += facet.area;
+        sector.area += facet.area;
         for (int map = 0; map < UV_MAPS; ++map)
             sector.uv_area[map] += facet.uv_area[map];
     }
@@ -168,7 +183,8 @@ class Star {
         const Look &a = mesh.looks[wedge], &b = mesh.looks[other];
         if (mesh.kinds[wedge] != mesh.kinds[other])
             return MATERIAL_SEAM;
-        return upper(shading_difference(a, b) * SHADING_SEAM, same_uvs(a, b) ? 0 : a.textured * UV_SEAM);
+        return upper(shading_difference(a, b) * SHADING_SEAM,
+                     same_uvs(a, b) ? 0 : a.textured * UV_SEAM);
     }
 
     // The neighbours that lie closest to the planes of the faces, and nearest.
@@ -181,22 +197,26 @@ class Star {
         size_t count = 0;
         ++mark;
         auto consider = [&](uint32_t place, Vec3 to) {
-            float score = dot(to, Vec3{dot(spread[0], to), dot(spread[1], to), dot(spread[2], to)} + to * (area * 1e-3f));
+            float score = dot(to, Vec3{dot(spread[0], to), dot(spread[1], to), dot(spread[2], to)} +
+                                      to * (area * 1e-3f));
             neighbours[count] = uint64_t(__builtin_bit_cast(uint32_t, fabsf(score))) << 32 | place;
-            count += marks[place] != mark, marks[place] = mark;
+            count += marks[place] != mark;
+            marks[place] = mark;
         };
         for (Face& face : all_faces())
             consider(face.a, face.to_a);
         for (Face& face : all_faces())
             if (marks[face.b] != mark)
                 consider(face.b, face.to_b);
-        bool is_plain = sector_count == 1 && count == face_count && count <= MAX_COMPARED; // no seam, border or hub
+        bool is_plain = sector_count == 1 && count == face_count &&
+                        count <= MAX_COMPARED; // no seam, border or hub
         size_t wanted = lower(count, is_plain ? tries : MAX_COMPARED);
         for (uint64_t floor = 0, n = 0; n < wanted; ++n) {
             uint64_t least = UINT64_MAX;
             for (uint64_t neighbour : Span<uint64_t>{neighbours, count})
                 least = lower(least, neighbour - floor);
-            best[n] = uint32_t(floor + least), floor += least + 1;
+            best[n] = uint32_t(floor + least);
+            floor += least + 1;
         }
         return wanted;
     }
@@ -210,36 +230,47 @@ class Star {
             compare_sectors(target, to, enough, damage);
         if (folds == Folds::COUNTED && damage.rate() < enough)
             add_folds(target, to, damage);
-        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), upper(damage.blur, 0.f), damage.removed}; // NaN becomes 0
+        return {upper(damage.cost, 0.f), upper(damage.error, 0.f), upper(damage.blur, 0.f),
+                damage.removed}; // NaN becomes 0
     }
 
     // Charge for area that is lost or gained or that a seam sweeps over, and for faces that turn.
     void move_faces(uint32_t target, Vec3 to, Damage& damage) {
-        for (Sector& sector : all_sectors())
-            sector.moved_area = 0, sector.insideness = -INFINITY, sector.beneath = nullptr;
+        for (Sector& sector : all_sectors()) {
+            sector.moved_area = 0;
+            sector.insideness = -INFINITY;
+            sector.beneath = nullptr;
+        }
         Span<const Face*> staying = {sifted, 0};
-        for (const Face& face : all_faces())
-            sifted[staying.count] = &face, staying.count += !face.touches(target);
+        for (const Face& face : all_faces()) {
+            sifted[staying.count] = &face;
+            staying.count += !face.touches(target);
+        }
         damage.removed = uint32_t(face_count - staying.count);
         float moved_area = 0, cost = 0;
         for (const Face* moved : staying) {
             const Face& face = *moved;
             Sector& sector = sectors[face.sector];
             Vec3 normal = cross(face.to_a - to, face.to_b - to);
-            float size2 = dot(normal, normal), size = sqrtf(size2), along = dot(normal, face.normal);
+            float size2 = dot(normal, normal), size = sqrtf(size2),
+                  along = dot(normal, face.normal);
             sector.moved_area += size / 2;
             moved_area += size / 2;
             if (face.area > 0) {
                 const Vec3 given = mesh.looks[sector.wedge].normal;
                 float turn = size - along; // the area times the squared change of the normal
-                bool faces_away = dot(normal, given) < AWAY * size && dot(face.normal, given) > AWAY;
-                cost += lower(turn * sector.turn_weight, size * TURN_LIMIT) + (along < 0.2f * size || faces_away ? size * FLIP : 0);
+                bool faces_away =
+                    dot(normal, given) < AWAY * size && dot(face.normal, given) > AWAY;
+                cost += lower(turn * sector.turn_weight, size * TURN_LIMIT) +
+                        (along < 0.2f * size || faces_away ? size * FLIP : 0);
             }
-            if (Vec3 base = face.to_a - face.to_b; size < 0.1f * face.area && size < 1e-4f * dot(base, base))
+            if (Vec3 base = face.to_a - face.to_b;
+                size < 0.1f * face.area && size < 1e-4f * dot(base, base))
                 cost += area * NEEDLE;
             float own = 2 * face.area * along, a = dot(cross(face.to_b, to), normal);
             float insideness = size2 > 0 ? lower(lower(own, a), size2 - own - a) / size2 : -1e9f;
-            sector.beneath = (!sector.beneath | (insideness > sector.insideness)) ? &face : sector.beneath;
+            sector.beneath =
+                (!sector.beneath | (insideness > sector.insideness)) ? &face : sector.beneath;
             sector.insideness = upper(insideness, sector.insideness);
         }
         damage.cost += cost + fabsf(moved_area - area) * AREA;
@@ -253,7 +284,9 @@ class Star {
             sector.moved_wedge = NONE;
         for (Face& face : all_faces())
             if (face.touches(target))
-                sectors[face.sector].moved_wedge = face.a == target ? mesh.next_wedge(face.corner) : mesh.previous_wedge(face.corner);
+                sectors[face.sector].moved_wedge = face.a == target
+                                                       ? mesh.next_wedge(face.corner)
+                                                       : mesh.previous_wedge(face.corner);
         for (Sector& sector : all_sectors())
             if (sector.moved_wedge == NONE)
                 sector.moved_wedge = nearly_continuing(sector);
@@ -268,9 +301,12 @@ class Star {
                 mesh.kinds[other.wedge] != mesh.kinds[sector.wedge] ||
                 !same_uvs(mesh.looks[other.wedge], mesh.looks[sector.wedge]))
                 continue;
-            float difference = shading_difference(mesh.looks[sector.wedge], mesh.looks[other.wedge]);
-            if (difference < least)
-                least = difference, found = other.moved_wedge;
+            float difference =
+                shading_difference(mesh.looks[sector.wedge], mesh.looks[other.wedge]);
+            if (difference < least) {
+                least = difference;
+                found = other.moved_wedge;
+            }
         }
         return found;
     }
@@ -281,32 +317,41 @@ class Star {
     };
 
     // Where a point comes down on a sector's moved faces. `likely` is known to be one of them.
-    Landing land(Vec3 point, const Sector& sector, const Face* likely, bool is_sure, uint32_t target, Vec3 to) {
+    Landing land(Vec3 point, const Sector& sector, const Face* likely, bool is_sure,
+                 uint32_t target, Vec3 to) {
         float least = INFINITY;
         Vec3 weights;
         auto consider = [&](const Face& face) {
-            Vec3 a = to - point, b = face.to_a - point, c = face.to_b - point, found = nearest_weights(a, b, c);
+            Vec3 a = to - point, b = face.to_a - point, c = face.to_b - point,
+                 found = nearest_weights(a, b, c);
             float gap = length(a * found.x + b * found.y + c * found.z);
-            if (!(gap >= least))
-                least = gap, weights = found, likely = &face;
+            if (!(gap >= least)) {
+                least = gap;
+                weights = found;
+                likely = &face;
+            }
         };
         consider(*likely);
         if (!is_sure && sector_count <= MAX_COMPARED)
             for (Face& face : all_faces())
                 if (sectors + face.sector == &sector && !face.touches(target))
                     consider(face);
-        return {least, blend(mesh.looks[sector.moved_wedge], mesh.looks[mesh.next_wedge(likely->corner)],
-                             mesh.looks[mesh.previous_wedge(likely->corner)], weights)};
+        return {least,
+                blend(mesh.looks[sector.moved_wedge], mesh.looks[mesh.next_wedge(likely->corner)],
+                      mesh.looks[mesh.previous_wedge(likely->corner)], weights)};
     }
 
-    // A border between colours can move although the centre keeps its own, so look along steep edges.
+    // A border between colours can move although the centre keeps its own, so look along steep
+    // edges.
     float color_on_edges(const Sector& sector, uint32_t target, Vec3 to) {
         float worst = 0;
         for (const Face* face : Span<const Face*>{steep, steep_count})
             if (sectors + face->sector == &sector && face->a != target) {
-                const Look &near = mesh.looks[sector.wedge], &far = mesh.looks[mesh.next_wedge(face->corner)];
+                const Look &near = mesh.looks[sector.wedge],
+                           &far = mesh.looks[mesh.next_wedge(face->corner)];
                 Look before = blend(near, far, far, {0.6f, 0.4f, 0});
-                Look after = land(face->to_a * 0.4f, sector, sector.beneath, false, target, to).look;
+                Look after =
+                    land(face->to_a * 0.4f, sector, sector.beneath, false, target, to).look;
                 worst = upper(worst, lower(1.f, color_difference(before, after)));
             }
         return worst;
@@ -324,15 +369,20 @@ class Star {
                 damage.error = upper(damage.error, lower(1.f, sector.contrast * SEAM_ERROR) * size);
                 continue;
             }
-            auto [gap, after] = land({}, sector, sector.beneath, sector.insideness >= -0.1f, target, to);
+            auto [gap, after] =
+                land({}, sector, sector.beneath, sector.insideness >= -0.1f, target, to);
             const Look& before = mesh.looks[sector.wedge];
-            float shading = upper(shading_difference(before, after), color_on_edges(sector, target, to));
+            float shading =
+                upper(shading_difference(before, after), color_on_edges(sector, target, to));
             float slip2 = 0;
             for (int map = 0; map < UV_MAPS; ++map)
                 if (float apart2 = uv_distance2(before, after, map))
-                    slip2 = upper(slip2, apart2 < sector.uv_area[map] ? apart2 / sector.uv_area[map] : 1);
+                    slip2 = upper(slip2,
+                                  apart2 < sector.uv_area[map] ? apart2 / sector.uv_area[map] : 1);
             float slip = sqrtf(slip2) * size, seam = gap * lower(1.f, sector.contrast * SEAM_ERROR);
-            damage.cost += sector.area * shading * SHADING + size * (slip * before.textured * UV_SLIP + gap * sector.contrast * SEAM_SHIFT);
+            damage.cost +=
+                sector.area * shading * SHADING +
+                size * (slip * before.textured * UV_SLIP + gap * sector.contrast * SEAM_SHIFT);
             damage.error = upper(damage.error, upper(slip, seam));
             damage.blur = upper(damage.blur, size * BLUR * lower(1.f, shading * SHADING_ERROR));
             distance = lower(distance, gap);
@@ -353,14 +403,18 @@ class Star {
     Corner twin_of(const Face& face, uint32_t target) { return mesh.find(face.a, target, face.b); }
 
     // A face that lands back to back on another takes that one with it, which is how closed parts
-    // and handles vanish. Short of that, an edge may be left with four faces. False if neither happens.
+    // and handles vanish. Short of that, an edge may be left with four faces. False if neither
+    // happens.
     bool add_folds(uint32_t target, Vec3 to, Damage& damage) {
         ++mark;
-        mesh.each_corner(target, [&](Corner corner) { marks[mesh.next_place(corner)] = marks[mesh.previous_place(corner)] = mark; });
+        mesh.each_corner(target, [&](Corner corner) {
+            marks[mesh.next_place(corner)] = marks[mesh.previous_place(corner)] = mark;
+        });
         uint32_t shared = 0, beside = damage.removed;
         for (Face& face : all_faces()) {
             shared += marks[face.a] == mark;
-            if (face.touches(target) || marks[face.a] != mark || marks[face.b] != mark || !twin_of(face, target))
+            if (face.touches(target) || marks[face.a] != mark || marks[face.b] != mark ||
+                !twin_of(face, target))
                 continue;
             Vec3 a = face.to_a - to, b = face.to_b - to;
             float reach = upper(length(a - b), upper(length(a), length(b)));

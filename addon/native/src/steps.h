@@ -11,7 +11,8 @@ struct Outcome {
 };
 
 // Reduce the triangles towards `goal`, at a cost of no more than `ceiling` each.
-Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal, float ceiling, size_t tries);
+Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal,
+                       float ceiling, size_t tries);
 
 struct Triangles {
     const uint32_t* places;
@@ -20,7 +21,8 @@ struct Triangles {
 
 // Move the positions of the cards among the triangles that are left `after` simplifying those
 // `before`, which have a kind each. Returns how far any moved.
-float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before, const uint32_t* kinds, Triangles after);
+float regrow(Vec3* positions, const uint8_t* locked, size_t place_count, Triangles before,
+             const uint32_t* kinds, Triangles after);
 
 // Writes the triangle numbers to `order`, part after part and ascending in each, and fills in the
 // parts' `sizes`. None is empty, unless there are more parts than triangles.

@@ -1,14 +1,17 @@
 // Connectivity of triangle lists.
 #include "kernel.h"
 
-// The distinct edges of a triangle list, sorted by (lower vertex, higher vertex), and the edge that
-// leaves each corner. Returns the number of edges.
+// Write the distinct edges of a triangle list, sorted by (lower vertex, higher vertex), and the
+// edge that leaves each corner. Returns the number of edges.
 //
 // A counting sort groups the corners by the lower vertex of their edge. `ends` (vertex_count + 1,
 // zeroed) and `grouped` (corner_count) are scratch. `edges` has room for one edge a corner.
 KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32_t* corners,
                            size_t corner_count, size_t vertex_count, uint32_t* ends,
                            uint32_t* grouped) {
+    assert(corner_count % 3 == 0 && corner_count <= UINT32_MAX);
+    assert(all_below(corners, corner_count, vertex_count));
+    assert(all_zero(ends, (vertex_count + 1) * sizeof(uint32_t)));
     auto each_edge = [&](auto visit) {
         for (size_t i = 0; i < corner_count; i += 3) {
             uint32_t a = corners[i], b = corners[i + 1], c = corners[i + 2];
@@ -57,10 +60,11 @@ KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32
     return edge_count;
 }
 
-// Whether every triangle has three different vertices, all below `vertex_count`, and every vertex
-// has a triangle. This one takes any indices. `used` is a zeroed byte a vertex.
-KERNEL int kernel_is_valid_and_compact(const uint32_t* corners, size_t corner_count, size_t vertex_count,
-                          uint8_t* used) {
+// Return whether every triangle has three different vertices, all below `vertex_count`, and every
+// vertex has a triangle. This one takes any indices. `used` is a zeroed byte a vertex.
+KERNEL int kernel_is_valid_and_compact(const uint32_t* corners, size_t corner_count,
+                                       size_t vertex_count, uint8_t* used) {
+    assert(corner_count % 3 == 0 && all_zero(used, vertex_count));
     for (const uint32_t* t = corners; t < corners + corner_count; t += 3) {
         uint32_t a = t[0], b = t[1], c = t[2];
         if (a == b || b == c || c == a || upper(a, upper(b, c)) >= vertex_count)
@@ -74,6 +78,8 @@ KERNEL int kernel_is_valid_and_compact(const uint32_t* corners, size_t corner_co
 // and their count is returned. `table` is zeroed scratch of 2^bits entries, more than `count`.
 KERNEL size_t kernel_compact(uint32_t* local, uint32_t* used, const uint32_t* indices, size_t count,
                              uint32_t* table, int bits) {
+    assert(bits > 0 && bits <= 32 && count < size_t(1) << bits);
+    assert(all_zero(table, sizeof(uint32_t) << bits));
     size_t mask = (size_t(1) << bits) - 1;
     uint32_t used_count = 0;
     for (size_t i = 0; i < count; ++i) {

@@ -27,14 +27,15 @@ const float UV_SEAM = 0.4f;
 const float SHIFT = 1;
 const float SEAM_SHIFT = 0.2f;
 const float UV_SLIP = 0.5f;
-const float UNTEXTURED = 0.1f; // UVs that no texture reads still count a little: one may be added later
+const float UNTEXTURED =
+    0.1f; // UVs that no texture reads still count a little: one may be added later
 
 // Of a distance squared, however thin the surface. This is what keeps a cable's length.
 const float REACH = 0.06f;
 const float TIE_BREAK = 1e-5f; // of an edge's length squared: on flat ground, short edges go first
 
-const float PINCH = 3;        // times the cost, for leaving an edge with four faces
-const float SEAM_ERROR = 4;   // times a seam's contrast, is how much of its shift counts as error
+const float PINCH = 3;         // times the cost, for leaving an edge with four faces
+const float SEAM_ERROR = 4;    // times a seam's contrast, is how much of its shift counts as error
 const float SHADING_ERROR = 2; // times a change of shading, is 1 where that is plain to see
-const float BLUR = 0.5f;      // of a star's width: the change is strongest at its centre
-const float LEAP = 8;         // times the price so far, is where a step ends early
+const float BLUR = 0.5f;       // of a star's width: the change is strongest at its centre
+const float LEAP = 8;          // times the price so far, is where a step ends early

@@ -71,6 +71,12 @@ def collapsed_sheet(rng):
     return positions, faces
 
 
+def folded_sheet(rng):
+    """Flat but folded over itself, so that the normals round some vertices cancel."""
+    uv, faces = grid(12)
+    return (uv + 0.03 * rng.randn(*uv.shape)) @ rng.randn(2, 3), faces
+
+
 def polygons(rng):
     """Quads, with a hexagon at the start of each row."""
     x, y = np.mgrid[:9, :9].reshape(2, -1)
@@ -80,7 +86,7 @@ def polygons(rng):
 
 
 SHAPES = [ring, large_ring, far_ring, sheet, torn_sheet, split_sheet, tangle, touching_cones]
-SHAPES += [collapsed_sheet, polygons]
+SHAPES += [collapsed_sheet, folded_sheet, polygons]
 
 
 def geometry_of(positions, faces):
