@@ -63,6 +63,16 @@ def fill(
     Routine.of(like).repeat_on(target)
 
 
+def normals_for_parts(mesh: bpy.types.Mesh) -> Normals:
+    """Return the cheapest kind of normals that makes the viewport's parts look like the mesh.
+
+    Parts are neither edited nor deformed, so plain vectors do, which Blender need not decode to
+    draw. Routine work changes the two kinds differently, so after any they need the mesh's own.
+    """
+    normals = links.normals_of(mesh)
+    return normals if normals == "IGNORE" or any(Routine.of(mesh)) else "FAST"
+
+
 def absorb_transform(mesh: bpy.types.Mesh, applied: Matrix) -> None:
     """Record a transform that seems to have been applied, unless the vertices say otherwise."""
     link, matrix = link_of(mesh), np.array(applied, float) @ Routine.of(mesh).matrix()

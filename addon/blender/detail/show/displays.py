@@ -56,7 +56,7 @@ class Display:
         """Into one of the spares. `source` is the mesh that it is a part of."""
         geometry.active = geometry.active | mesh_writer.active_attributes(source)
         self.parts[part] = self.spares.pop()
-        routine.fill(self.parts[part], geometry, source)
+        routine.fill(self.parts[part], geometry, source, routine.normals_for_parts(source))
 
     def keep_only(self, parts: set[Part]) -> None:
         """The others go all at once, and only now, so that the surface never has a hole."""
