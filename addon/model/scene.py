@@ -17,10 +17,20 @@ from .transform import IDENTITY, Transform, Vector
 TRANSFORM_PATHS = Transform._fields
 
 
+class ImageLoss(NamedTuple):
+    """How far a smaller size is from its original. Whatever was not measured is 1, the worst."""
+
+    brightness: float = 1.0  # read as sRGB: the relative change of the whole image's mean
+    local_brightness: float = 1.0  # and the greatest change of one region's mean
+    values: float = 1.0  # read as data: the root mean square error in the worst region
+    alpha: float = 1.0  # the same for alpha, which is 0 only if alpha is constant
+
+
 class ImageSize(NamedTuple):
     width: int
     height: int
     checksum: int  # of its file
+    loss: ImageLoss = ImageLoss()  # the original has none to record
 
 
 @dataclass(eq=False)

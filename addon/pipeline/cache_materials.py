@@ -15,15 +15,22 @@ from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceFile
 from ..formats.gltf.images import checked_image, image_bytes, image_name
 from ..formats.gltf.material_document import read_materials, write_materials
+from ..formats.gltf.materials import textures_of
 from ..model.scene import Image, Material, Mesh, Scene, Slot, Texture
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion, relative
 from ..pgeo.images import ImageFile
 from ..pgeo.writer import Writer
+from .encoding.images import Original
 from .texture_budget import load_within
 
+# The textures that glTF defines as sRGB. All others hold data, such as normals.
+_COLOR_TEXTURES = {
+    *("baseColorTexture", "emissiveTexture", "sheenColorTexture", "specularColorTexture"),
+    *("diffuseTexture", "specularGlossinessTexture", "diffuseTransmissionColorTexture"),
+}
 # Gives each image file's sizes, in order.
-Scaler = Callable[[Iterable[bytes]], Generator[list[ImageFile], None, None]]
+Scaler = Callable[[Iterable[Original]], Generator[list[ImageFile], None, None]]
 
 
 def embed_materials(
@@ -36,15 +43,21 @@ def embed_materials(
     for material, record in zip(writer.materials, document["materials"], strict=True):
         record["attributes"] = material.attributes
     companions = []
+    colors = {
+        textures[reference["index"]].image
+        for material in writer.materials
+        for role, reference in textures_of(material.definition)
+        if role in _COLOR_TEXTURES
+    }
 
-    def original(image: Image, record: Json) -> bytes:
+    def original(image: Image, record: Json) -> Original:
         source = image.load()
         if isinstance(source, Path):
             record["uri"] = quote(relative(link_target(source), link_target(folder)), "/:")
         files = [SourceFile(source)] if isinstance(source, Path) and source.is_file() else []
         data = image_bytes(source) or b""
         companions.append(Companion.of(files, folder, None))
-        return data
+        return Original(data, image in colors)
 
     with closing(scale(map(original, images, document["images"]))) as scaled:
         for number, sizes in enumerate(scaled):

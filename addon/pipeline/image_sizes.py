@@ -13,6 +13,7 @@ from ..common.errors import UserError
 from ..formats.gltf import ktx2
 from ..formats.gltf.images import media_type
 from ..pgeo.images import ImageFile
+from .image_loss import Bands, LossMeter, halved_as_light
 
 SMALLEST_SIDE = 64
 # Not `Image.open`, which refuses the 16,384-pixel squares that scans have.
@@ -24,8 +25,11 @@ _DECODERS: dict[str, Callable[[io.BytesIO], Image.Image]] = {
 _PNG_BIT_DEPTH = 24  # its offset
 
 
-def sizes_of(file: bytes) -> list[ImageFile]:
-    """The file itself first. It stays alone if it is small, or cannot be halved faithfully."""
+def sizes_of(file: bytes, is_color: bool = False) -> list[ImageFile]:
+    """Return the file and its smaller sizes, each with what it loses as sRGB colour or as data.
+
+    The file stays alone if it is small, or cannot be halved faithfully.
+    """
     sizes = [ImageFile(file, 0, 0)]
     try:
         kind = media_type(file[:16])
@@ -37,8 +41,11 @@ def sizes_of(file: bytes) -> list[ImageFile]:
             if fits and not is_deep and image.mode != "CMYK":
                 sampling = max(0, JpegImagePlugin.get_sampling(image))
                 lossy = sampling if kind in ("image/jpeg", "image/ktx2") else None
-                label = f"{zlib.crc32(file):08x}"
-                sizes += [_encoded(half, lossy, label) for half in _halves(image)]
+                smaller = _smaller_sizes(
+                    _bands_of(image), is_color, lossy, f"{zlib.crc32(file):08x}"
+                )
+                image.close()  # its bands take as much memory again
+                sizes += list(smaller)
     except (OSError, SyntaxError, ValueError, EOFError, UserError):  # Pillow raises all but ours
         pass  # whoever opens the original says what is wrong with it
     return sizes
@@ -54,18 +61,33 @@ def _opened(file: bytes) -> Image.Image:
     return _DECODERS[media_type(file[:16]) or "image/png"](io.BytesIO(file))
 
 
-def _halves(image: Image.Image) -> Iterator[Image.Image]:
-    whole = image.size
-    if min(whole) > 1:
-        image.draft(None, (whole[0] // 2, whole[1] // 2))  # a JPEG decodes straight to its half
+def _bands_of(image: Image.Image) -> Bands:
+    """Split an image, or Pillow would weigh colours by an alpha that may mean something else."""
     mode = Image.getmodebase(image.mode).replace("P", "RGB") + "A" * image.has_transparency_data
     image = image.convert(mode) if image.mode != mode else image
-    if image.size != whole:
-        yield image
-    while max(image.size) > SMALLEST_SIDE:
-        # Band by band, or Pillow would weigh colours by an alpha that may mean something else.
-        image = Image.merge(mode, [band.reduce(2) for band in image.split()])
-        yield image
+    return dict(zip(mode, image.split(), strict=True))
+
+
+def _smaller_sizes(
+    bands: Bands, is_color: bool, subsampling: int | None, label: str
+) -> Iterator[ImageFile]:
+    meter = LossMeter(bands, is_color)
+    while max(next(iter(bands.values())).size) > SMALLEST_SIDE:
+        halves = {name: _half(band, is_color and name != "A") for name, band in bands.items()}
+        meter.note_halving(bands, halves)
+        bands = halves
+        size = _encoded(Image.merge("".join(bands), list(bands.values())), subsampling, label)
+        is_lossy = media_type(size.data[:16]) == "image/jpeg"
+        stored = _bands_of(_opened(size.data)) if is_lossy else bands
+        yield size._replace(loss=meter.loss_of(bands, stored))
+
+
+def _half(band: Image.Image, is_srgb: bool) -> Image.Image:
+    """Average each four texels: as light if they are sRGB, or fine contrast would darken."""
+    even = (band.width + band.width % 2, band.height + band.height % 2)
+    if even != band.size:  # repeating the middle row or column shifts the others least
+        band = band.resize(even, Image.Resampling.NEAREST)
+    return halved_as_light(band) if is_srgb else band.reduce(2)
 
 
 def _encoded(image: Image.Image, subsampling: int | None, label: str) -> ImageFile:

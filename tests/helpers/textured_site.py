@@ -14,9 +14,9 @@ FULL = [SIDE] * 3
 
 
 def texture(number):
-    """Stripes four texels wide, which smaller sizes blur."""
-    pixels = np.zeros((SIDE, SIDE, 3), np.uint8)
-    pixels[:, np.arange(SIDE) % 8 < 4, number % 3] = 255 - number
+    """Stripes four texels wide, which smaller sizes blur. They are too faint to darken."""
+    pixels = np.full((SIDE, SIDE, 3), 170, np.uint8)
+    pixels[:, np.arange(SIDE) % 8 < 4, number % 3] = 240 - number
     Image.fromarray(pixels).save(file := io.BytesIO(), "PNG")
     return file.getvalue()
 

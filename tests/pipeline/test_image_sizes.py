@@ -9,6 +9,7 @@ from PIL import Image
 
 from meshopt_gltf.formats.gltf.images import media_type
 from meshopt_gltf.model.scene import ImageSize
+from meshopt_gltf.pgeo.images import ImageFile
 from meshopt_gltf.pipeline import image_sizes
 from meshopt_gltf.pipeline.image_sizes import sizes_of
 from meshopt_gltf.pipeline.texture_budget import level_for, levels_within
@@ -41,12 +42,13 @@ def squares(side):
         ("RGBA", (200, 100, 50, 99), "WEBP", {"lossless": True}),
     ],
 )
-def test_each_size_is_half_the_last_and_keeps_every_channel(mode, color, kind, options):
+@pytest.mark.parametrize("is_color", [False, True])
+def test_each_size_is_half_the_last_and_keeps_every_channel(mode, color, kind, options, is_color):
     file = saved(Image.new(mode, (301, 130), color), kind, **options)
-    sizes = sizes_of(file)
-    assert [size[1:] for size in sizes] == [(301, 130), (151, 65), (76, 33), (38, 17)]
+    sizes = sizes_of(file, is_color)
+    assert [size[1:3] for size in sizes] == [(301, 130), (151, 65), (76, 33), (38, 17)]
     assert sizes[0].data == file
-    for data, width, height in sizes:
+    for data, width, height, _ in sizes:
         assert decoded(data).shape == (height, width, 4)
         assert abs(decoded(data) - decoded(file)[0, 0]).max() <= (2 if kind == "JPEG" else 0)
 
@@ -55,6 +57,32 @@ def test_a_texel_is_the_mean_of_four():
     pixels = np.random.default_rng(0).integers(0, 256, (128, 128, 4), np.uint8)
     _, half = sizes_of(saved(Image.fromarray(pixels)))
     assert abs(decoded(half.data) - pixels.reshape(64, 2, 64, 2, 4).mean((1, 3))).max() <= 0.5
+
+
+def test_colours_are_averaged_as_light_and_alpha_is_not():
+    checker = (np.indices((128, 128)).sum(0) % 2 * 255).astype(np.uint8)
+    _, half = sizes_of(saved(Image.fromarray(np.dstack([checker] * 4))), is_color=True)
+    assert (decoded(half.data) == (188, 188, 188, 128)).all()  # 188 is sRGB for half the light
+
+
+def test_the_loss_of_data_is_its_error_in_the_worst_region():
+    pixels = np.full((256, 256, 4), 128, np.uint8)
+    pixels[:128, :128, 1] = 128 - 51 + 102 * (np.indices((128, 128)).sum(0) % 2)
+    for size in sizes_of(saved(Image.fromarray(pixels)))[1:]:
+        assert size.loss == pytest.approx((1, 1, 51 / 255, 0), abs=0.005)
+
+
+def test_one_faint_texel_makes_alpha_vary():
+    pixels = np.full((256, 256, 4), 128, np.uint8)
+    pixels[9, 9, 3] = 127
+    assert all(size.loss.alpha > 0 for size in sizes_of(saved(Image.fromarray(pixels)), True))
+
+
+def test_a_small_patch_that_changes_in_brightness_is_measured():
+    pixels = np.full((1024, 1024), 128, np.uint8)
+    pixels[:96, :96] = np.indices((96, 96)).sum(0) % 2 * 255
+    loss = sizes_of(saved(Image.fromarray(pixels)), is_color=True)[1].loss
+    assert loss.brightness < 0.01 and loss.local_brightness > 0.1
 
 
 def test_two_images_that_shrink_to_the_same_pixels_stay_apart():
@@ -76,7 +104,7 @@ def test_ktx2_is_halved_into_what_blender_reads(monkeypatch):
 )
 def test_some_keep_their_one_size(mode, side, kind):
     file = saved(Image.new(mode, (side, side)), kind)
-    assert sizes_of(file) == [(file, side, side)]
+    assert sizes_of(file) == [ImageFile(file, side, side)]
 
 
 @pytest.mark.parametrize("kind", ["PNG", "JPEG", "WEBP"])

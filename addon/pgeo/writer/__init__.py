@@ -73,9 +73,9 @@ class Writer:
     def add_image(self, sizes: Sequence[ImageFile], source: Companion) -> None:
         """The next of that document's images, largest first. They are compressed already."""
         blocks, listed = self._sections[IMAGES], []
-        for data, width, height in sizes:
-            listed.append({"block": len(blocks), "width": width, "height": height})
-            blocks.append(self._spool.add(data, len(data)))
+        for size in sizes:
+            listed.append(size.json(len(blocks)))
+            blocks.append(self._spool.add(size.data, len(size.data)))
         self._images.append({"sizes": listed, "files": source.json()["files"]})
 
     def note_replaced(self, former: Cache) -> None:

@@ -51,7 +51,7 @@ class Previous:
         with suppress(OSError, UserError):
             if self._cache and (number := self._images.get(zlib.crc32(original))) is not None:
                 sizes = [
-                    ImageFile(self._cache.image(number, level) or b"", size.width, size.height)
+                    ImageFile(self._cache.image(number, level) or b"", *size[:2], size.loss)
                     for level, size in enumerate(self._cache.images[number].sizes)
                 ]
                 return sizes if sizes[0].data == original else None

@@ -118,7 +118,7 @@ def test_a_render_looks_as_with_the_originals_and_goes_back(rendered, site, tmp_
     looking.add_camera((0.5, -0.15, 0.5))
     real = looking.render(tmp_path / "real.png")
     assert abs(refined - real).max() == 0
-    assert abs(small - real).mean() > 0.005
+    assert abs(small - real).mean() > 0.002
 
 
 @pytest.mark.parametrize("persistent", [False, True])
@@ -290,7 +290,7 @@ def test_without_the_cache_they_stay_and_a_render_says_why(site, tmp_path, capfd
     site.unlink()
     bpy.context.scene.camera.location.y = -0.15
     looking.render(tmp_path / "out.png")
-    assert "tileset.pgeo is missing or no longer has them: Photo 0." in reported(capfd)
+    assert "tileset.pgeo is missing or no longer has them: Photo 0" in reported(capfd)
     assert widths() == PROXIES
 
 

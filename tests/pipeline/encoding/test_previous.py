@@ -9,9 +9,11 @@ from glb import Glb
 from meshopt_gltf.cli import main
 from meshopt_gltf.lod import build
 from meshopt_gltf.lod.graph import SOURCE
+from meshopt_gltf.model.scene import ImageLoss
 from meshopt_gltf.pipeline import image_sizes
 from shapes import Random, torus
 from support import ASSETS, convert
+from textured_site import square
 
 
 def fresh_bytes(source, **options):
@@ -98,6 +100,14 @@ def test_images_are_not_scaled_again(tmp_path, monkeypatch):
     before = target.read_bytes()
     monkeypatch.delattr(image_sizes, "sizes_of")
     assert convert(source, target).path.read_bytes() == before
+
+
+def test_sizes_whose_loss_was_not_measured_are_made_again(tmp_path, monkeypatch):
+    source, target = square(0).write(tmp_path / "a.glb"), tmp_path / "a.pgeo"
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(image_sizes.LossMeter, "loss_of", lambda *_: ImageLoss())
+        assert {size.loss for size in convert(source, target).images[0].sizes} == {ImageLoss()}
+    assert all(size.loss.brightness < 0.1 for size in convert(source, target).images[0].sizes[1:])
 
 
 def test_the_revision_is_raised_whenever_the_levels_change(tmp_path):

@@ -12,7 +12,7 @@ import bpy
 import numpy as np
 
 from ....formats.gltf import ktx2
-from ....model.scene import Image, ImageSize
+from ....model.scene import Image, ImageLoss, ImageSize
 from .origins import origin_of, set_origin
 
 
@@ -31,7 +31,11 @@ class SizedImage:
     def of(cls, image: bpy.types.Image) -> Self | None:
         if "sizes" not in (origin := origin_of(image)):
             return None
-        sizes = tuple(ImageSize(*size) for size in origin["sizes"])
+        losses = origin.get("losses") or [()] * len(origin["sizes"])  # release 1.0 measured none
+        sizes = tuple(
+            ImageSize(*size)._replace(loss=ImageLoss(*loss))
+            for size, loss in zip(origin["sizes"], losses, strict=True)
+        )
         checksums, found = [size.checksum for size in sizes], _checksum(image)
         if found is None or found not in checksums:
             return None
@@ -43,7 +47,8 @@ class SizedImage:
 
     def remember(self) -> None:
         levels = {"proxy": self.proxy, "held": self.held}
-        set_origin(self.image, {"sizes": self.sizes, "cache": self.cache} | levels)
+        sizes = {"sizes": [s[:3] for s in self.sizes], "losses": [s.loss for s in self.sizes]}
+        set_origin(self.image, {"cache": self.cache, **sizes, **levels})
 
     def load(self, level: int, size: ImageSize, file: bytes) -> None:
         if size != self.sizes[level]:  # a rebuild has encoded it otherwise

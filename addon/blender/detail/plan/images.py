@@ -8,14 +8,13 @@ import numpy as np
 from ....common.jobs import run_to_end
 from ....lod import select
 from ....pipeline.texture_budget import level_for, levels_within, megabytes
-from ... import compat
-from ...data.cached_meshes import evaluated_objects
 from ...data.gltf.image_origins import SizedImage, sized_images
 from ...data.saved_properties import settings_of
 from ..steps import Steps
 from ..uses import image_spans
 from ..uses.images import images_at_stake, images_of
 from . import ImageLevels
+from .render_images import safe_levels
 
 Objects = Iterable[bpy.types.Object]
 
@@ -50,12 +49,7 @@ def for_refinement(
 
 def for_render(depsgraph: bpy.types.Depsgraph, pixels: select.Urgency) -> ImageLevels:
     """Choose the sizes that a frame needs. No budget holds, as none does for its triangles."""
-    levels = originals(evaluated_objects(depsgraph))
-    if compat.CYCLES_RELOADS_IMAGES or not depsgraph.scene.render.use_persistent_data:
-        spans = run_to_end(image_spans.measure(depsgraph, pixels))
-        seen = sized_images(image for image in levels if image in spans)
-        levels |= {sized.image: _sharp_level(sized, spans[sized.image]) for sized in seen}
-    return levels
+    return safe_levels(depsgraph, pixels)
 
 
 def for_viewport(depsgraph: bpy.types.Depsgraph, pixels: select.Urgency) -> Steps[ImageLevels]:
