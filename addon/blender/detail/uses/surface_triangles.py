@@ -67,7 +67,7 @@ def _from_cache(mesh: CachedMesh, cut: Array) -> Triangles | None:
     ):
         return None
     try:
-        geometry = mesh.cache.load(mesh.link.number, cut)
+        geometry = mesh.paged.load(cut)
     except UserError:  # whoever loads it for the render reports that
         return None
     if not geometry.face_count or mesh.cache.meshes[mesh.link.number].point_slot is not None:
