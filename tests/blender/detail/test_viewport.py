@@ -244,3 +244,23 @@ def test_work_keeps_pace_with_slow_redraws(monkeypatch, redraws, worked):
         follower._work()
         found.append(clock.now - start)
     assert found == worked
+
+
+@pytest.mark.parametrize("scale", [(1, 1, 1), (1, 1, 4), (-1, 1, 1)])
+def test_parts_are_shaded_as_the_whole_mesh_is(proxy, scale):
+    def drawn_normals():
+        drawn = (item.object for item in bpy.context.evaluated_depsgraph_get().object_instances)
+        meshes = (obj.data for obj in drawn if obj.type == "MESH")
+        found = [looking.normals(m) for m in meshes if view_modifier.BOUNDS not in m.attributes]
+        return np.sort(np.concatenate(found), axis=0)
+
+    proxy.scale = scale
+    operators.transform_apply()
+    routine.absorb(proxy.data)
+    bpy.context.scene.paged_geometry.pixel_error = 0.001
+    rest_at(NEAR)
+    assert len(parts()) > 1
+    of_parts = drawn_normals()
+    operators.paged_geometry_full_detail()
+    rest_at(NEAR)
+    np.testing.assert_allclose(of_parts, drawn_normals(), atol=0.02)
