@@ -9,9 +9,12 @@ from .data.gltf import origins
 from .data.saved_properties import CacheLink, SceneSettings
 from .detail import handlers, timer
 from .ui import (
+    box_drawing,
+    box_operators,
     cache_operators,
     clip_operator,
     detail_operators,
+    edit_panel,
     export_operator,
     import_operator,
     panels,
@@ -28,7 +31,10 @@ _CLASSES = (
     *cache_operators.CLASSES,
     *detail_operators.CLASSES,
     *proxy_operators.CLASSES,
+    *box_operators.CLASSES,
+    *box_drawing.CLASSES,
     *panels.CLASSES,
+    *edit_panel.CLASSES,
     clip_operator.SwitchClip,
 )
 _MENU_ENTRIES = (

@@ -1,18 +1,22 @@
-"""Put several triangle meshes into one."""
+"""Put several meshes into one."""
 
 import numpy as np
 
-from .geometry import KINDS, Attribute, Geometry, Influences
+from ..common.arrays import Array, start_offsets
+from .geometry import KINDS, Attribute, Edges, Geometry, Influences
 
 
 def join(parts: list[Geometry]) -> Geometry:
-    """A part that lacks an attribute gets white for a colour, and zero for anything else."""
+    """Join meshes whose attributes of one name have one kind and one domain.
+
+    A part that lacks an attribute gets white for a colour, and zero for anything else.
+    """
     if len(parts) == 1:
         return parts[0]
     firsts = np.cumsum([0] + [part.vertex_count for part in parts[:-1]]).tolist()
     placed = list(zip(parts, firsts, strict=True))
     models = {name: model for part in parts for name, model in part.attributes.items()}
-    return Geometry(
+    whole = Geometry(
         attributes={
             name: _joined([p.attributes.get(name) or _blank(model, p) for p in parts])
             for name, model in models.items()
@@ -21,13 +25,38 @@ def join(parts: list[Geometry]) -> Geometry:
         loose_edges=np.concatenate([part.loose_edges + first for part, first in placed]),
         morphs=[_joined(list(each)) for each in zip(*(p.morphs for p in parts), strict=True)],
         influences=_joined_influences(parts),
+        active=parts[0].active,
     )
+    if any(part.face_starts is not None for part in parts):
+        sizes = [len(part.corners) for part in parts]
+        whole.face_starts = _renumbered([part.starts() for part in parts], sizes)
+        whole.triangulation = _renumbered([*map(_triangulation, parts)], sizes)
+    if any(model.domain == "EDGE" for model in models.values()):
+        vertices, of_corners = zip(*(part.all_edges() for part in parts), strict=True)
+        whole.edges = Edges(
+            _renumbered([*vertices], [part.vertex_count for part in parts]),
+            _renumbered([*of_corners], [*map(len, vertices)]),
+        )
+    return whole
+
+
+def _renumbered(indices: list[Array], counts: list[int]) -> Array:
+    """Join the parts' indices, given how many elements each part has for them to refer to."""
+    firsts = start_offsets(np.array(counts)).tolist()
+    return np.concatenate([each + first for each, first in zip(indices, firsts, strict=True)])
+
+
+def _triangulation(part: Geometry) -> Array:
+    if part.triangulation is None:
+        return np.arange(len(part.corners), dtype=np.int32).reshape(-1, 3)
+    return part.triangulation
 
 
 def _blank(model: Attribute, part: Geometry) -> Attribute:
     dtype, width = KINDS[model.kind]
-    count = part.face_count if model.domain == "FACE" else part.vertex_count
-    stored = np.full((count, width), model.kind == "FLOAT_COLOR", dtype)
+    counts = {"POINT": part.vertex_count, "FACE": part.face_count, "CORNER": len(part.corners)}
+    count = len(part.all_edges().vertices) if model.domain == "EDGE" else counts[model.domain]
+    stored = np.full((count, width), model.kind.endswith("_COLOR"), dtype)
     return Attribute(model.kind, model.domain, stored)
 
 

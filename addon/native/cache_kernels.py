@@ -73,12 +73,12 @@ def _weld_in_numpy(keys: Array, triangles: Array) -> Welded:
     used = np.zeros(len(first), bool)
     used[corners] = True
     corners, vertex_rows = (np.cumsum(used, dtype=np.int32) - 1)[corners], first[used]
-    repeated = _repeated(corners)
-    corners[repeated] = len(vertex_rows) + np.arange(3 * len(repeated)).reshape(-1, 3)
-    return Welded(np.append(vertex_rows, corner_rows[repeated]), corners, corner_rows, kept)
+    again = repeated(corners)
+    corners[again] = len(vertex_rows) + np.arange(3 * len(again)).reshape(-1, 3)
+    return Welded(np.append(vertex_rows, corner_rows[again]), corners, corner_rows, kept)
 
 
-def _repeated(triangles: Array) -> Array:
+def repeated(triangles: Array) -> Array:
     """The numbers of the triangles whose vertices an earlier one has too, in any order."""
     first, kinds = kernels.distinct_rows(row_bytes(np.sort(triangles, axis=1)))
     return np.flatnonzero(first[kinds] != np.arange(len(kinds)))

@@ -26,7 +26,7 @@ class Inconsistent(UserError):
     """Chunks that are sound by themselves, and do not make a mesh together."""
 
 
-def _require(holds: bool | np.bool_, problem: str) -> None:
+def require(holds: bool | np.bool_, problem: str) -> None:
     if not holds:
         raise Inconsistent(problem)
 
@@ -37,6 +37,7 @@ class Drawn(NamedTuple):
     surface: Patch  # their groups' as one, with only their own triangles
     points: Patch
     point_groups: Array
+    runs: Array  # a mask
 
 
 def assemble(
@@ -45,10 +46,8 @@ def assemble(
     """The mesh at a cut: the source, exactly, if every group is open."""
     unleveled, loose_edges = table("loose_vertices"), _integers(table, "loose_edges")
     loose = np.concatenate([drawn.points.rows, unleveled])
-    if len(loose_edges):
-        _require(np.isin(loose_edges, vertex_ids(unleveled)).all(), "a loose edge has no vertex.")
-        _require(non_degenerate(loose_edges).all(), "a loose edge joins a vertex to itself.")
-    _check_columns(info)
+    check_loose_edges(unleveled, loose_edges)
+    check_columns(info)
 
     kept: Array | slice = slice(None)
     if cut.all():
@@ -58,20 +57,33 @@ def assemble(
         if graph.points()[~cut].any():
             _close_gaps(info, graph, geometry, drawn, graph.point_gaps(cut), len(unleveled))
     if with_levels:
-        runs = graph.drawn(cut)
-        levels = np.repeat(graph.run_levels()[runs], graph.runs["triangles"][runs])[kept]
-        stored = levels[: geometry.face_count, None].astype(np.int32)
-        geometry.attributes[LEVEL] = Attribute("INT", "FACE", stored)
-    return _finished(info, geometry)
+        _add_levels(graph, geometry, drawn.runs, kept)
+    return finished(info, geometry)
 
 
-def assemble_runs(info: MeshInfo, graph: Graph, drawn: Drawn, gaps: Array | None) -> Geometry:
+def assemble_runs(
+    info: MeshInfo, graph: Graph, drawn: Drawn, gaps: Array | None, with_levels: bool
+) -> Geometry:
     """Only the triangles and the points of some runs."""
-    _check_columns(info)
-    geometry, _ = _simplified(info, drawn.surface, drawn.points.rows, np.empty((0, 2), np.int32))
+    check_columns(info)
+    geometry, kept = _simplified(info, drawn.surface, drawn.points.rows, np.empty((0, 2), np.int32))
     if len(drawn.point_groups) and gaps is not None:
         _close_gaps(info, graph, geometry, drawn, gaps, 0)
-    return _finished(info, geometry)
+    if with_levels:
+        _add_levels(graph, geometry, drawn.runs, kept)
+    return finished(info, geometry)
+
+
+def _add_levels(graph: Graph, geometry: Geometry, runs: Array, kept: Array | slice) -> None:
+    levels = np.repeat(graph.run_levels()[runs], graph.runs["triangles"][runs])[kept]
+    stored = levels[: geometry.face_count, None].astype(np.int32)
+    geometry.attributes[LEVEL] = Attribute("INT", "FACE", stored)
+
+
+def check_loose_edges(vertex_rows: Array, edges: Array) -> None:
+    if len(edges):
+        require(np.isin(edges, vertex_ids(vertex_rows)).all(), "a loose edge has no vertex.")
+        require(non_degenerate(edges).all(), "a loose edge joins a vertex to itself.")
 
 
 def _close_gaps(
@@ -85,14 +97,14 @@ def _close_gaps(
     geometry.attributes[POINT_GROWTH] = Attribute("FLOAT", "POINT", growth[:, None].astype("f4"))
 
 
-def _check_columns(info: MeshInfo) -> None:
-    _require(all(c.domain != "EDGE" for c in info.carried), "a vertex table has an edge column.")
+def check_columns(info: MeshInfo) -> None:
+    require(all(c.domain != "EDGE" for c in info.carried), "a vertex table has an edge column.")
 
 
-def _finished(info: MeshInfo, geometry: Geometry) -> Geometry:
+def finished(info: MeshInfo, geometry: Geometry) -> Geometry:
     geometry.active = dict(info.active)
     for name, attribute in geometry.attributes.items():
-        _require(all_finite(attribute.stored), f"a value of {name} is not finite.")
+        require(all_finite(attribute.stored), f"a value of {name} is not finite.")
     return geometry
 
 
@@ -102,7 +114,7 @@ def carried(info: MeshInfo, rows: Array) -> dict[str, Attribute]:
     return {column.name: column.read(rows, start) for column, start in columns}
 
 
-def _distribute(
+def distribute(
     columns: dict[str, Attribute], geometry: Geometry, vertex_rows: Array, corner_rows: Array
 ) -> dict[str, Attribute]:
     """The same columns, with a value for each element of their domains."""
@@ -112,7 +124,7 @@ def _distribute(
     return {name: column.take(picks[column.domain]) for name, column in columns.items()}
 
 
-def _all_rows(surface: Patch, loose: Array) -> Array:
+def all_rows(surface: Patch, loose: Array) -> Array:
     return np.concatenate([surface.rows, loose]) if len(loose) else surface.rows
 
 
@@ -129,7 +141,7 @@ def _simplified(
 
     Rows that agree in all that a vertex holds become one, whichever page they come from.
     """
-    rows, first_loose = _all_rows(surface, loose), len(surface.rows)
+    rows, first_loose = all_rows(surface, loose), len(surface.rows)
     columns = carried(info, rows)
     if surface.moved is not None:
         columns[POSITION] = _moved_positions(info, surface, loose)
@@ -139,18 +151,18 @@ def _simplified(
     vertex_rows, corners, corner_rows, kept = cache_kernels.weld(
         side_by_side([key[:first_loose] for key in keys]), surface.triangles
     )
-    ends = len(vertex_rows) + _places_in(vertex_ids(loose), loose_edges)
+    ends = len(vertex_rows) + places_in(vertex_ids(loose), loose_edges)
     vertex_rows = np.append(vertex_rows, np.arange(first_loose, len(rows), dtype=np.int32))
     geometry = Geometry({}, corners.ravel(), ends.astype(np.int32))
     columns = {NORMAL if name == PROXY_NORMAL else name: own for name, own in columns.items()}
-    geometry.attributes = _distribute(columns, geometry, vertex_rows, corner_rows.ravel())
+    geometry.attributes = distribute(columns, geometry, vertex_rows, corner_rows.ravel())
     if not info.source_digest:  # in release 1.0's order, which the proxies that it saved have
         order = np.argsort(vertex_ids(rows)[vertex_rows], kind="stable").astype(np.int32)
         geometry = geometry.with_vertices(order, np.argsort(order).astype(np.int32))
     return geometry, kept
 
 
-def _places_in(ids: Array, wanted: Array) -> Array:
+def places_in(ids: Array, wanted: Array) -> Array:
     if not len(wanted):
         return wanted
     order = np.argsort(ids)
@@ -163,19 +175,19 @@ def _source(
 ) -> Geometry:
     """Rows with one vertex number, from any page, become one vertex."""
     corner_rows, face_starts, triangulation = _source_faces(surface, table)
-    rows = _all_rows(surface, loose)
+    rows = all_rows(surface, loose)
     used = np.zeros(len(rows), bool)
     used[corner_rows] = used[len(surface.rows) :] = True
     used_rows = np.flatnonzero(used).astype(np.int32)
     ids = vertex_ids(rows)[used_rows]
-    _require(info.vertices <= len(ids) and in_range(ids, info.vertices), "vertices are missing.")
+    require(info.vertices <= len(ids) and in_range(ids, info.vertices), "vertices are missing.")
     vertex_rows = np.full(info.vertices, -1, np.int32)
     vertex_rows[ids] = used_rows
-    _require(vertex_rows.min(initial=0) >= 0, "vertices are missing.")
+    require(vertex_rows.min(initial=0) >= 0, "vertices are missing.")
 
     corners = kernels.gather(vertex_ids(rows), corner_rows)
     geometry = Geometry({}, corners, loose_edges, face_starts, triangulation)
-    spread = _distribute(carried(info, rows), geometry, vertex_rows, corner_rows)
+    spread = distribute(carried(info, rows), geometry, vertex_rows, corner_rows)
     for column in info.columns:
         if column not in info.carried:
             geometry.attributes[column.name] = column.read(table(f"@{column.name}"))
@@ -195,7 +207,7 @@ def _source_faces(surface: Patch, table: Tables) -> tuple[Array, Array | None, A
     triangles, numbers = surface.triangles, surface.numbers
     order = np.full(len(triangles), -1, np.int32)
     order[numbers] = np.arange(len(numbers), dtype=np.int32)
-    _require(order.min(initial=0) >= 0, "triangles are missing.")
+    require(order.min(initial=0) >= 0, "triangles are missing.")
     triangles = kernels.gather(triangles, order)
     face_starts, triangulation = _integers(table, "face_starts"), _integers(table, "triangulation")
     if not len(face_starts):
@@ -203,13 +215,11 @@ def _source_faces(surface: Patch, table: Tables) -> tuple[Array, Array | None, A
 
     corner_rows = np.full(len(triangles) + 2 * len(face_starts), -1, np.int32)
     sizes = np.diff(face_starts.astype(np.int64), append=len(corner_rows))
-    _require(
-        sizes.min() >= 3 and (start_offsets(sizes) == face_starts).all(), "a face has no area."
-    )
+    require(sizes.min() >= 3 and (start_offsets(sizes) == face_starts).all(), "a face has no area.")
     fits = triangulation.shape == triangles.shape and in_range(triangulation, len(corner_rows))
-    _require(fits, "the triangulation does not fit the faces.")
+    require(fits, "the triangulation does not fit the faces.")
     corner_rows[triangulation] = triangles
-    _require(corner_rows.min() >= 0, "the triangulation misses a corner.")
+    require(corner_rows.min() >= 0, "the triangulation misses a corner.")
     return corner_rows, face_starts, triangulation
 
 
@@ -219,18 +229,18 @@ def _finish_source(geometry: Geometry, table: Tables) -> None:
     vertices, of_corners = _integers(table, "edges"), _integers(table, "corner_edges")
     if not len(vertices):
         sound = geometry.face_starts is None and non_degenerate(corners.reshape(-1, 3)).all()
-        _require(sound, "a face is neither a proper triangle nor a loop of edges.")
+        require(sound, "a face is neither a proper triangle nor a loop of edges.")
     else:
         following = geometry.following_corners()
         sound = in_range(vertices, geometry.vertex_count) and non_degenerate(vertices).all()
         fits = len(of_corners) == len(corners) and in_range(of_corners, len(vertices))
-        _require(sound and fits, "an edge is out of range.")
+        require(sound and fits, "an edge is out of range.")
         a, b = kernels.gather(vertices, of_corners).T
         joins = ((a == corners) & (b == following)) | ((b == corners) & (a == following))
-        _require(joins.all(), "a corner's edge does not lead to the next corner.")
+        require(joins.all(), "a corner's edge does not lead to the next corner.")
         geometry.edges = Edges(vertices, of_corners)
     counts = {"POINT": geometry.vertex_count, "EDGE": len(vertices), "FACE": geometry.face_count}
     for name, attribute in geometry.attributes.items():
         expected = counts.get(attribute.domain, len(corners))
-        _require(len(attribute.stored) == expected, f"{name} has the wrong length.")
-        _require(attribute.domain != "EDGE" or bool(expected), f"{name} has no edges to be on.")
+        require(len(attribute.stored) == expected, f"{name} has the wrong length.")
+        require(attribute.domain != "EDGE" or bool(expected), f"{name} has no edges to be on.")

@@ -1,12 +1,24 @@
 """One of a cache's meshes, as a scene uses it. All geometry of a proxy is loaded through here."""
 
+import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from ..common.arrays import Array
-from ..lod.graph import Graph
-from ..model.geometry import Geometry
+from ..lod.clipping import clip, remainder
+from ..lod.erasures import Erasure, erased_points, erased_triangles, touch_surface
+from ..lod.graph import SOURCE, Graph
+from ..lod.seams import Seam
+from ..model.geometry import Attribute, Geometry
+from ..model.join import join
+from .assembly import LEVEL
+from .extraction import Extract, extract
 from .reader import Cache
+
+_MOST_COUNTED = 48  # groups that are read to see how much of each is left; finer ones count whole
+_CLIPPED_COST = 3  # the triangles that are allowed for a simplified one that a box's side crosses
 
 
 class Size(NamedTuple):
@@ -16,25 +28,181 @@ class Size(NamedTuple):
 
 @dataclass(eq=False)
 class PagedMesh:
-    """A mesh's levels of detail and their geometry. Any thread may use it."""
+    """A mesh's levels of detail and their geometry, less what is erased. Any thread may use it."""
 
     cache: Cache
     number: int
+    erasures: tuple[Erasure, ...] = ()
 
-    @property
+    @functools.cached_property
     def graph(self) -> Graph:
-        return self.cache.graphs[self.number]
+        """The cache's groups and runs, so the same cuts, in which what is erased costs nothing."""
+        if not self.erasures:
+            return self._stored
+        groups, runs, (erased, spared) = (
+            self._stored.groups.copy(),
+            self._stored.runs.copy(),
+            self._fates,
+        )
+        of_points = self._stored.points() > 0
+        crossed = np.flatnonzero(~erased & ~spared)
+        for group in crossed[np.argsort(groups["level"][crossed], kind="stable")][-_MOST_COUNTED:]:
+            if of_points[group]:
+                groups["vertices"][group] = self._points_left(group)
+            else:
+                runs["triangles"][runs["group"] == group] = self._triangles_left(group)
+        runs["triangles"][erased[runs["group"]]] = 0
+        graph = self._stored._replace(groups=groups, runs=runs)
+        groups["vertices"][np.where(of_points, erased, graph.triangles() == 0)] = 0
+        for measure in ("error", "loss"):
+            groups[measure][erased & ~graph.roots()] = 0
+        return graph
 
     def full_size(self) -> Size:
-        """Count what full detail would load."""
+        """Count what full detail would load. Along a box's sides, it may count a little more."""
         info, graph = self.cache.meshes[self.number], self.graph
-        points = int(graph.points().sum()) or (0 if info.triangles else info.vertices)
+        has_levels = info.triangles or self._stored.points().any()
+        points = int(graph.points().sum()) if has_levels else info.vertices
         return Size(graph.triangle_count(graph.everything()), points)
 
     def load(self, cut: Array, with_levels: bool = False) -> Geometry:
         """Load a cut. `with_levels` adds assembly.LEVEL."""
-        return self.cache.load(self.number, cut, with_levels)
+        if not self.erasures:
+            return self.cache.load(self.number, cut, with_levels)
+        if cut.all():
+            geometry = self.extract().geometry
+            geometry.attributes[LEVEL] = _level_zero(geometry)
+        else:
+            runs = self._unerased(self._stored.drawn(cut))
+            geometry = self._trimmed(self.cache.load(self.number, cut, True, runs), runs)
+        if not with_levels:
+            del geometry.attributes[LEVEL]
+        return geometry
 
     def load_runs(self, runs: Array, gaps: Array | None = None) -> Geometry:
-        """Load the part of a cut that the runs in this mask draw, given its `point_gaps`."""
-        return self.cache.load_runs(self.number, runs, gaps)
+        """Load the part of a cut that the runs in this mask draw, given its `point_gaps`.
+
+        The runs of `seam_groups` must all be in one part.
+        """
+        if not self.erasures:
+            return self.cache.load_runs(self.number, runs, gaps)
+        runs = self._unerased(runs)
+        geometry = self._trimmed(self.cache.load_runs(self.number, runs, gaps, True), runs)
+        del geometry.attributes[LEVEL]
+        return geometry
+
+    def extract(self) -> Extract:
+        """Load the full detail, along with the numbers that its vertices have in the source."""
+        info, read = (
+            self.cache.meshes[self.number],
+            functools.partial(self.cache.table, self.number),
+        )
+        with self.cache.drawn(self.number, self._unerased(self._originals)) as drawn:
+            return extract(info, drawn, read, self.erasures)
+
+    def erasing(self, erasure: Erasure) -> "PagedMesh":
+        return PagedMesh(self.cache, self.number, (*self.erasures, erasure))
+
+    def is_empty(self) -> bool:
+        """Tell whether the erasures leave nothing at full detail. It reads as little as it can."""
+        _, spared = self._fates
+        leaves = np.unique(self._stored.runs["group"][self._unerased(self._originals)])
+        if spared[leaves].any():
+            return False
+        column = self.cache.meshes[self.number].carried[0]
+        for group in leaves.tolist():
+            patch = self.cache.patch(self.number, group)
+            positions, originals = patch.positions(column), patch.triangles[: len(patch.numbers)]
+            if not (
+                erased_triangles(self.erasures, positions, originals)
+                if len(patch.triangles)
+                else erased_points(self.erasures, positions)
+            ).all():
+                return False
+        return not (self.cache.meshes[self.number].tables and self._loose_part().vertex_count)
+
+    @functools.cached_property
+    def seam_groups(self) -> Array:
+        """A mask of the groups of triangles that reach the border of a separated part."""
+        mask = np.zeros(len(self._stored.groups), bool)
+        for box in self.seam.surroundings if self.seam else ():
+            mask |= ~box.sort_spheres(self._stored.groups)[1]
+        return mask & ~self._fates[0] & (self._stored.triangles() > 0)
+
+    @functools.cached_property
+    def seam(self) -> Seam | None:
+        """The border of the separated parts, if they have one."""
+        groups, reached = self._stored.groups.copy(), np.zeros(len(self._stored.groups), bool)
+        groups["radius"] *= 1.1  # for the margin round a box, which is not known yet
+        for erasure in self.erasures:
+            reached |= erasure.has_seam and ~erasure.sort_spheres(groups)[1]
+        runs = self._unerased(self._originals & reached[self._stored.runs["group"]])
+        if not (runs := runs & (self._stored.runs["triangles"] > 0)).any():
+            return None
+        seam = Seam.of(self.cache.load_runs(self.number, runs, None, True), self.erasures)
+        return seam if len(seam.edges) else None
+
+    @property
+    def _stored(self) -> Graph:
+        return self.cache.graphs[self.number]
+
+    @property
+    def _originals(self) -> Array:
+        mask: Array = self._stored.runs["source"] == SOURCE
+        return mask
+
+    @functools.cached_property
+    def _fates(self) -> tuple[Array, Array]:
+        """Masks of the groups that are surely erased, and of those that are surely spared."""
+        groups = self._stored.groups
+        erased, spared = np.zeros(len(groups), bool), np.ones(len(groups), bool)
+        for erasure in self.erasures:
+            by_this, from_this = erasure.sort_spheres(groups)
+            erased, spared = erased | by_this, spared & from_this
+        return erased, spared
+
+    def _unerased(self, runs: Array) -> Array:
+        mask: Array = runs & ~self._fates[0][self._stored.runs["group"]]
+        return mask
+
+    def _trimmed(self, geometry: Geometry, runs: Array) -> Geometry:
+        """Apply the erasures to what these runs draw."""
+        is_source = geometry.attributes[LEVEL].stored.ravel() == 0
+        outlines = self.seam.outlines if self.seam else self.erasures
+        clipped = clip(geometry, is_source, self.erasures, outlines)
+        sources = self._stored.runs["source"][runs & self.seam_groups[self._stored.runs["group"]]]
+        if not self.seam or (sources == SOURCE).all():
+            kept = clipped.fragments.take(~clipped.is_erased)
+            return remainder(geometry, clipped.whole, kept, self.erasures)
+        error = float(self._stored.groups["error"][sources[sources != SOURCE]].max())
+        kept, band = self.seam.close(clipped, is_source, error)
+        return join([remainder(geometry, clipped.whole, kept, self.erasures), band])
+
+    def _loose_part(self) -> Geometry:
+        info, read = (
+            self.cache.meshes[self.number],
+            functools.partial(self.cache.table, self.number),
+        )
+        with self.cache.drawn(self.number, np.zeros(len(self._stored.runs), bool)) as drawn:
+            return extract(info, drawn, read, self.erasures).geometry
+
+    def _points_left(self, group: int) -> int:
+        patch = self.cache.patch(self.number, group)
+        positions = patch.positions(self.cache.meshes[self.number].carried[0])
+        return int(np.count_nonzero(~erased_points(self.erasures, positions)))
+
+    def _triangles_left(self, group: int) -> Array:
+        """Count what is left of each of a group's runs."""
+        patch = self.cache.patch(self.number, group)
+        positions = patch.positions(self.cache.meshes[self.number].carried[0])
+        costs = (~erased_triangles(self.erasures, positions, patch.triangles)).astype(int)
+        simplified = slice(len(patch.numbers), None)
+        for erasure in self.erasures:
+            crossed = touch_surface(erasure.outcodes(positions)[patch.triangles[simplified]])
+            costs[simplified][crossed] = _CLIPPED_COST
+        sizes = self._stored.runs["triangles"][self._stored.runs["group"] == group]
+        return np.bincount(np.repeat(np.arange(len(sizes)), sizes), costs, len(sizes))
+
+
+def _level_zero(geometry: Geometry) -> Attribute:
+    return Attribute("INT", "FACE", np.zeros((geometry.face_count, 1), np.int32))

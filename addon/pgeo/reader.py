@@ -4,14 +4,14 @@ import functools
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import pairwise
+from itertools import compress, pairwise
 from pathlib import Path
 from typing import BinaryIO, Self
 
 import numpy as np
 
 from ..common import files
-from ..common.arrays import Array, start_offsets
+from ..common.arrays import Array, in_range, start_offsets
 from ..common.errors import UserError, errors_name_file
 from ..common.named_files import NamedFiles
 from ..common.records import Record
@@ -34,7 +34,7 @@ from .layout import (
     check_length,
     read_front,
 )
-from .meshes import Table, parse_meshes
+from .meshes import CHUNK_ROWS, Table, parse_meshes
 from .page_cache import recent_pages
 from .tables import Tables
 from .validate import check_tables
@@ -180,21 +180,34 @@ class Cache:
         layers = [Layer(name) for name in self._layers] or [Layer("")]
         return Scene(nodes, layers, units_per_metre=self._units_per_metre), meshes
 
-    def load(self, mesh: int, cut: Array | None = None, with_levels: bool = False) -> Geometry:
-        """One mesh at a cut; by default the source itself. `with_levels` adds assembly.LEVEL."""
+    def load(
+        self,
+        mesh: int,
+        cut: Array | None = None,
+        with_levels: bool = False,
+        runs: Array | None = None,
+    ) -> Geometry:
+        """Load one mesh at a cut; by default the source itself. `with_levels` adds assembly.LEVEL.
+
+        `runs` narrows down those that are drawn by a cut of less than full detail.
+        """
         info, graph = self.meshes[mesh], self.graphs[mesh]
         cut = graph.everything() if cut is None else cut
-        with self._drawn(mesh, graph.drawn(cut)) as drawn:
+        with self.drawn(mesh, graph.drawn(cut) if runs is None else runs) as drawn:
             table = functools.partial(self.table, mesh)
             return assembly.assemble(info, graph, cut, drawn, table, with_levels)
 
-    def load_runs(self, mesh: int, runs: Array, gaps: Array | None = None) -> Geometry:
+    def load_runs(
+        self, mesh: int, runs: Array, gaps: Array | None = None, with_levels: bool = False
+    ) -> Geometry:
         """A part of a cut: what the runs in this mask draw. `gaps` are the cut's `point_gaps`."""
-        with self._drawn(mesh, runs) as drawn:
-            return assembly.assemble_runs(self.meshes[mesh], self.graphs[mesh], drawn, gaps)
+        with self.drawn(mesh, runs) as drawn:
+            return assembly.assemble_runs(
+                self.meshes[mesh], self.graphs[mesh], drawn, gaps, with_levels
+            )
 
     @contextmanager
-    def _drawn(self, mesh: int, runs: Array) -> Iterator[assembly.Drawn]:
+    def drawn(self, mesh: int, runs: Array) -> Iterator[assembly.Drawn]:
         """What the runs in this mask draw. An error in assembling that names the mesh."""
         graph = self.graphs[mesh]
         groups = np.flatnonzero(np.bincount(graph.runs["group"][runs]))
@@ -202,7 +215,7 @@ class Cache:
         with errors_name_file(self.path):
             surface, points = (self._joined(mesh, groups[o], runs) for o in (~of_points, of_points))
             try:
-                yield assembly.Drawn(surface, points, groups[of_points])
+                yield assembly.Drawn(surface, points, groups[of_points], runs)
             except assembly.Inconsistent as error:
                 raise UserError(f"mesh {self.meshes[mesh].name!r} is damaged: {error}") from None
 
@@ -245,17 +258,23 @@ class Cache:
             patches.check(info, patch)
         return patch
 
-    def table(self, mesh: int, name: str) -> Array:
-        """A table's uint8 rows; none if the mesh does not have it."""
+    def table(self, mesh: int, name: str, numbers: Array | None = None) -> Array:
+        """Read a table's uint8 rows, or those with these numbers. An absent table has none."""
         info = self.meshes[mesh]
         width = info.table_widths[name]
         table = info.tables.get(name, Table(0, 0))
-        whole, end = np.empty((table.rows, width), np.uint8), 0
-        for number, rows in table.pieces():
+        pieces = list(table.pieces())
+        if numbers is not None:
+            assembly.require(in_range(numbers, table.rows), f"{name} has the wrong length.")
+            is_needed = np.bincount(numbers // CHUNK_ROWS, minlength=len(pieces)) > 0
+            pieces = list(compress(pieces, is_needed))
+            numbers = numbers - CHUNK_ROWS * np.cumsum(~is_needed)[numbers // CHUNK_ROWS]
+        whole, end = np.empty((sum(rows for _, rows in pieces), width), np.uint8), 0
+        for number, rows in pieces:
             with self._chunk(number) as chunk:
                 whole[end : end + rows] = chunks.decode_rows(chunk, rows, width)
             end += rows
-        return whole
+        return whole if numbers is None else whole[numbers]
 
     def read_chunks(self, numbers: Array) -> bytes:
         """Many, end to end, past the page cache. An error does not say which page is at fault."""

@@ -37,6 +37,8 @@ class CacheLink(bpy.types.PropertyGroup):
     transform: StringProperty(description="The matrix that was applied to it since, as JSON")
     flipped: BoolProperty(description="Its faces were turned over, as applying a mirror does")
     shading: StringProperty(description="SMOOTH or FLAT, if all of it was shaded so")
+    erasures: StringProperty(description="The boxes that were erased from it, as JSON")
+    part: StringProperty(description="Identifies the erasure by which it was separated")
     proxy_triangles: IntProperty(description="The proxy's share of the budget")
     proxy_vertices: IntProperty(description="At least its share of the point budget")
     file: PointerProperty(type=bpy.types.CacheFile, description="Lists it as an external file")

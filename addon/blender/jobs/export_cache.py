@@ -79,7 +79,7 @@ def open_scene(
 
 
 def _whole_digests(meshes: list[bpy.types.Mesh]) -> set[str]:
-    return {provenance.source_digest(mesh) for mesh in meshes if not provenance.is_reduced(mesh)}
+    return {provenance.source_digest(mesh) for mesh in meshes if not provenance.is_partial(mesh)}
 
 
 def check_nothing_is_lost(request: ExportRequest, exported: list[bpy.types.Mesh]) -> None:
@@ -89,7 +89,7 @@ def check_nothing_is_lost(request: ExportRequest, exported: list[bpy.types.Mesh]
     """
     if not (target := request.path).is_file():
         return
-    proxies = [m for m in bpy.data.meshes if m.users and is_cached(m) and provenance.is_reduced(m)]
+    proxies = [m for m in bpy.data.meshes if m.users and is_cached(m) and provenance.is_partial(m)]
     paths = links.locate_all(proxies).values()
     if any(same_file(path, target) for path in paths) or needs_cache(target):
         raise UserError(

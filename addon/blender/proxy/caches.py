@@ -1,5 +1,6 @@
 """The caches that are open. The sidebar uses this, so it imports nothing heavy."""
 
+import functools
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,7 +8,9 @@ from typing import TYPE_CHECKING
 from ...common.errors import UserError, errors_name_file
 
 if TYPE_CHECKING:
+    from ...lod.erasures import Erasure
     from ...pgeo import Cache
+    from ...pgeo.paged_mesh import PagedMesh
 
 Version = tuple[int, int]  # of a file: its size, and when it was modified
 
@@ -28,6 +31,8 @@ def open_cache(path: Path) -> "Cache":
             raise UserError(f"the cache is not in {path.parent}. Use Relink to find it.")
         cache = _open.get(path)
         if not cache or (cache.size, cache.modified) != version_of(path):
+            if cache:
+                paged_mesh.cache_clear()  # which would keep the old tables alive
             cache = _open[path] = Cache(path)
         return cache
 
@@ -37,9 +42,18 @@ def keep_open(cache: "Cache") -> None:
     _open[cache.path] = cache
 
 
+@functools.lru_cache(4096)
+def paged_mesh(cache: "Cache", number: int, erasures: "tuple[Erasure, ...]") -> "PagedMesh":
+    """Return the same object each time, since it remembers what the erasures leave."""
+    from ...pgeo.paged_mesh import PagedMesh
+
+    return PagedMesh(cache, number, erasures)
+
+
 def is_open(path: Path) -> bool:
     return path in _open
 
 
 def close_all() -> None:
     _open.clear()
+    paged_mesh.cache_clear()

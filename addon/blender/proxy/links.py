@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import cast
 
 import bpy
 import numpy as np
@@ -14,6 +15,7 @@ from ...common.errors import UserError
 from ...common.options import Normals
 from ...common.records import clean_text
 from ...lod import select
+from ...lod.erasures import Erasure
 from ...model.geometry import Attribute, Geometry
 from ...pgeo import Cache
 from ...pgeo.assembly import LEVEL
@@ -22,7 +24,7 @@ from ...pgeo.paged_mesh import PagedMesh
 from ...pipeline.cache_summary import points_in
 from ..data.cached_meshes import LEVEL_COLORS, triangle_count
 from ..data.saved_properties import link_of
-from . import caches, migration, provenance, slots, stamps
+from . import caches, erasures, migration, provenance, slots, stamps
 
 # From the source's own triangles to the coarsest; the cycle repeats after eight levels.
 _PALETTE = np.array(
@@ -71,7 +73,7 @@ def note_shown(mesh: bpy.types.Mesh, cut: Array, places: list[slots.Place]) -> N
 
 def detach(mesh: bpy.types.Mesh) -> None:
     """All that it keeps is where it came from, which decides what an export may replace."""
-    origin = link_of(mesh).digest, provenance.is_reduced(mesh)
+    origin = link_of(mesh).digest, provenance.is_partial(mesh)
     if LEVEL_COLORS in mesh.attributes:
         mesh.attributes.remove(mesh.attributes[LEVEL_COLORS])
         if mesh.color_attributes:
@@ -103,7 +105,22 @@ def switch_to_rebuilt(mesh: bpy.types.Mesh, cache: Cache, proxy: Array) -> None:
 
 def paged_mesh(mesh: bpy.types.Mesh, cache: Cache, number: int | None = None) -> PagedMesh:
     """Return what loads the mesh's geometry. `number` is for a cache that it is to switch to."""
-    return PagedMesh(cache, link_of(mesh).number if number is None else number)
+    boxes = tuple(Erasure(e.to_box, e.outside, e.has_seam) for e in erasures.entries_of(mesh))
+    return caches.paged_mesh(cache, link_of(mesh).number if number is None else number, boxes)
+
+
+def local_copy(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
+    """Copy a proxy. The copy of an override would be one too, so its reference is copied."""
+    source = mesh
+    while source.override_library:
+        source = cast(bpy.types.Mesh, source.override_library.reference)
+    copy = source.copy()
+    for index, material in enumerate(mesh.materials if source != mesh else ()):
+        copy.materials[index] = material
+    link = link_of(copy)
+    link.path, link.relative_path, link.original = str(locate(mesh)), "", None
+    copy.use_fake_user = False
+    return copy
 
 
 def digest(cache: Cache, number: int) -> str:

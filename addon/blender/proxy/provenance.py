@@ -26,9 +26,14 @@ def is_reduced(mesh: bpy.types.Mesh) -> bool:
     return migration.was_reduced(link)
 
 
+def is_partial(mesh: bpy.types.Mesh) -> bool:
+    """Tell whether its cache has anything that it lacks: detail, or what was erased."""
+    return is_reduced(mesh) or bool(source_digest(mesh) and link_of(mesh).erasures)
+
+
 def shown_reduced() -> set[str]:
     """The digests of all that this file shows, or has shown, at less than full detail."""
-    digests = {source_digest(mesh) for mesh in bpy.data.meshes if is_reduced(mesh)}
+    digests = {source_digest(mesh) for mesh in bpy.data.meshes if is_partial(mesh)}
     return digests.union(*(settings_of(scene).proxied.split() for scene in bpy.data.scenes))
 
 

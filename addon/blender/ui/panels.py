@@ -21,7 +21,7 @@ from ..proxy import caches
 from . import detail_operators as operators
 from .cache_operators import RebuildCache
 from .labels import Icon, draw_rows, draw_wrapped
-from .proxy_operators import Crop, MakeProxy
+from .proxy_operators import MakeProxy
 
 _LISTED = 8  # meshes that do not refine
 State = tuple[str, Icon]
@@ -129,7 +129,6 @@ class DetailPanel(Section):
         column = layout.column(align=True)
         column.prop(settings_of(context.scene), "cursor_radius")
         column.operator(operators.RefineAtCursor.bl_idname)
-        column.operator(Crop.bl_idname)
         shown = any(link_of(mesh).show_levels for mesh in bpy.data.meshes if is_cached(mesh))
         levels = layout.operator(operators.ShowLevels.bl_idname, icon="COLOR", depress=shown)
         levels.show = not shown

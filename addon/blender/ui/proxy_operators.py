@@ -1,21 +1,17 @@
-"""Make Proxy, which moves meshes into a cache, and Crop, which copies a part back out."""
+"""Make Proxy, which moves meshes into a cache."""
 
 from pathlib import Path
 from typing import cast
 
 import bpy
-from bpy.props import FloatVectorProperty, IntProperty, StringProperty
+from bpy.props import IntProperty, StringProperty
 from bpy_extras.io_utils import ExportHelper
-from mathutils import Matrix
 
 from ...common.errors import Report, UserError, counted
 from ...common.jobs import Job
 from ...common.options import ExportOptions
 from ...common.requests import ExportRequest
-from ...common.totals import geometry_in_words
-from ..data.cached_meshes import mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
-from ..detail.purposes import follower
 from . import preferences
 from .fields import CompressionFields, OverwriteFields
 from .job_operators import JobOperator
@@ -80,66 +76,9 @@ class MakeProxy(JobOperator, ExportHelper, CompressionFields, OverwriteFields):
         return int((self if given else settings_of(context.scene)).triangle_budget)
 
 
-class Crop(bpy.types.Operator):
-    """Make an editable, full-detail copy of the selection near the 3D cursor, or in a cube empty"""
-
-    bl_idname = "object.paged_geometry_crop"
-    bl_label = "Crop"
-    bl_options = {"REGISTER", "UNDO"}
-
-    center: FloatVectorProperty(name="Center", subtype="TRANSLATION", options={"SKIP_SAVE"})
-    size: FloatVectorProperty(name="Size", subtype="XYZ_LENGTH", min=0, options={"SKIP_SAVE"})
-    rotation: FloatVectorProperty(name="Rotation", subtype="EULER", options={"SKIP_SAVE"})
-
-    @classmethod
-    def poll(cls, context: bpy.types.Context) -> bool:
-        cls.poll_message_set("Only in Object Mode")
-        return bool(context.mode == "OBJECT")
-
-    def execute(self, context: bpy.types.Context) -> Status:
-        import numpy as np
-
-        from ..importer.full_import import select_only
-        from ..jobs.crop import crop_objects
-
-        follower.clear()
-        self._take_defaults(context)
-        box, report = Matrix.LocRotScale(self.center, self.rotation, self.size / 2), Report()
-        try:
-            made = crop_objects(context.selected_objects, np.array(box, float), report)
-        except UserError as error:
-            self.report({"ERROR"}, str(error))
-            return {"CANCELLED"}
-        for obj in made:
-            context.collection.objects.link(obj)
-        select_only(context, made)
-        triangles = sum(triangle_count(mesh_of(obj)) for obj in made)
-        points = sum(point_count(mesh_of(obj)) for obj in made)
-        self.report({"INFO"}, f"Copied {geometry_in_words(triangles, points)}")
-        for line in report.lines():
-            self.report({"WARNING"}, line)
-        return {"FINISHED"}
-
-    def _take_defaults(self, context: bpy.types.Context) -> None:
-        """The box of the active object if that is a cube empty, or else one round the 3D cursor."""
-        obj, scene = context.object, context.scene
-        if obj and obj.type == "EMPTY" and obj.empty_display_type == "CUBE":
-            center, turn, scale = obj.matrix_world.decompose()
-            size = [2 * obj.empty_display_size * abs(factor) for factor in scale[:]]
-            box = {"center": center, "size": size, "rotation": turn.to_euler()}
-        else:
-            box = {
-                "center": scene.cursor.location,
-                "size": [2 * settings_of(scene).cursor_radius] * 3,
-            }
-        for name, value in box.items():
-            if not self.properties.is_property_set(name):
-                setattr(self, name, value)
-
-
 def menu_entry(menu: bpy.types.Menu, context: bpy.types.Context) -> None:
     menu.layout.operator_context = "INVOKE_DEFAULT"
     menu.layout.operator(MakeProxy.bl_idname, text="Paged Geometry Proxy...")
 
 
-CLASSES = (MakeProxy, Crop)
+CLASSES = (MakeProxy,)

@@ -10,6 +10,7 @@ from meshopt_gltf.blender.data.user_preferences import ADDON
 from meshopt_gltf.blender.ui import (
     cache_operators,
     clip_operator,
+    edit_panel,
     import_operator,
     panels,
     preferences,
@@ -24,11 +25,16 @@ def test_the_sidebar_appears_with_the_first_cached_mesh(blender, request):
     assert f"{SOURCE_TRIANGLES:,} tris" in drawn(panels.MainPanel.draw)
     assert "Set Budget" not in drawn(panels.MainPanel.draw)
     assert "Set Budget" in drawn(panels.BudgetPanel.draw)
-    assert "Crop" in drawn(panels.DetailPanel.draw)
+    assert "Back to Proxy" in drawn(panels.DetailPanel.draw)
     assert "Require Caches" in drawn(panels.RenderPanel.draw)
     assert {f"{SOURCE_TRIANGLES:,} tris", "ring.pgeo"} <= set(drawn(panels.CachePanel.draw))
     bpy.context.view_layer.objects.active = None
     assert "The active object has no cache" in drawn(panels.CachePanel.draw)
+
+
+def test_the_sidebar_lists_the_erasures(proxy):
+    bpy.ops.object.paged_geometry_erase(center=(1, 0, 0), size=(1, 1, 1))
+    assert {"Crop", "Erased from Ring", "Inside 1"} <= set(drawn(edit_panel.EditPanel.draw))
 
 
 STATES = {

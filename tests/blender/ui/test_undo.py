@@ -21,6 +21,8 @@ STEPS = {
     "proxy": (operators.paged_geometry_proxy, {}),
     "levels": (operators.paged_geometry_levels, {}),
     "relink": (operators.paged_geometry_relink, {"filepath": "copy.pgeo"}),
+    "erase": (operators.paged_geometry_erase, {"center": (1, 0, 0), "size": (1, 1, 4)}),
+    "separate": (operators.paged_geometry_separate, {"center": (1, 0, 0), "size": (1, 1, 4)}),
     "make local": (operators.paged_geometry_make_local, {}),
 }
 

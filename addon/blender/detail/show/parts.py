@@ -14,7 +14,6 @@ import numpy as np
 
 from ....common.arrays import Array
 from ....common.errors import Report, UserError
-from ....lod.graph import Graph
 from ....model.geometry import Geometry
 from ....pgeo.paged_mesh import PagedMesh
 from ... import compat
@@ -43,7 +42,7 @@ class Parts:
 
     def show(self, plan: Plan, report: Report) -> Steps[None]:
         self.failures.clear()
-        wanted = {mesh: _parts(mesh.graph, cut) for mesh, cut in plan.cuts.items()}
+        wanted = {mesh: _parts(mesh.paged, cut) for mesh, cut in plan.cuts.items()}
         looks = {mesh: _by_look(mesh.objects) for mesh in wanted}
         yield from self._drop_all_but({k: v for each in looks.values() for k, v in each.items()})
         for mesh, parts in wanted.items():
@@ -143,13 +142,17 @@ def _by_look(objects: list[bpy.types.Object]) -> Looks:
     return found
 
 
-def _parts(graph: Graph, cut: Array) -> list[Part]:
-    """A small cut is one part, because Blender outlines each."""
+def _parts(mesh: PagedMesh, cut: Array) -> list[Part]:
+    """Divide a cut into parts. A small one is a single part, because Blender outlines each."""
+    graph = mesh.graph
     runs, groups = np.flatnonzero(graph.drawn(cut)), graph.runs["group"]
+    runs = runs[graph.groups["vertices"][groups[runs]] > 0]  # the others are erased
     size = graph.triangle_count(cut) + graph.points()[cut].sum()
     is_small = size <= _GROUPS_IN_A_PART * _GROUP_TRIANGLES
     together = len(graph.groups) + 1 if is_small else _GROUPS_IN_A_PART
-    starts = np.flatnonzero(np.diff(groups[runs] // together)) + 1
+    owners = np.where(mesh.seam_groups[groups] & (not is_small), -1, groups // together)
+    runs = runs[np.argsort(owners[runs], kind="stable")]
+    starts = np.flatnonzero(np.diff(owners[runs])) + 1
     gaps = graph.point_gaps(cut).astype(np.float32)[groups]
     return [Part(own.tobytes(), gaps[own].tobytes()) for own in np.split(runs, starts) if len(own)]
 

@@ -5,7 +5,6 @@ sidebar's buttons give it a substitute too, which lasts until undo drops it.
 """
 
 from collections.abc import Iterable
-from typing import cast
 
 import bpy
 
@@ -184,16 +183,8 @@ def _was_reworked(substitute: bpy.types.Mesh) -> bool:
 
 
 def _copy(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
-    """Make a local copy. That of an override would be one too, so its reference is copied."""
-    source = mesh
-    while source.override_library:
-        source = cast(bpy.types.Mesh, source.override_library.reference)
-    copy = source.copy()
-    for index, material in enumerate(mesh.materials if source != mesh else ()):
-        copy.materials[index] = material
-    link = link_of(copy)
-    link.path, link.relative_path, link.original = str(links.locate(mesh)), "", mesh
-    copy.use_fake_user = False
+    copy = links.local_copy(mesh)
+    link_of(copy).original = mesh
     return copy
 
 
