@@ -30,11 +30,11 @@ demo: setup
 ruins: $(VENV)/ready
 	@$(RUN) tools/make_ruins.py build/ruins.glb $(ARGS)
 
-test: setup
+test: setup $(NODE_TOOLS)
 	$(RUN) -m pytest -q $(ARGS)
 
 # Blender chooses its numpy, but the command line gets the newest. That needs BLENDER=5.3's Python.
-test-numpy: setup $(NEWEST_NUMPY)/ready
+test-numpy: setup $(NODE_TOOLS) $(NEWEST_NUMPY)/ready
 	PYTHONPATH=$(CURDIR)/$(NEWEST_NUMPY) $(RUN) -m pytest -q -m "not blender" --ignore tests/release $(ARGS)
 
 # The tests that reach the C++, with its assertions and the sanitizers on. It needs Linux and g++.
@@ -65,7 +65,6 @@ wheel: $(VENV)/ready
 	$(RUN) -m pip wheel -qq --no-deps -w dist .
 	@ls dist/*.whl
 
-# These two also need Node.js.
 bench: setup $(NODE_TOOLS)
 	$(RUN) tools/bench.py $(ARGS)
 

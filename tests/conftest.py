@@ -1,9 +1,11 @@
 import os
 import sys
+from contextlib import closing
 
 import pytest
 
 from support import reported, ring
+from viewer import Viewer
 
 
 def pytest_addoption(parser):
@@ -81,6 +83,13 @@ def source(tmp_path):
 def path(blender, tmp_path):
     """Where to export an empty Blender's cache."""
     return tmp_path / "scene.pgeo"
+
+
+@pytest.fixture(scope="session")
+def viewer():
+    """three.js and the Khronos validator, which `make test` installs."""
+    with closing(Viewer()) as started:
+        yield started
 
 
 def pytest_sessionfinish(session, exitstatus):

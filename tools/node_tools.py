@@ -1,4 +1,4 @@
-"""Run the reference tools in tools/node. `make assets` and `make bench` install them."""
+"""Run the reference tools in tools/node, which the Makefile installs."""
 
 import subprocess
 from pathlib import Path

@@ -61,6 +61,8 @@ jobs:
         env:
           BLENDER: ${{ matrix.blender }}
         run: python -m pip install -r "tools/requirements-$BLENDER.txt" -e .
+      - run: npm install --no-package-lock --ignore-scripts
+        working-directory: tools/node
       - name: Test, which includes building this system's zip and installing it
         run: python -m pytest -q -ra
       - run: python tools/demo.py

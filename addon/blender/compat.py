@@ -15,6 +15,7 @@ NORMALS_AS_ATTRIBUTE = VERSION >= (4, 5)
 FREESTYLE_AS_ATTRIBUTE = VERSION >= (5, 0)
 CYCLES_RELOADS_IMAGES = VERSION >= (5, 3)  # that are repacked while it keeps persistent data
 STOCK_READS_MESHOPT = VERSION >= (5, 2)
+SAVES_IMAGE_COPIES = VERSION >= (4, 5)
 GAUSSIAN_SPLATS = VERSION >= (5, 3)
 
 # The material extensions that the stock importer builds only from some version on.

@@ -3,10 +3,11 @@
 import time
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import get_args
 
 from ..common.errors import Report, counted
 from ..common.jobs import run_to_end
-from ..common.options import PACK_BITS, PackOptions
+from ..common.options import PACK_BITS, USUAL_BITS, PackOptions, TextureFormat
 from ..common.requests import PackRequest
 from ..formats import WRITERS
 from ..pipeline.pack import pack_file
@@ -19,6 +20,10 @@ _SWITCHES = {
     "--requantize": "apply the bits to what was packed already, too",
     "--drop-unused-uvs": "leave out the UV maps that no texture reads",
 }
+
+
+def _default_bits(name: str) -> str:
+    return f"{USUAL_BITS[name]}, and more where needed" if name in USUAL_BITS else "%(default)s"
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,8 +44,22 @@ def add_arguments(parser: ArgumentParser) -> None:
             type=int,
             default=getattr(PackOptions, name),
             metavar="N",
-            help=f"{bits[0]} to {bits[-1]}; default %(default)s",
+            help=f"{bits[0]} to {bits[-1]}; default {_default_bits(name)}",
         )
+    parser.add_argument(
+        "--texture-size",
+        type=flags.whole_number,
+        default=0,
+        metavar="N",
+        help="scale down images whose longer side has more than N pixels",
+    )
+    parser.add_argument(
+        "--texture-format",
+        type=str.lower,
+        choices=[name.lower() for name in get_args(TextureFormat)],
+        default="keep",
+        help="encode all images in this format; default %(default)s",
+    )
     for flag, text in _SWITCHES.items():
         parser.add_argument(flag, action="store_true", help=text)
     parser.add_argument("--copyright", default="", metavar="TEXT", help="default: the input's")
@@ -55,6 +74,8 @@ def run(arguments: Namespace) -> int:
         unused_uvs=not arguments.drop_unused_uvs,
         triangle_budget=arguments.triangle_budget,
         copyright=arguments.copyright,
+        texture_size=arguments.texture_size,
+        texture_format=arguments.texture_format.upper(),
         **{name: getattr(arguments, name) for name in PACK_BITS},
     )
     reading = flags.tolerance(arguments)

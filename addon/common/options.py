@@ -14,6 +14,9 @@ COARSEST = -1  # as a triangle budget: the least there is, with no warning
 
 Normals = Literal["AUTOMATIC", "EDITABLE", "FAST", "IGNORE"]
 Instancing = Literal["AUTOMATIC", "OBJECTS", "GEOMETRY_NODES"]
+Animation = Literal["CLIPS", "SCENE", "NONE"]
+MovingGeometry = Literal["BAKE", "BAKE_OR_FREEZE", "FREEZE"]
+TextureFormat = Literal["KEEP", "WEBP", "JPEG"]
 Lighting = Literal["SPEC", "COMPAT", "RAW"]  # as Blender's own importer calls them
 
 
@@ -37,6 +40,7 @@ class ReadOptions:
     threads: int = field(default=0, compare=False)  # that decode; 0 is one for each processor
     # Where a model may read files from, besides the places that `NamedFiles` always allows.
     allowed_folders: tuple[Path, ...] = field(default=(), compare=False)
+    tangents: bool = field(default=False, compare=False)  # Blender computes its own
 
 
 @dataclass(frozen=True)
@@ -83,6 +87,8 @@ class ExportOptions:
     collection: str = ""
     apply_modifiers: bool = True
     custom_properties: bool = False  # the user's own; the extras of an import always go out
+    animation: Animation = "CLIPS"
+    moving_geometry: MovingGeometry = "BAKE"
 
 
 PACK_BITS = {
@@ -93,6 +99,8 @@ PACK_BITS = {
     "rotation_bits": range(4, 17),
     "translation_bits": range(4, 24),
 }
+# For these, 0 bits are automatic: this many, and more wherever the error would show.
+USUAL_BITS = {"position_bits": 14, "rotation_bits": 12, "translation_bits": 16}
 
 
 @dataclass(frozen=True)
@@ -102,19 +110,21 @@ class PackOptions:
     khr: bool = False  # KHR_meshopt_compression, and not EXT
     lossless: bool = False
     keep_precision: bool = True  # what was packed keeps its own, whatever the bits
-    position_bits: int = 14
+    position_bits: int = 0
     normal_bits: int = 8
     uv_bits: int = 12
     color_bits: int = 8
-    rotation_bits: int = 12  # of keys and instances
-    translation_bits: int = 16  # of keys and instances, and of their scales
+    rotation_bits: int = 0  # of keys and instances
+    translation_bits: int = 0  # of keys and instances, and of their scales
     unused_uvs: bool = True
     triangle_budget: int = 0  # 0 is full detail
     copyright: str = ""  # empty keeps the source's
+    texture_size: int = 0  # the longest side that an image may have; 0 is any
+    texture_format: TextureFormat = "KEEP"
 
     def __post_init__(self) -> None:
         for name, allowed in PACK_BITS.items():
-            if (bits := getattr(self, name)) not in allowed:
+            if (bits := getattr(self, name)) not in allowed and (bits or name not in USUAL_BITS):
                 subject = name.replace("_", " ").capitalize().replace("Uv", "UV")
                 raise UserError(f"{subject} must be {allowed[0]} to {allowed[-1]}, not {bits}.")
 

@@ -12,6 +12,8 @@ from ..native import kernels
 POSITION = "position"
 NORMAL = ".normal"
 PROXY_NORMAL = ".proxy_normal"  # stands in for sharp edges, which a simplified mesh cannot keep
+TANGENT = ".tangent"  # of the kind NORMAL
+TANGENT_SIGN = ".tangent_sign"  # of the bitangent
 PACKED_NORMAL = "custom_normal"  # the custom normals as Blender stores them
 MATERIAL = "material_index"
 FLAT = "sharp_face"
@@ -163,6 +165,8 @@ class Geometry:
     morphs: list[Attribute] = field(default_factory=list)  # offsets from POSITION
     influences: Influences | None = None
     active: dict[str, str] = field(default_factory=dict)  # role -> the attribute that has it
+    # Each morph's offsets from NORMAL, if an export has measured them. Only a writer reads these.
+    morph_normals: list[Attribute] = field(default_factory=list)
 
     @property
     def vertex_count(self) -> int:
@@ -211,6 +215,10 @@ class Geometry:
         if NORMAL in attributes:
             turn = np.linalg.inv(linear).T
             attributes[NORMAL] = attributes[NORMAL].transformed(turn / np.abs(turn).max())
+        if TANGENT in attributes:
+            attributes[TANGENT] = attributes[TANGENT].transformed(linear / np.abs(linear).max())
+            handedness = Mapping.scaling(1, float(np.sign(np.linalg.det(linear))))
+            attributes[TANGENT_SIGN] = attributes[TANGENT_SIGN].mapped(handedness)
         if np.linalg.det(linear) < 0:
             corners = corners.reshape(-1, 3)[:, ::-1].ravel()
         morphs = [morph.transformed(linear) for morph in self.morphs]

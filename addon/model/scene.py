@@ -15,6 +15,7 @@ from .geometry import Geometry
 from .transform import IDENTITY, Transform, Vector
 
 TRANSFORM_PATHS = Transform._fields
+TINT_CHANNELS = ("rgb", "r", "g", "b", "a", "gray", "mean")  # gray is the luminance
 
 
 class ImageLoss(NamedTuple):
@@ -53,6 +54,15 @@ class Original:
     """Stands for a file's material, of which meshes may each need a copy of their own."""
 
 
+class TintFactor(NamedTuple):
+    """An attribute that multiplies a material's base colour or its alpha."""
+
+    attribute: str  # empty for a mesh's default colours
+    channel: str  # one of TINT_CHANNELS
+    is_alpha: bool
+    strength: float = 1  # at 0 the factor is 1
+
+
 @dataclass(eq=False)
 class Material:
     name: str
@@ -63,6 +73,11 @@ class Material:
     # An empty one is a mesh's default.
     attributes: dict[str, str] = field(default_factory=dict)
     original: Original | None = None
+    tint: tuple[TintFactor, ...] | None = None  # if that is known better than by `colored`
+    thickness_scale: float = 1  # by which its volume is thicker than the original's
+    # If it has UDIM images: the material for each tile, by its number, and the UV map that chooses.
+    tiles: dict[int, "Material"] = field(default_factory=dict)
+    tiled_by: str = ""
 
     @property
     def reads_uvs(self) -> bool:
@@ -150,6 +165,7 @@ class Light:
     intensity: float  # candela, or lux if directional
     cone: tuple[float, float]  # a spot's inner and outer half-angles
     extras: object = None
+    range: float | None = None  # beyond which it gives no light
 
 
 @dataclass(eq=False)
@@ -216,6 +232,7 @@ class Node:
     bone: Bone | None = None
     is_armature: bool = False
     deformed_by: "Node | None" = None
+    bind: Array | None = None  # from its mesh to that armature, if not as the nodes lie at rest
     parent_inverse: Array | None = None  # a matrix between the parent and `transform`
     visibility: Visibility | None = None  # its own, or the nearest above it
 
@@ -243,6 +260,7 @@ class Track(NamedTuple):
     interpolation: str  # STEP, LINEAR or CUBICSPLINE
     tangents: Array | None = None  # (keys, in and out, width), per second
     added: Array | None = None  # a mask of the keys that are there only for Blender's sake
+    is_sampled: bool = False  # its keys are frames, of which a writer keeps those that it needs
 
 
 # A thing, and glTF's name for a property of it. In a material, that is a path with slashes.

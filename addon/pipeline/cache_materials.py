@@ -15,8 +15,8 @@ from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceFile
 from ..formats.gltf.images import checked_image, image_bytes, image_name
 from ..formats.gltf.material_document import read_materials, write_materials
-from ..formats.gltf.materials import textures_of
-from ..model.scene import Image, Material, Mesh, Scene, Slot, Texture
+from ..formats.gltf.materials import COLOR_TEXTURES, textures_of
+from ..model.scene import TINT_CHANNELS, Image, Material, Mesh, Scene, Slot, Texture, TintFactor
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion, relative
 from ..pgeo.images import ImageFile
@@ -25,10 +25,6 @@ from .encoding.images import Original
 from .texture_budget import load_within
 
 # The textures that glTF defines as sRGB. All others hold data, such as normals.
-_COLOR_TEXTURES = {
-    *("baseColorTexture", "emissiveTexture", "sheenColorTexture", "specularColorTexture"),
-    *("diffuseTexture", "specularGlossinessTexture", "diffuseTransmissionColorTexture"),
-}
 # Gives each image file's sizes, in order.
 Scaler = Callable[[Iterable[Original]], Generator[list[ImageFile], None, None]]
 
@@ -42,12 +38,14 @@ def embed_materials(
     document, images = write_materials(list(writer.materials), textures)
     for material, record in zip(writer.materials, document["materials"], strict=True):
         record["attributes"] = material.attributes
+        if material.tint:
+            record["tint"] = [factor._asdict() for factor in material.tint]
     companions = []
     colors = {
         textures[reference["index"]].image
         for material in writer.materials
         for role, reference in textures_of(material.definition)
-        if role in _COLOR_TEXTURES
+        if role in COLOR_TEXTURES
     }
 
     def original(image: Image, record: Json) -> Original:
@@ -86,12 +84,12 @@ def embedded_materials(
     definitions, textures = read_materials(root, lambda number, _: images[number])
     if len(definitions) != len(cache.materials):
         raise UserError(f"it defines {len(definitions)} of its {len(cache.materials)} materials.")
-    names = map(_attribute_names, root.children("materials", "material"))
+    records = root.children("materials", "material")
     return {
-        material: replace(material, definition=definition, attributes=attributes)
-        for material, definition, attributes in zip(
-            cache.materials, definitions, names, strict=True
+        material: replace(
+            material, definition=definition, attributes=_attribute_names(record), tint=_tint(record)
         )
+        for material, definition, record in zip(cache.materials, definitions, records, strict=True)
     }, textures
 
 
@@ -108,6 +106,19 @@ def scene_with_materials(cache: Cache, report: Report) -> tuple[Scene, list[Mesh
     for mesh in meshes if defined else ():
         mesh.slots = tuple(Slot(slot.material and defined[slot.material]) for slot in mesh.slots)
     return scene, meshes
+
+
+def _tint(material: Record) -> tuple[TintFactor, ...] | None:
+    factors = (
+        TintFactor(
+            r.text("attribute"),
+            r.choice("channel", TINT_CHANNELS),
+            r.flag("is_alpha"),
+            r.number("strength", 1),
+        )
+        for r in material.children("tint", "tint factor")
+    )
+    return tuple(factors) or None
 
 
 def _attribute_names(material: Record) -> dict[str, str]:

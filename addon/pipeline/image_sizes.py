@@ -34,7 +34,7 @@ def sizes_of(file: bytes, is_color: bool = False) -> list[ImageFile]:
     try:
         kind = media_type(file[:16])
         plain = ktx2.to_png(file) if kind == "image/ktx2" else file
-        with _opened(plain) as image:
+        with opened(plain) as image:
             sizes = [ImageFile(file, *image.size)]
             is_deep = kind == "image/png" and file[_PNG_BIT_DEPTH] == 16
             fits = SMALLEST_SIDE < max(image.size) <= limits.IMAGE_SIDE
@@ -53,11 +53,12 @@ def sizes_of(file: bytes, is_color: bool = False) -> list[ImageFile]:
 
 def pixels_of(file: bytes) -> Array:
     """(height, width, 4) bytes, top row first, of any size but a KTX2 original."""
-    with _opened(file) as image:
+    with opened(file) as image:
         return np.asarray(image.convert("RGBA"))
 
 
-def _opened(file: bytes) -> Image.Image:
+def opened(file: bytes) -> Image.Image:
+    """Open a PNG, JPEG or WebP file of any size."""
     return _DECODERS[media_type(file[:16]) or "image/png"](io.BytesIO(file))
 
 
@@ -78,7 +79,7 @@ def _smaller_sizes(
         bands = halves
         size = _encoded(Image.merge("".join(bands), list(bands.values())), subsampling, label)
         is_lossy = media_type(size.data[:16]) == "image/jpeg"
-        stored = _bands_of(_opened(size.data)) if is_lossy else bands
+        stored = _bands_of(opened(size.data)) if is_lossy else bands
         yield size._replace(loss=meter.loss_of(bands, stored))
 
 

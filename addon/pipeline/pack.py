@@ -1,5 +1,6 @@
 """Write a model file, a cache or a scene as a packed model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ..common.errors import Report, UserError, errors_name_file
@@ -25,7 +26,8 @@ def pack_file(request: PackRequest, report: Report) -> Job[Written]:
             cache = Cache(source).trusting(allowed=request.reading.allowed_folders)
             scene, levels = _read_cache(cache, report)
         else:
-            scene, levels = format_of(source).read(source, request.reading, report), {}
+            reading = replace(request.reading, tangents=True)
+            scene, levels = format_of(source).read(source, reading, report), {}
         try:
             return (yield from pack_scene(scene, target, request.packing, levels, report))
         except OSError as error:
@@ -44,6 +46,10 @@ def pack_scene(
 ) -> Job[Written]:
     """`levels` are those of the meshes that come from a cache."""
     scene.copyright = options.copyright or scene.copyright
+    if options.texture_size or options.texture_format != "KEEP":
+        from .texture_encoding import reencode_textures  # which loads Pillow
+
+        reencode_textures(scene, options)
     start = 0.8 if options.triangle_budget else 0
     if options.triangle_budget:
         yield from as_stage(

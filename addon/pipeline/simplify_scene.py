@@ -103,7 +103,7 @@ def _numbered(geometry: Geometry) -> Geometry:
         return geometry
     numbers = Attribute("INT", "POINT", np.arange(geometry.vertex_count, dtype=np.int32)[:, None])
     attributes = geometry.attributes | {_SOURCE_VERTEX: numbers}
-    return replace(geometry, attributes=attributes, morphs=[], influences=None)
+    return replace(geometry, attributes=attributes, morphs=[], morph_normals=[], influences=None)
 
 
 def _deformable(

@@ -64,6 +64,25 @@ class Packed:
     def node(self, name):
         return next(node for node in self.doc["nodes"] if node.get("name") == name)
 
+    def pointers(self, clip=0):
+        """The times and the values of each property's track, by its JSON pointer."""
+        animation, found = self.doc["animations"][clip], {}
+        for channel in animation["channels"]:
+            for extension in channel["target"].get("extensions", {}).values():
+                sampler = animation["samplers"][channel["sampler"]]
+                times = self.values(sampler["input"]).ravel()
+                found[extension["pointer"]] = times, self.values(sampler["output"])
+        return found
+
+    def moved(self):
+        """The names of the nodes that each clip moves, by its name."""
+        return {
+            clip["name"]: {
+                self.doc["nodes"][c["target"]["node"]].get("name") for c in clip["channels"]
+            }
+            for clip in self.doc.get("animations", ())
+        }
+
     def keys(self, name, path, clip=0):
         """The times, the values and the interpolation of a node's track."""
         animation, target = self.doc["animations"][clip], self.doc["nodes"].index(self.node(name))

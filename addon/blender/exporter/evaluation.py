@@ -1,8 +1,8 @@
 """Have Blender evaluate the objects to export, and collect what they instance."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Container, Iterator
+from contextlib import ExitStack, contextmanager
 
 import bpy
 import numpy as np
@@ -12,6 +12,7 @@ from ...common.arrays import Array
 from ...common.options import ExportOptions
 from ...model.scene import Instances, Mesh, Node
 from ...model.transform import decompose, is_sheared
+from .. import compat
 from ..data.cached_meshes import mesh_of
 from ..data.geometry_nodes import POINTS
 from ..data.scratch_scenes import scratch_depsgraph
@@ -55,6 +56,39 @@ def _enabled_in_viewports(objects: list[bpy.types.Object]) -> Iterator[None]:
             obj.hide_viewport = True
 
 
+@contextmanager
+def enabled_despite_keys(objects: list[bpy.types.Object]) -> Iterator[None]:
+    """Mute what would disable the objects in viewports again, as Blender evaluates them."""
+    animations = [data for obj in objects if (data := obj.animation_data)]
+    holders = [h for data in animations for t in data.nla_tracks for h in t.strips] + animations
+    actions = {holder.action for holder in holders} - {None}
+    curves = [c for a in actions for c in compat.curves_of(a)] + [
+        c for d in animations for c in d.drivers
+    ]
+    with ExitStack() as undo:
+        for curve in curves:
+            if curve.data_path == "hide_viewport" and not curve.mute:
+                curve.mute = True
+                undo.callback(setattr, curve, "mute", False)
+        yield
+
+
+def shown_instances(
+    depsgraph: bpy.types.Depsgraph, owners: Container[bpy.types.Object], options: ExportOptions
+) -> Iterator[tuple[bpy.types.Object, bpy.types.DepsgraphObjectInstance]]:
+    """Yield all that the owners draw but their own meshes. A curve's mesh counts as an instance."""
+    for instance in depsgraph.object_instances:
+        obj = instance.object
+        owner = instance.parent.original if instance.is_instance else obj.original
+        if owner not in owners or obj.type in _DRAW_NOTHING:
+            continue
+        if owner.type == "MESH":
+            if instance.is_instance and (options.apply_modifiers or owner.instance_type != "NONE"):
+                yield owner, instance
+        elif instance.is_instance or obj.type in ("MESH", "POINTCLOUD", "CURVES"):
+            yield owner, instance
+
+
 def instanced(
     depsgraph: bpy.types.Depsgraph,
     owners: set[bpy.types.Object],
@@ -62,24 +96,15 @@ def instanced(
     read_other: Callable[[bpy.types.Object], Mesh | None],
     options: ExportOptions,
 ) -> dict[tuple[bpy.types.Object, Mesh], list[Matrix]]:
-    """The world matrices of each mesh that each owner instances. A curve's mesh counts as one."""
+    """Return the world matrices of each mesh that each owner instances."""
     matrices = defaultdict(list)
-    for instance in depsgraph.object_instances:
+    for owner, instance in shown_instances(depsgraph, owners, options):
         obj = instance.object
-        owner = instance.parent.original if instance.is_instance else obj.original
-        if owner not in owners or (owner.type == "MESH" and not instance.is_instance):
-            continue
-        if owner.type == "MESH" and owner.instance_type == "NONE" and not options.apply_modifiers:
-            continue
         if is_plain(obj.original):  # its points are its mesh's loose vertices over again
             is_new = obj.type == "MESH" and obj.original != owner
             mesh = read_mesh(obj, mesh_of(obj.original)) if is_new else None
-        elif obj.type == "MESH":
-            mesh = read_mesh(obj, mesh_of(obj))
-        elif obj.type == "POINTCLOUD" or (instance.is_instance and obj.type not in _DRAW_NOTHING):
-            mesh = read_other(obj)
         else:
-            continue
+            mesh = read_mesh(obj, mesh_of(obj)) if obj.type == "MESH" else read_other(obj)
         if mesh:
             matrices[owner, mesh].append(instance.matrix_world.copy())
     return matrices

@@ -7,7 +7,7 @@ import weakref
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -27,6 +27,8 @@ from ..data.custom_properties import extras_of
 from ..data.gltf.material_digests import Digests, image_path
 from ..data.gltf.material_origins import unedited_source
 from ..data.scratch_scenes import scratch_scene
+from .material_copies import MaterialCopies, tiled_nodes
+from .shader_graph import nodes_in, tint_of, uv_map_of
 
 _DEFAULT = "Meshopt glTF default"  # on a stub, the layer that a node without a name reads
 _MAX_UV_MAPS = 8
@@ -58,9 +60,29 @@ def define_materials(
     The exporter switches the window's scene, so what was evaluated before is no longer valid.
     """
     reused = _Unedited(textures)
-    _define_anew({s: m for s, m in materials.items() if not reused.define(s, m)}, textures, report)
+    edited = {s: material for s, material in materials.items() if not reused.define(s, material)}
+    with closing(MaterialCopies()) as copies, tempfile.TemporaryDirectory() as folder:
+        translated: dict[bpy.types.Material, Material] = {}
+        for source, material in edited.items():
+            translated |= _by_tile(source, material, copies, Path(folder)) or {source: material}
+        _define_anew(translated, textures, report)
+        for path in copies.missing_files:
+            report.note("Missing textures", path.name)
     for source, material in materials.items():
-        material.definition["extras"] = extras_of(source, custom_properties)
+        for defined in (material, *material.tiles.values()):
+            defined.definition["extras"] = extras_of(source, custom_properties)
+
+
+def _by_tile(
+    source: bpy.types.Material, material: Material, copies: MaterialCopies, folder: Path
+) -> dict[bpy.types.Material, Material]:
+    """Return a copy for each UDIM tile that the material has. It stands for the first itself."""
+    if not (nodes := tiled_nodes(source)):
+        return {}
+    first, *others = sorted({tile.number for node in nodes for tile in node.image.tiles})
+    material.tiles = {first: material} | {n: Material(f"{material.name} {n}") for n in others}
+    material.tiled_by = uv_map_of(nodes[0])
+    return {copies.for_tile(source, n, folder): tile for n, tile in material.tiles.items()}
 
 
 class _Unedited:
@@ -74,7 +96,7 @@ class _Unedited:
     def define(self, source: bpy.types.Material, material: Material) -> bool:
         if not (given := unedited_source(source, self._digests)):
             return False
-        for node in _nodes(source.node_tree):
+        for node in nodes_in(source.node_tree):
             self._add_image(getattr(node, "image", None))
         if not self._images.keys() >= set(checksums := given["checksums"]):
             return False
@@ -129,7 +151,7 @@ def _define_anew(
 def _plain(source: bpy.types.Material) -> Json:
     values = {"Base Color": source.diffuse_color, "Metallic": source.metallic}
     values["Roughness"] = source.roughness
-    shaders = (node for node in _nodes(source.node_tree) if node.type == "BSDF_PRINCIPLED")
+    shaders = (node for node in nodes_in(source.node_tree) if node.type == "BSDF_PRINCIPLED")
     if shader := next(shaders, None):
         values = {name: shader.inputs[name].default_value for name in values}  # type: ignore[attr-defined]
     color, metallic, roughness = values.values()
@@ -160,23 +182,19 @@ def _define_by_stock(
         material.definition = copied(definitions[primitive["material"]])
         for _, info in textures_of(material.definition):
             info["index"] += len(textures)
-        uv_maps, colors = layers[source]
+        uv_maps = layers[source].uv_maps
         material.attributes = {set_name("UVMap", n): name for n, name in enumerate(uv_maps)}
-        material.colored = bool(colors) and "COLOR_0" in primitive["attributes"]
-        if material.colored:
+        material.tint = tint_of(source)
+        colors = [factor.attribute for factor in material.tint if factor.channel == "rgb"]
+        material.colored = bool(colors)
+        if colors:
             material.attributes["Color"] = colors[0]
     textures += added
 
 
-def _nodes(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
-    for node in tree.nodes if tree else ():
-        yield node
-        yield from _nodes(getattr(node, "node_tree", None))
-
-
 def _layers_read(source: bpy.types.Material) -> _Layers:
     uv_maps, colors = {"": None}, dict[str, None]()
-    for node in _nodes(source.node_tree):
+    for node in nodes_in(source.node_tree):
         if not any(socket.is_linked for socket in node.outputs):
             continue
         if isinstance(node, bpy.types.ShaderNodeUVMap):

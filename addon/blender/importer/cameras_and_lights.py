@@ -60,6 +60,9 @@ def new_light(light: Light, lighting: Lighting, bindings: list[Binding]) -> bpy.
         outer = ((light, "outerConeAngle"), light.cone[1:])
         formulas["spot_size"] = Formula((outer,), lambda rows: 2 * rows)
         formulas["spot_blend"] = Formula((inner, outer), _blend)
+    if light.range:
+        data.use_custom_distance = True
+        formulas["cutoff_distance"] = Formula((((light, "range"), (light.range,)),))
     bindings += _bound(data, formulas)
     set_extras(data, light.extras)
     if lighting != "SPEC":

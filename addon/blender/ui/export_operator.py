@@ -11,7 +11,7 @@ from bpy_extras.io_utils import ExportHelper
 
 from ...common.errors import Report, counted
 from ...common.jobs import Job
-from ...common.options import PACK_BITS, PackOptions
+from ...common.options import PACK_BITS, USUAL_BITS, PackOptions
 from ...common.requests import ModelExportRequest
 from ...formats import WRITERS
 from .fields import ScopeFields
@@ -22,8 +22,11 @@ from .status import Status
 
 def _bits(name: str, label: str, description: str) -> object:
     allowed, default = PACK_BITS[name], getattr(PackOptions, name)
+    least = 0 if name in USUAL_BITS else allowed[0]
+    if name in USUAL_BITS:
+        description += f". 0 takes {USUAL_BITS[name]}, and more wherever the error would show"
     return IntProperty(
-        name=label, description=description, default=default, min=allowed[0], max=allowed[-1]
+        name=label, description=description, default=default, min=least, max=allowed[-1]
     )
 
 
@@ -51,6 +54,54 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
         name="Custom Properties",
         description="Write your own custom properties as extras, which anyone with the file can "
         "read. The extras that a model was imported with are always written",
+    )
+    animation: EnumProperty(
+        name="Animation",
+        description="How actions become clips",
+        items=(
+            ("CLIPS", "Clips", "A clip for each action, joined with those that it depends on", 0),
+            (
+                "SCENE",
+                "Whole Scene",
+                "One clip of all that plays on the timeline, and one for each other action",
+                1,
+            ),
+            ("NONE", "Current Frame", "No clips", 2),
+        ),
+    )
+    moving_geometry: EnumProperty(
+        name="Moving Geometry",
+        description="What to do where modifiers, simulations or instancers change over time",
+        items=(
+            (
+                "BAKE",
+                "Bake",
+                "Bake it to morph targets and keys, and refuse what cannot be baked",
+                0,
+            ),
+            (
+                "BAKE_OR_FREEZE",
+                "Bake or Freeze",
+                "Write what cannot be baked as it is at the current frame",
+                1,
+            ),
+            ("FREEZE", "Freeze", "Bake nothing. Objects, bones and shape keys still move", 2),
+        ),
+    )
+    texture_size: IntProperty(
+        name="Max Size",
+        description="Scale down images whose longer side has more pixels than this. 0 keeps all",
+        subtype="PIXEL",
+        min=0,
+    )
+    texture_format: EnumProperty(
+        name="Format",
+        description="How images are encoded",
+        items=(
+            ("KEEP", "Keep", "Each image stays in its own format", 0),
+            ("WEBP", "WebP", "The smallest. The viewer must have EXT_texture_webp", 1),
+            ("JPEG", "JPEG", "For every viewer. Images whose alpha is used become PNG", 2),
+        ),
     )
     extension: EnumProperty(
         name="Extension",
@@ -85,7 +136,7 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
     position_bits: _bits(
         "position_bits",
         "Position Bits",
-        "Bits for each coordinate. 14 is 16,384 steps across the scene",
+        "Bits for each coordinate, across the scene",
     )
     normal_bits: _bits(
         "normal_bits", "Normal", "Bits for normals. Raise it for smooth, shiny surfaces"
@@ -127,10 +178,15 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
             "unused_uvs",
             "triangle_budget",
             "copyright",
+            "texture_size",
+            "texture_format",
             *PACK_BITS,
         )
         packing = PackOptions(self.extension == "KHR", **{n: getattr(self, n) for n in named})
-        scope = replace(self.export_options(), custom_properties=self.custom_properties)
+        reading = {
+            n: getattr(self, n) for n in ("custom_properties", "animation", "moving_geometry")
+        }
+        scope = replace(self.export_options(), **reading)
         return ModelExportRequest(path, scope, packing)
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
@@ -152,6 +208,12 @@ class ExportGltf(JobOperator, ExportHelper, ScopeFields):
         layout.prop(self, "custom_properties")
         layout.prop(self, "triangle_budget")
         layout.prop(self, "copyright")
+        if body := folded(layout, "Animation"):
+            body.prop(self, "animation")
+            body.prop(self, "moving_geometry")
+        if body := folded(layout, "Textures"):
+            body.prop(self, "texture_size")
+            body.prop(self, "texture_format")
         if body := folded(layout, "Compression"):
             for name in ("extension", "unused_uvs", "lossless"):
                 body.prop(self, name)

@@ -14,6 +14,10 @@ EXTENSIONS = {
         *("pbrSpecularGlossiness", "sheen", "specular", "transmission", "unlit", "volume"),
     )
 }
+COLOR_TEXTURES = {  # whose images are in sRGB
+    *("baseColorTexture", "emissiveTexture", "sheenColorTexture", "specularColorTexture"),
+    *("diffuseTexture", "specularGlossinessTexture", "diffuseTransmissionColorTexture"),
+}
 TRANSFORM = "KHR_texture_transform"
 Bakes = tuple[tuple[int, UvTransform], ...]  # by UV set
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common import limits
 from ...common.errors import Report
+from ...common.options import ReadOptions
 from ...common.records import Record, clean_text
 from ...model.geometry import FLAT, MATERIAL, NORMAL, Attribute, Geometry
 from ...model.join import join
@@ -14,6 +15,7 @@ from ...model.names import Namespace
 from ...model.scene import Grid, Mesh, Packing, Slot
 from . import axes
 from .binary.accessors import Accessor, Accessors
+from .custom_attributes import holds_integers, original_name
 from .extensions import draco, splats
 from .materials import Materials
 from .primitives import POINTS, SET, STRIPS, TRIANGLES, Primitive, read_primitive
@@ -34,7 +36,7 @@ class MeshReader:
     accessors: Accessors
     materials: Materials
     variant_count: int
-    unpack: bool
+    options: ReadOptions
     by_gltfpack: bool
     restarts: bool
     report: Report
@@ -66,6 +68,11 @@ class MeshReader:
             packing=self._packing(primitives),
             is_splats=all(primitive.splats for primitive in primitives),
         )
+        for primitive in (primitive for primitive in primitives if primitive.tangent):
+            if not self.options.tangents:
+                self._skip("TANGENT", "tangents")
+            if not (self.options.tangents and _has_usable_tangents(primitive)):
+                primitive.tangent = None
         if targets:
             mesh.morph_names, mesh.extras = _morph_names(mesh.extras, targets)
             mesh.morph_weights = (record.numbers("weights", None, ()) + (0.0,) * targets)[:targets]
@@ -74,6 +81,7 @@ class MeshReader:
     def _packing(self, primitives: list[Primitive]) -> Packing:
         found = [("POSITION", p.position) for p in primitives]
         found += [("NORMAL", p.normal) for p in primitives if p.normal]
+        found += [("TANGENT", p.tangent) for p in primitives if p.tangent]
         found += [(n, a) for p in primitives for n, group in p.sets.items() for a in group.values()]
         found.sort(key=lambda each: each[1].dtype.itemsize)  # so that the widest is the one kept
         targets = (t for p in primitives for t in p.record.data.get("targets") or ())
@@ -97,11 +105,14 @@ class MeshReader:
         for name in attributes.data:
             if name == "NORMAL":
                 primitive.normal = at(attributes, name, ("VEC3",))
+            elif name == "TANGENT":
+                primitive.tangent = at(attributes, name)
             elif numbered := SET.fullmatch(name):
                 accessor = at(attributes, name, _SET_TYPES[numbered[1]])
                 primitive.sets.setdefault(numbered[1], {})[int(numbered[2])] = accessor
             elif name.startswith("_"):
-                primitive.custom[clean_text(name)] = at(attributes, name)
+                accessor = at(attributes, name)
+                primitive.custom[original_name(name, accessor)] = accessor
             elif mode == POINTS and name in splats.TYPES:
                 primitive.splats[name] = at(attributes, name, (splats.TYPES[name],))
             elif name != "POSITION":
@@ -135,7 +146,7 @@ class MeshReader:
                 extension.children("mappings", f"{extension.where}, mapping") if extension else ()
             )
         ]
-        uv_sets = primitive.sets.get("TEXCOORD", {}) if self.unpack else {}
+        uv_sets = primitive.sets.get("TEXCOORD", {}) if self.options.unpack else {}
         quantized = sorted(number for number, accessor in uv_sets.items() if accessor.is_integer)
         indices = [index for index in (default, *(i for i, _ in variants)) if index is not None]
         bakes = materials.bakes(indices, quantized)
@@ -167,9 +178,9 @@ class MeshReader:
         columns = 4 * len(names) + 3 * len(primitives[0].morphs)
         indices = sum(primitive.index_count for primitive in primitives)
         self.accessors.allowance.spend(indices + vertices * columns, record.where)
-        types: dict[str, tuple[str, bool]] = {}
+        types: dict[str, str] = {}
         for name, accessor in (item for p in primitives for item in p.custom.items()):
-            kind = (accessor.type, accessor.is_integer and accessor.unit == 1)
+            kind = "integers" if holds_integers(accessor) else accessor.type
             if types.setdefault(name, kind) != kind:
                 record.fail(f"its primitives give {name} different types.")
         return triangles
@@ -189,6 +200,12 @@ class MeshReader:
                 flat = np.ones((part.face_count, 1), bool)
                 part.attributes[FLAT] = Attribute("BOOLEAN", "FACE", flat)
         return join(parts)
+
+
+def _has_usable_tangents(primitive: Primitive) -> bool:
+    """Viewers ignore those that come without normals."""
+    shape = primitive.tangent and (primitive.tangent.type, primitive.tangent.length)
+    return bool(primitive.normal) and shape == ("VEC4", primitive.position.length)
 
 
 def _grid(primitives: list[Primitive]) -> Grid | None:

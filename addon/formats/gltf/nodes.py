@@ -11,6 +11,7 @@ from ...model.scene import Camera, Instances, Layer, Light, Mesh, Node, Scene, S
 from ...model.transform import IDENTITY, Transform, decompose, unit_quaternions
 from . import axes
 from .binary.accessors import Accessors
+from .custom_attributes import holds_integers, integers_in, original_name
 
 LIGHTS = "KHR_lights_punctual"
 INSTANCING = "EXT_mesh_gpu_instancing"
@@ -23,7 +24,7 @@ def read_nodes(
     records = root.children("nodes", "node")
     cameras = [_camera(record) for record in root.children("cameras", "camera")]
     listed = root.extension(LIGHTS)
-    lights = [_light(r, report) for r in (listed.children("lights", "light") if listed else ())]
+    lights = [_light(r) for r in (listed.children("lights", "light") if listed else ())]
     nodes = [Node(r.text("name"), None, _transform(r), (), r.data.get("extras")) for r in records]
     skins = [_skin(record, nodes, accessors) for record in root.children("skins", "skin")]
 
@@ -111,9 +112,7 @@ def _camera(record: Record) -> Camera:
     )
 
 
-def _light(record: Record, report: Report) -> Light:
-    if "range" in record:
-        report.skip("the range of lights")
+def _light(record: Record) -> Light:
     spot = record.child("spot")
     return Light(
         record.text("name"),
@@ -122,6 +121,7 @@ def _light(record: Record, report: Report) -> Light:
         record.number("intensity", 1),
         (spot.number("innerConeAngle", 0), spot.number("outerConeAngle", math.pi / 4)),
         record.data.get("extras"),
+        max(0, record.number("range", 0)) or None,
     )
 
 
@@ -146,10 +146,10 @@ def _instances(record: Record, accessors: Accessors, report: Report) -> Instance
     for name in record.data:
         if name in types or name.startswith("_"):
             accessor = accessors.at(record, name, types.get(name, custom))
-            is_id = accessor.type == "SCALAR" and accessor.is_integer and accessor.unit == 1
-            columns[clean_text(name)] = accessors.floats(accessor).astype(
-                np.int64 if is_id else float
-            )
+            rows = accessors.floats(accessor)
+            if holds_integers(accessor):
+                rows = integers_in(accessors.stored(accessor)).astype(np.int64)
+            columns[original_name(name, accessor)] = rows
         else:
             report.skip(f"instance attribute {clean_text(name)}")
     if not columns:

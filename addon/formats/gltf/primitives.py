@@ -9,10 +9,20 @@ import numpy as np
 from ...common.arrays import Array, all_finite, in_range, non_degenerate
 from ...common.errors import Report
 from ...common.records import Record
-from ...model.geometry import NORMAL, POSITION, Attribute, Geometry, Influences, Mapping
+from ...model.geometry import (
+    NORMAL,
+    POSITION,
+    TANGENT,
+    TANGENT_SIGN,
+    Attribute,
+    Geometry,
+    Influences,
+    Mapping,
+)
 from ...native import kernels
 from . import axes
 from .binary.accessors import SHAPES, Accessor, Accessors
+from .custom_attributes import holds_integers, integers_in
 from .extensions import splats
 from .uv_transforms import UvTransform
 
@@ -29,6 +39,7 @@ class Primitive:
     indices: Accessor | None
     position: Accessor
     normal: Accessor | None = None
+    tangent: Accessor | None = None
     sets: dict[str, dict[int, Accessor]] = field(default_factory=dict)  # by semantic, then number
     custom: dict[str, Accessor] = field(default_factory=dict)
     morphs: list[Accessor | None] = field(default_factory=list)
@@ -93,6 +104,10 @@ class _Reader:
         attributes = {POSITION: self._vectors("FLOAT_VECTOR", primitive.position, positions)}
         if primitive.normal:
             attributes[NORMAL] = self._vectors("NORMAL", primitive.normal)
+        if primitive.tangent:
+            rows = self._rows(primitive.tangent)
+            attributes[TANGENT] = Attribute("NORMAL", "POINT", rows[:, :3].copy(), axes.VECTOR)
+            attributes[TANGENT_SIGN] = Attribute("FLOAT", "POINT", np.sign(rows[:, 3:]))
         for number, accessor in sorted(primitive.sets.get("TEXCOORD", {}).items()):
             attributes[set_name("UVMap", number)] = self._uvs(number, accessor)
         for number, accessor in sorted(primitive.sets.get("COLOR", {}).items()):
@@ -184,8 +199,11 @@ class _Reader:
 
     def _custom(self, accessor: Accessor) -> Attribute:
         rows = self._rows(accessor)
-        if accessor.type == "SCALAR" and accessor.is_integer and accessor.unit == 1:
-            return Attribute("INT", "POINT", rows)
+        if holds_integers(accessor):
+            whole = integers_in(rows)
+            return Attribute(
+                "INT", "POINT", whole.astype(np.uint32) if whole.itemsize > 4 else whole
+            )
         if kind := _CUSTOM_KINDS.get(accessor.type):
             return Attribute(kind, "POINT", rows, Mapping.scaling(accessor.width, accessor.unit))
         side = SHAPES[accessor.type][0]

@@ -93,9 +93,7 @@ def read_container(
     animated = pointers.pointers_in(root)
     library = materials.Materials(root, len(textures), pointers.materials_with_moving_uvs(animated))
     restarts = RESTART in root.texts("extensionsUsed") + root.texts("extensionsRequired")
-    reader = MeshReader(
-        accessors, library, len(variants), options.unpack, by_gltfpack, restarts, report
-    )
+    reader = MeshReader(accessors, library, len(variants), options, by_gltfpack, restarts, report)
     meshes = [reader.read(record) for record in root.children("meshes", "mesh")]
 
     found = nodes.read_nodes(root, meshes, accessors, report)

@@ -34,12 +34,14 @@ def group_properties(names: list[str]) -> dict[str, tuple[str, ...]]:
 
 
 def attribute_of(name: str, rows: Array, domain: str, report: Report) -> Attribute:
-    """`rows` are float32, or integers of at most 16 bits."""
+    """`rows` are float32, or integers. Those that a float could round stay integers."""
     if not all_finite(rows):
         report.note("Set values that are not finite to zero in", name.lstrip("."))
         rows = np.where(np.isfinite(rows), rows, np.float32(0))
     if name == COLOR:
         return _colors(rows, domain)
+    if rows.dtype.kind != "f" and rows.itemsize > 2:
+        return Attribute("INT", domain, rows)
     kind = {NORMAL: "NORMAL", UV: "UV"}.get(name, "FLOAT")
     return Attribute(
         kind, domain, rows, None if kind == "FLOAT" else Mapping.scaling(rows.shape[1])

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.arrays import Array, in_range, non_degenerate, start_offsets
 from ...common.errors import Report, UserError
+from ...model.ear_clipping import ear_clipped
 from ...model.geometry import Attribute
 
 
@@ -65,18 +66,22 @@ class Faces:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int64), self.sizes.astype(np.int64))
 
     def triangulation(self, positions: Array) -> Array:
-        """Corner numbers. Each face is a fan from its most concave corner, as a quad must be."""
+        """Return corner numbers: a fan for each convex face, and clipped ears for the others."""
         sizes = self.sizes.astype(np.int64)
-        starts = start_offsets(sizes)
-        hubs = self._most_concave(positions, starts, sizes) - starts
+        starts, firsts = start_offsets(sizes), start_offsets(sizes - 2)
         face = np.repeat(np.arange(len(sizes)), sizes - 2)
-        step = np.arange(len(face)) - start_offsets(sizes - 2)[face]
-        around = np.column_stack([0 * step, step + 1, step + 2]) + hubs[face, None]
-        triangles: Array = (starts[face, None] + around % sizes[face, None]).astype(np.int32)
+        step = np.arange(len(face)) - firsts[face]
+        around = np.column_stack([0 * step, step + 1, step + 2])
+        concave = self._concave(positions, starts, sizes)
+        for size in np.unique(sizes[concave]).tolist():
+            faces = concave[sizes[concave] == size, None]
+            polygons = positions[self.corners[starts[faces] + np.arange(size)]]
+            around[firsts[faces] + np.arange(size - 2)] = ear_clipped(polygons)
+        triangles: Array = (starts[face, None] + around).astype(np.int32)
         return triangles
 
-    def _most_concave(self, positions: Array, starts: Array, sizes: Array) -> Array:
-        """A corner of each face: the first, if the face is convex."""
+    def _concave(self, positions: Array, starts: Array, sizes: Array) -> Array:
+        """Return the numbers of the faces that have a corner that turns the other way."""
         owners, ends = self.owners(), starts + sizes - 1
         points = positions[self.corners] - positions[self.corners[starts]][owners]
         following, before = np.roll(points, -1, axis=0), np.roll(points, 1, axis=0)
@@ -85,10 +90,7 @@ class Faces:
         turns = np.einsum(
             "ij,ij->i", np.cross(points - before, following - points), normals[owners]
         )
-        worst = np.flatnonzero((turns < 0) & (turns == np.minimum.reduceat(turns, starts)[owners]))
-        hubs = starts.copy()
-        hubs[owners[worst]] = worst
-        return hubs
+        return np.unique(owners[turns < 0])
 
 
 def checked_indices(indices: Array, vertex_count: int) -> Array:

@@ -67,7 +67,7 @@ def _read_table(body: Body, element: Element, offset: Array) -> _Table:
     for chunk in read_chunks(body, element):
         for name, properties in groups.items():
             stacked = np.column_stack([chunk.values[prop] for prop in properties])
-            if element.name == "edge":
+            if element.name == "edge" or (len(properties) == 1 and stacked.dtype.kind != "f"):
                 rows[name].append(stacked)
             else:
                 rows[name].append(_narrowed(stacked, offset if name == POSITION else None))

@@ -13,7 +13,7 @@ def convert_local_axes(scene: Scene) -> None:
     """Rewrite transforms and tracks: a bone's become its pose, relative to its rest."""
     spaces = {}
     for node in scene.nodes:
-        own, parents = _correction(node), _correction(node.parent) if node.parent else None
+        own, parents = correction_of(node), correction_of(node.parent) if node.parent else None
         if own is None and parents is None:
             continue
         before = np.eye(4) if parents is None else np.linalg.inv(parents)
@@ -32,7 +32,7 @@ def restore_local_axes(scene: Scene) -> None:
     """The reverse. What lies between a node and its parent is left in its `parent_inverse`."""
     spaces = {}
     for node in scene.nodes:
-        own, parents = _correction(node), _correction(node.parent) if node.parent else None
+        own, parents = correction_of(node), correction_of(node.parent) if node.parent else None
         if own is None and parents is None:
             continue
         before = np.eye(4) if parents is None else parents.copy()
@@ -60,7 +60,21 @@ def change_spaces(scene: Scene, spaces: dict[Node, tuple[Array, Array]]) -> None
                 clip.tracks[node, path] = _changed(track, *changes[node][path])
 
 
-def _correction(node: Node) -> Array | None:
+def keep_uneven_scales(scene: Scene) -> None:
+    """Leave Blender's axes to a bone that is scaled unevenly, unless its joint's lie along them."""
+    scales = [(node, np.array([node.transform.scale])) for node in scene.nodes if node.bone]
+    scales += [
+        (n, t.values) for c in scene.clips for (n, path), t in c.tracks.items() if path == "scale"
+    ]
+    for node, values in scales:
+        if node.bone and np.ptp(values, axis=1).max() > 2e-3 * np.abs(values).max():
+            turn = np.abs(node.bone.correction[:3, :3])
+            if turn.sum() > 3.001 * turn.max():
+                node.bone.correction = Y_UP_TO_Z_UP
+
+
+def correction_of(node: Node) -> Array | None:
+    """Return what takes the node's own axes in glTF to those in Blender, if they differ."""
     if node.bone:
         return node.bone.correction
     return Y_UP_TO_Z_UP if node.camera or node.light else None

@@ -25,7 +25,9 @@ def unrig(scene: Scene) -> None:
             bone = Bone(armature, np.eye(4), 1, np.eye(4))
             scene.nodes.append(Node(NEUTRAL_BONE, armature, scenes=armature.scenes, bone=bone))
             bones[armature, NEUTRAL_BONE] = scene.nodes[-1]
-        if node.parent is armature:
+        if node.bind is not None:
+            place = node.bind
+        elif node.parent is armature:
             place = node.local_matrix()
         else:
             place = np.linalg.pinv(world[armature]) @ world[node]

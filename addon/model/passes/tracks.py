@@ -6,7 +6,7 @@ import numpy as np
 
 from ...common.arrays import start_offsets
 from ..keys import constant
-from ..scene import Node, Scene, Track
+from ..scene import Clip, Node, Scene, Track
 from ..transform import unit_quaternions
 
 _WIDEST_STEP = np.radians(50)  # blending over this strays at most 0.15 degrees from a slerp
@@ -46,6 +46,16 @@ def without_added_keys(track: Track) -> Track:
         return track
     cosines = np.einsum("ij,ij->i", again.values, unit_quaternions(track.values))
     return own if np.abs(cosines).min() > 1 - 1e-7 else track
+
+
+def start_together(clips: list[Clip]) -> None:
+    """Delay all the clips alike, if any begins before time 0, which glTF does not have."""
+    start = min((clip.start for clip in clips if clip.tracks or clip.properties), default=0)
+    for clip in clips if start < 0 else ():
+        clip.tracks = {at: t._replace(times=t.times - start) for at, t in clip.tracks.items()}
+        clip.properties = {
+            at: t._replace(times=t.times - start) for at, t in clip.properties.items()
+        }
 
 
 def hold_unanimated(scene: Scene) -> None:

@@ -18,6 +18,8 @@ def convert_units(scene: Scene, geometries: dict[Mesh, Geometry], factor: float)
         node.transform = node.transform._replace(translation=moved)
         if node.parent_inverse is not None:
             node.parent_inverse = _converted(node.parent_inverse, factor)
+        if node.bind is not None:
+            node.bind = _converted(node.bind, factor)
         if instances := node.instances:
             node.instances = replace(instances, translation=instances.translation * factor)
         if bone := node.bone:
@@ -28,9 +30,10 @@ def convert_units(scene: Scene, geometries: dict[Mesh, Geometry], factor: float)
         camera.extent = (camera.extent[0] * factor, camera.extent[1] * factor)
     for light in {node.light for node in scene.nodes if node.light}:
         light.intensity *= 1 if light.kind == "directional" else factor**2
+        light.range = light.range and light.range * factor
     for clip in scene.clips:
         for (owner, name), track in clip.properties.items():
-            if isinstance(owner, Camera) and name != "yfov":
+            if name == "range" or (isinstance(owner, Camera) and name != "yfov"):
                 clip.properties[owner, name] = scaled(track, factor)
             elif isinstance(owner, Light) and name == "intensity" and owner.kind != "directional":
                 clip.properties[owner, name] = scaled(track, factor**2)

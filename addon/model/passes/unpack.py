@@ -48,7 +48,8 @@ def _with_thickness_scaled(material: Material, unit: float) -> Material:
         return material
     volume = volume | {"thicknessFactor": volume["thicknessFactor"] * unit}
     extensions = extensions | {"KHR_materials_volume": volume}
-    return replace(material, definition=material.definition | {"extensions": extensions})
+    definition = material.definition | {"extensions": extensions}
+    return replace(material, definition=definition, thickness_scale=material.thickness_scale * unit)
 
 
 def unpack(scene: Scene, by_gltfpack: bool) -> None:

@@ -11,7 +11,8 @@ import looking
 from glb import Glb
 from meshopt_gltf.blender import compat
 from meshopt_gltf.formats import gltf
-from support import ASSETS, TRIANGLE, one_mesh, reported, z_up
+from packing import Packed
+from support import ASSETS, TRIANGLE, one_mesh, z_up
 
 VISIBILITY, LIGHTS, SPLATS = "KHR_node_visibility", "KHR_lights_punctual", "KHR_gaussian_splatting"
 PBR, IMAGE = "/materials/0/pbrMetallicRoughness", ASSETS / "images/quadrants.png"
@@ -133,9 +134,9 @@ def test_pointers_drive_nodes_morphs_cameras_and_lights(load):
         "/cameras/0/perspective/yfov": [0.2, 1.8],
         f"{light}/intensity": [0, 2],
         f"{light}/spot/outerConeAngle": [0.4, 1.2],
-        f"{light}/range": [1, 2],
+        f"{light}/extras/flicker": [1, 2],
     }
-    assert f"animation of {light}/range" in load(animate(glb, tracks), lighting_mode="RAW")
+    assert f"animation of {light}/extras/flicker" in load(animate(glb, tracks), lighting_mode="RAW")
     looking.go_to(0.5)
     thing, eye, spot = (bpy.data.objects[name] for name in ("Thing", "Eye", "Spot"))
     np.testing.assert_allclose(thing.location, z_up([1, 2, 3]))
@@ -210,12 +211,11 @@ def test_splats_are_exported_as_they_came(load, tmp_path):
     assert extension["colorSpace"] == "lin_rec709_display"
 
 
-def test_an_export_names_the_animation_that_it_lacks(load, tmp_path, capfd):
+def test_animated_properties_go_back_out(load, tmp_path):
     tracks = {f"/nodes/0/extensions/{VISIBILITY}/visible": [0, 1], f"{PBR}/metallicFactor": [1, 0]}
     load(animate(painted(), tracks))
-    doc = Glb.read(exported(tmp_path)).doc
-    assert "Not exported: animation of anything but" in reported(capfd)
-    assert len(doc["meshes"]) == len(doc["materials"]) == 1
+    written = Packed(exported(tmp_path)).pointers()
+    assert {pointer: rows.ravel().tolist() for pointer, (_, rows) in written.items()} == tracks
 
 
 def test_credits_are_kept_and_exported(load, tmp_path):

@@ -157,7 +157,7 @@ def test_cameras_and_lights_point_the_right_way(load):
     )
     glb.node("Ahead", eye, translation=[0, 0, -2])
     glb.node("Plan", camera=flat)
-    assert "the range of lights" in load(glb)
+    load(glb)
 
     objects = bpy.data.objects
     for name in ("Eye", "Spot"):
@@ -168,6 +168,7 @@ def test_cameras_and_lights_point_the_right_way(load):
     camera, light = objects["Eye"].data, objects["Spot"].data
     assert (camera.angle_y, camera.clip_start, camera.clip_end) == pytest.approx((0.6, 0.2, 50))
     assert (objects["Plan"].data.type, objects["Plan"].data.ortho_scale) == ("ORTHO", 4)
+    assert (light.use_custom_distance, light.cutoff_distance) == (True, 4)
     assert (light.energy, light.spot_size, light.spot_blend) == pytest.approx(
         (4 * math.pi, 0.8, 0.75)
     )

@@ -115,6 +115,19 @@ def test_a_concave_quad_is_split_through_its_notch(read, first):
     ]
 
 
+def test_polygons_of_any_shape_keep_their_area(read, rounds):
+    for seed in range(rounds(20)):
+        rng = np.random.RandomState(seed)
+        heights = rng.randint(1, 6, rng.randint(2, 12))  # a comb, with corners in line
+        top = [(x + side, height) for x, height in enumerate(heights) for side in (0, 1)]
+        outline = np.array([(0, 0), *dict.fromkeys(top), (len(heights), 0)])[:: rng.choice((1, -1))]
+        points = np.insert(outline, rng.randint(3), 7, axis=1)
+        order = np.roll(range(len(points)), seed).tolist()
+        found = read(mesh(points=points.tolist(), faces=[order, order[::-1]]))
+        a, b, c = points[found.corners[found.triangulation]].transpose(1, 0, 2)
+        assert np.linalg.norm(np.cross(b - a, c - a), axis=1).sum() / 2 == 2 * heights.sum()
+
+
 @pytest.mark.parametrize("encoding", ENCODINGS)
 def test_meshlab_s_textures_go_to_their_faces(load, write, tmp_path, encoding):
     for name in ("quadrants.png", "quadrants.jpg"):

@@ -25,6 +25,8 @@ def prototype_of(obj: bpy.types.Object) -> bpy.types.Object | None:
     group = getattr(obj.modifiers[0], "node_group", None)
     if not (group and group.name.startswith(INSTANCER) and len(group.nodes) == _INSTANCER_NODES):
         return None
+    if mesh_of(obj).shape_keys:
+        return None
     kinds = {
         each.name: each.data_type for each in mesh_of(obj).attributes if each.domain == "POINT"
     }
@@ -43,7 +45,8 @@ def instances_on(points: bpy.types.Mesh) -> Instances:
             np.int64 if each.data_type == "INT" else np.float32
         )
         for each in points.attributes
-        if each.name.startswith("_") and each.domain == "POINT" and each.data_type != "STRING"
+        if each.domain == "POINT" and each.data_type != "STRING"
+        if each.name[:1] == "_" or (each.data_type == "INT" and each.name[:1] != ".")
     }
     return Instances(translation, unit_quaternions(rotation), scale, custom)
 
@@ -80,7 +83,7 @@ def _extras_shape(node: Node) -> tuple[tuple[str, int], ...] | None:
     extras = node.extras if isinstance(node.extras, dict) else {}
     rows = {name: value if isinstance(value, list) else [value] for name, value in extras.items()}
     fit = all(
-        name[:1] == "_"
+        (name[:1] == "_" or list(map(type, row)) == [int])
         and len(row) in (1, 2, 3, 4, 16)
         and all(type(v) in (int, float) for v in row)
         for name, row in rows.items()

@@ -1,12 +1,13 @@
-"""Bones, and where objects and bones are: by their own transforms, or as Blender evaluates them."""
+"""Bones, and where objects and bones are by their own transforms."""
+
+from typing import cast
 
 import bpy
 import numpy as np
 from mathutils import Quaternion
 
-from ....common.arrays import Array
 from ....model.scene import Bone, Node
-from ....model.transform import IDENTITY, Y_UP_TO_Z_UP, Transform, decompose
+from ....model.transform import IDENTITY, Y_UP_TO_Z_UP, Transform
 from ...data.gltf.origins import origin_of
 
 Posed = bpy.types.Object | bpy.types.PoseBone
@@ -41,7 +42,7 @@ def bone_nodes(obj: bpy.types.Object, armature: Node) -> dict[bpy.types.PoseBone
             size = posed.bone.length + np.abs(rest[:3, 3]).max()
             if misses[:3, :3].max() < _SAME_REST and misses[:3, 3].max() < 1e-5 * size:
                 rest, correction = np.array(given["rest"]), np.array(given["correction"])
-        node = nodes[posed] = Node(posed.name, armature, own_transform(posed))
+        node = nodes[posed] = Node(posed.name, armature, _shown_pose(posed))
         node.bone = Bone(armature, rest, posed.bone.length, correction)
     for posed, node in nodes.items():
         node.parent = nodes.get(posed.parent, armature)
@@ -56,55 +57,25 @@ def resting_pose(
     return Transform(*map(tuple, given["pose"])) if given else IDENTITY
 
 
-def is_driven(obj: bpy.types.Object) -> bool:
-    """Whether anything but its own transform and its parent's places it."""
-    deltas = obj.delta_location[:] + obj.delta_rotation_euler[:] + obj.delta_rotation_quaternion[1:]
-    return bool(
-        obj.constraints
-        or obj.rigid_body
-        or _drives(obj, ("location", "rotation_", "scale", "delta_"))
-        or (
-            obj.parent
-            and (
-                obj.parent_type not in ("OBJECT", "BONE", "ARMATURE") or obj.parent.type == "CURVE"
-            )
-        )
-        or any(deltas)
-        or obj.delta_scale[:] != IDENTITY.scale
-    )
+def is_at_rest(rig: bpy.types.Object) -> bool:
+    """Tell whether it is in Rest Position, in which Blender ignores its pose."""
+    return cast(bpy.types.Armature, rig.data).pose_position == "REST"
 
 
-def has_driven_bones(obj: bpy.types.Object) -> bool:
-    """Then any of them may be, since inverse kinematics moves a whole chain."""
-    return _drives(obj, ("pose.bones",)) or any(
-        posed.constraints
-        or not (posed.bone.use_inherit_rotation and posed.bone.use_local_location)
-        or posed.bone.inherit_scale != "FULL"
-        for posed in obj.pose.bones
-    )
+def _shown_pose(posed: bpy.types.PoseBone) -> Transform:
+    pose = IDENTITY if is_at_rest(posed.id_data) else own_transform(posed)  # type: ignore[arg-type]
+    return pose._replace(translation=IDENTITY.translation) if posed.bone.use_connect else pose
 
 
-def _drives(obj: bpy.types.Object, paths: tuple[str, ...]) -> bool:
-    drivers = obj.animation_data.drivers if obj.animation_data else ()
-    return any(curve.data_path.startswith(paths) for curve in drivers)
+def parent_bone(obj: bpy.types.Object) -> str:
+    has_bone = obj.parent_type == "BONE" and obj.parent and obj.parent.pose
+    return obj.parent_bone if has_bone and obj.parent_bone in obj.parent.pose.bones else ""
 
 
-def socket_matrix(obj: bpy.types.Object, bone: str = "") -> Array:
-    """What an evaluated object's children hang from, in the world: itself, or a bone's tail."""
-    matrix = np.array(obj.matrix_world, float)
-    if posed := obj.pose.bones.get(bone) if bone and obj.pose else None:
-        matrix = matrix @ np.array(posed.matrix, float)
-        matrix[:3, 3] += matrix[:3, 1] * posed.bone.length
-    return matrix
-
-
-def evaluated_pose(posed: bpy.types.PoseBone) -> Array:
-    """The pose that would put an evaluated bone where it is, with no constraints."""
-    matrix = posed.bone.matrix_local
-    if parent := posed.parent:
-        matrix = parent.matrix @ parent.bone.matrix_local.inverted_safe() @ matrix
-    return np.array(matrix.inverted_safe() @ posed.matrix, float)
-
-
-def transform_from(matrix: Array) -> Transform:
-    return Transform.of(*decompose(np.nan_to_num(matrix)))
+def armature_modifier(obj: bpy.types.Object) -> bpy.types.ArmatureModifier | None:
+    """Return the one that becomes the object's skin."""
+    for modifier in obj.modifiers if obj.type == "MESH" else ():
+        is_on = modifier.show_viewport or modifier.show_render
+        if isinstance(modifier, bpy.types.ArmatureModifier) and modifier.object and is_on:
+            return modifier
+    return None

@@ -1,9 +1,9 @@
 """Objects as nodes. All is read at once, so the result does not depend on the open file."""
 
 import functools
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import NamedTuple, cast
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import bpy
 import numpy as np
@@ -12,21 +12,31 @@ from ....common.arrays import Array
 from ....common.errors import Report, UserError
 from ....common.options import ExportOptions
 from ....formats import omit
-from ....model.passes.local_axes import restore_local_axes
-from ....model.scene import Layer, Mesh, Node, Scene, Visibility
-from ....model.transform import Y_UP_TO_Z_UP
+from ....model.passes.tracks import start_together
+from ....model.sampled_matrices import are_invertible
+from ....model.scene import Camera, Layer, Light, Mesh, Node, Scene, Visibility
 from ...data.cached_meshes import mesh_of
 from ...data.custom_properties import extras_of
 from ...data.gltf.origins import origin_of
 from ...data.gltf.variants import variant_names
-from ..evaluation import BECOME_MESHES, attach, evaluating, instanced
+from ..evaluation import BECOME_MESHES, Depsgraphs, enabled_despite_keys, evaluating
 from ..materials import define_materials
-from . import baking, clips, poses
+from . import poses
 from .cameras_and_lights import camera_of, light_of
+from .collection_instances import CollectionInstances
 from .instances import collapse_instances, instances_on, prototype_of
 from .meshes import MeshReader, Substitute, has_only_our_points
+from .motion.actions import Repertoires
+from .motion.animator import Animator
+from .motion.dependencies import Dependencies
+from .motion.instancers import InstanceReader
+from .motion.probes import world_matrix
+from .motion.stage import out_of_tweak_mode
+from .shape_keys import CannotBake
+from .tangents import add_tangents
 
-_EXPORTED = {"MESH", "EMPTY", "ARMATURE", "CAMERA", "LIGHT", "POINTCLOUD", *BECOME_MESHES}
+_GENERATE = {"POINTCLOUD", "CURVES", *BECOME_MESHES}  # what they show is among the instances
+_EXPORTED = {"MESH", "EMPTY", "ARMATURE", "LATTICE", "CAMERA", "LIGHT", *_GENERATE}
 
 
 class Model(NamedTuple):
@@ -41,293 +51,226 @@ def read_model(
     substitute: Substitute,
     report: Report,
 ) -> Model:
-    """A mesh brings its armature along."""
+    """Read the objects, with the armatures that deform them and the collections they instance."""
     if not objects:
         raise UserError("there is nothing to export.")
-    rigs = {obj: modifier for obj in objects if (modifier := _armature_modifier(obj))}
-    objects = sorted({*objects, *(m.object for m in rigs.values())}, key=lambda obj: obj.name_full)
-    reader = _Reader(context, options, substitute, report)
-    hidden = {obj for obj in objects if obj.hide_render and obj.hide_viewport}
-    with _switched_off(rigs, options), evaluating(context, objects) as depsgraphs:
-        scene = reader.read(depsgraphs(), {obj: modifier.object for obj, modifier in rigs.items()})
-    reader.hide(scene, hidden)
-    reader.add_clips(scene)
-    sources = reader.meshes.sources
+    with out_of_tweak_mode():
+        reader = _Reader(context, objects, options, substitute, report)
+        scene = reader.read()
+    materials, sources = reader.meshes.materials, reader.meshes.sources
     collapse_instances(
         scene, {m for m, data in sources.items() if origin_of(data).get("is_instanced")}
     )
-    _keep_uneven_scales(scene)
-    restore_local_axes(scene)
-    define_materials(reader.meshes.materials, scene.textures, report, options.custom_properties)
+    changing = reader.animator.define_animated_materials(scene.textures)
+    still = {source: material for source, material in materials.items() if source not in changing}
+    define_materials(still, scene.textures, report, options.custom_properties)
+    start_together(reader.animator.timeline)
+    scene.clips = [clip for clip in scene.clips if clip.tracks or clip.properties]
+    add_tangents(scene, reader.meshes.substituted)
     if any(slot.variants for mesh in scene.users() for slot in mesh.slots):
         scene.variants = variant_names()
-    own = context.scene
-    scene.layers = [
-        Layer("" if own.name == "Scene" else own.name, extras_of(own, options.custom_properties))
-    ]
-    origin = origin_of(own)
+    name, origin = context.scene.name, origin_of(context.scene)
+    extras = extras_of(context.scene, options.custom_properties)
+    scene.layers = [Layer("" if name == "Scene" else name, extras)]
     scene.copyright = origin.get("copyright", "")
     scene.asset_extras, scene.extras = origin.get("asset_extras"), origin.get("extras")
-    trees = (material.node_tree for material in reader.meshes.materials)
-    if any(tree and tree.animation_data and tree.animation_data.action for tree in trees):
-        omit("animation of anything but transforms and shape keys", report)
     return Model(scene, sources)
 
 
-def _armature_modifier(obj: bpy.types.Object) -> bpy.types.ArmatureModifier | None:
-    for modifier in obj.modifiers if obj.type == "MESH" else ():
-        if isinstance(modifier, bpy.types.ArmatureModifier) and modifier.object:
-            return modifier if modifier.show_viewport or modifier.show_render else None
-    return None
-
-
 @contextmanager
-def _switched_off(
-    rigs: dict[bpy.types.Object, bpy.types.ArmatureModifier], options: ExportOptions
-) -> Iterator[None]:
-    """Other modifiers are to work on the mesh at rest."""
-    modifiers = [m for obj, m in rigs.items() if m.show_viewport and _is_modified(obj, options)]
+def _switched_off(modifiers: Iterable[bpy.types.Modifier]) -> Iterator[None]:
+    shown = [modifier for modifier in modifiers if modifier.show_viewport]
     try:
-        for modifier in modifiers:
+        for modifier in shown:
             modifier.show_viewport = False
         yield
     finally:
-        for modifier in modifiers:
+        for modifier in shown:
             modifier.show_viewport = True
-
-
-def _is_modified(obj: bpy.types.Object, options: ExportOptions) -> bool:
-    return options.apply_modifiers and not (has_only_our_points(obj) or mesh_of(obj).shape_keys)
-
-
-def _keep_uneven_scales(scene: Scene) -> None:
-    """A bone that is scaled unevenly keeps Blender's axes, unless its joint's lie along them."""
-    scales = [(node, np.array([node.transform.scale])) for node in scene.nodes if node.bone]
-    scales += [
-        (n, t.values) for c in scene.clips for (n, path), t in c.tracks.items() if path == "scale"
-    ]
-    for node, values in scales:
-        if node.bone and np.ptp(values, axis=1).max() > 2e-3 * np.abs(values).max():
-            turn = np.abs(node.bone.correction[:3, :3])
-            if turn.sum() > 3.001 * turn.max():
-                node.bone.correction = Y_UP_TO_Z_UP
 
 
 class _Reader:
     def __init__(
         self,
         context: bpy.types.Context,
+        objects: list[bpy.types.Object],
         options: ExportOptions,
         substitute: Substitute,
         report: Report,
     ) -> None:
         self._context, self._options, self._report = context, options, report
+        repertoires = Repertoires(context.scene, mixes=options.animation == "SCENE")
+        dependencies = Dependencies(context.scene, repertoires)
+        self._copied = CollectionInstances(objects, dependencies, repertoires)
+        needed = self._copied.needed_objects()
+        self._skins = {o: m for o in (*objects, *needed) if (m := poses.armature_modifier(o))}
+        self._chosen = {*objects, *(self._skins[o].object for o in objects if o in self._skins)}
+        self._objects = sorted(self._chosen | needed, key=lambda obj: obj.name_full)
         self.meshes = MeshReader(substitute, options.custom_properties, report)
+        instances = InstanceReader(self.meshes, self._carried_by, options, report)
+        self.animator = Animator(
+            context.scene, repertoires, dependencies, instances, options, report
+        )
         self._extras = functools.partial(extras_of, custom_properties=options.custom_properties)
-        self._cast, self._probes = clips.Cast(), baking.Probes()
-        self._camera = functools.cache(lambda data: camera_of(data, context.scene.render))
+        self._nodes: dict[poses.Posed, Node] = {}
+        self._depsgraphs: Depsgraphs = {}
+        self._deformable: list[bpy.types.Object] = []
+        self._carried: dict[bpy.types.ID, Camera | Light | None] = {}
         self._plain: dict[bpy.types.ID, Mesh | None] = {}  # as objects that add nothing have them
-        self._light = functools.cache(light_of)
 
-    def read(
-        self,
-        depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph],
-        armatures: dict[bpy.types.Object, bpy.types.Object],
-    ) -> Scene:
-        nodes = self._cast.posed
-        for obj, depsgraph in depsgraphs.items():
-            node = nodes[obj] = Node(
-                obj.name, None, poses.own_transform(obj), extras=self._extras(obj)
-            )
-            if obj.type == "ARMATURE":
-                self._add_bones(obj, node, depsgraph)
-        instancers = {}
-        for obj, depsgraph in depsgraphs.items():
-            self._place(obj, depsgraph)
-            if not self._add_content(obj, depsgraph, armatures.get(obj)):
-                instancers[obj] = depsgraph
-        scene = Scene([*nodes.values(), *self._instances(instancers)])
+    def read(self) -> Scene:
+        objects, nodes, animator = self._objects, self._nodes, self.animator
+        switches = {obj: switch for obj in objects if (switch := animator.visibility_of(obj))}
+        # The other modifiers are to work on the mesh at rest.
+        skins = [modifier for obj, modifier in self._skins.items() if self._is_modified(obj)]
+        with ExitStack() as evaluation:
+            with _switched_off(skins), enabled_despite_keys(objects):
+                evaluation.enter_context(_switched_off(self._ignored_modifiers()))
+                update = evaluation.enter_context(evaluating(self._context, objects))
+                self._depsgraphs.update(update())
+                animator.depsgraphs = self._depsgraphs
+                for obj in objects:
+                    self._add_node(obj, switches.get(obj))
+                for obj in objects:
+                    self._place(obj)
+                    self._add_content(obj)
+            for obj in self._deformable:
+                self._follow_shape(obj)
+            for source, material in self.meshes.materials.items():
+                animator.follow_material(source, material)
+            scene = Scene(list(nodes.values()))
+            animator.animate(scene)
         scene.sort()
+        of_objects = set(nodes.values())
+        for node in scene.nodes if switches else ():
+            if node.parent and node not in of_objects:  # an instance
+                node.visibility = node.parent.visibility
+        self._copied.expand(scene, nodes, self._chosen)
         return scene
 
-    def hide(self, scene: Scene, objects: set[bpy.types.Object]) -> None:
-        """Their nodes, and what those instance."""
-        nodes, off = self._cast.posed, Visibility(False)
-        for obj in objects:
-            nodes[obj].visibility = off
-        own = set(nodes.values())
-        for node in scene.nodes:
-            if node.parent and node not in own:
-                node.visibility = node.parent.visibility
+    def _is_modified(self, obj: bpy.types.Object) -> bool:
+        return self._options.apply_modifiers and not has_only_our_points(obj)
 
-    def add_clips(self, scene: Scene) -> None:
-        render, cast = self._context.scene.render, self._cast
-        read = {
-            clips.read_clip(
-                name,
-                players,
-                cast,
-                render.fps / render.fps_base,
-                self._report,
-                self._options.custom_properties,
-            ): players
-            for name, players in clips.find_clips(cast).items()
-        }
-        scene.clips = list(read)
-        clips.restore_rest(scene.clips, cast)
-        if read and self._probes:
-            baking.bake(self._context, read, cast, self._probes)
+    def _ignored_modifiers(self) -> list[bpy.types.Modifier]:
+        """Return those that would get in the way of measuring what absolute shape keys do."""
+        if self._options.apply_modifiers:
+            return []
+        keyed = (o for o in self._objects if o.type == "MESH" and mesh_of(o).shape_keys)
+        absolute = (obj for obj in keyed if not mesh_of(obj).shape_keys.use_relative)
+        return [m for obj in absolute for m in obj.modifiers if m != self._skins.get(obj)]
 
-    def _add_bones(self, obj: bpy.types.Object, node: Node, depsgraph: bpy.types.Depsgraph) -> None:
-        node.is_armature, bones = True, poses.bone_nodes(obj, node)
-        self._cast.posed.update(bones.items())
-        for posed, bone in bones.items():
-            bone.extras = (self._extras(posed.bone) or {}) | (self._extras(posed) or {}) or None
-        for posed, bone in bones.items() if poses.has_driven_bones(obj) else ():
-            probe = self._probes[bone, baking.MATRIX] = functools.partial(_pose, obj, posed.name)
-            bone.transform = poses.transform_from(probe(depsgraph))
+    def _add_node(self, obj: bpy.types.Object, visibility: Visibility | None) -> None:
+        transform, extras = poses.own_transform(obj), self._extras(obj)
+        node = self._nodes[obj] = Node(
+            obj.name, None, transform, extras=extras, visibility=visibility
+        )
+        if obj.type == "ARMATURE":
+            node.is_armature, bones = True, poses.bone_nodes(obj, node)
+            for posed, bone in bones.items():
+                bone.extras = (self._extras(posed.bone) or {}) | (self._extras(posed) or {}) or None
+            self._nodes.update(bones.items())
+            self.animator.follow_pose(obj, bones)
 
-    def _place(self, obj: bpy.types.Object, depsgraph: bpy.types.Depsgraph) -> None:
-        """Under its nearest ancestor that is exported too."""
-        nodes, below = self._cast.posed, obj
-        while below.parent and below.parent not in nodes:
-            below = below.parent
-        node, above = nodes[obj], (below.parent, _parent_bone(below))
-        if below.parent:
-            node.parent = nodes[below.parent.pose.bones[above[1]] if above[1] else below.parent]
-        if poses.is_driven(obj):
-            probe = self._probes[node, baking.MATRIX] = functools.partial(
-                _seen_from, above, (obj, "")
-            )
-            node.transform = poses.transform_from(probe(depsgraph))
-        elif obj.parent and not (below is obj and obj.matrix_parent_inverse.is_identity):
-            node.parent_inverse = np.array(obj.matrix_parent_inverse, float)
-            if below is not obj:
-                skipped = _seen_from(above, (obj.parent, _parent_bone(obj)), depsgraph)
-                node.parent_inverse = skipped @ node.parent_inverse
+    def _place(self, obj: bpy.types.Object) -> None:
+        """Put it under its nearest ancestor that is exported too."""
+        nodes, below = self._nodes, obj
+        while (parent := below.parent) and parent not in nodes:
+            below = parent
+        node, bone = nodes[obj], poses.parent_bone(below)
+        if parent:
+            node.parent = nodes[parent.pose.bones[bone] if bone else parent]
+            if not obj.matrix_parent_inverse.is_identity:
+                node.parent_inverse = np.array(obj.matrix_parent_inverse, float)
+        self.animator.follow_placement(obj, node, parent, bone)
 
-    def _add_content(
-        self,
-        obj: bpy.types.Object,
-        depsgraph: bpy.types.Depsgraph,
-        armature: bpy.types.Object | None,
-    ) -> bool:
-        """Returns whether that is all that the object shows."""
-        node, kind = self._cast.posed[obj], obj.type
-        if kind == "CAMERA":
-            node.camera = self._camera(obj.data)
-        elif kind == "LIGHT":
-            node.light = self._light(obj.data)
+    def _add_content(self, obj: bpy.types.Object) -> None:
+        node, kind = self._nodes[obj], obj.type
+        generates = kind in _GENERATE
+        if kind in ("CAMERA", "LIGHT"):
+            carried = self._carried_by(obj)
+            node.camera = carried if isinstance(carried, Camera) else None
+            node.light = carried if isinstance(carried, Light) else None
         elif self._options.apply_modifiers and (prototype := prototype_of(obj)):
             if len(mesh_of(obj).vertices):
-                self._add_mesh(node, prototype, depsgraph, None)
+                self._depsgraphs.setdefault(prototype, self._depsgraphs[obj])
+                self._add_mesh(node, prototype)
+                self.animator.follow_shape(prototype, node, None, is_measured=False)
                 node.instances = instances_on(mesh_of(obj))
-            return True
-        elif kind == "MESH" and not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
-            self._add_mesh(node, obj, depsgraph, armature)
-        if carried := node.camera or node.light:
-            carried.extras = self._extras(obj.data)
-        if kind in ("CAMERA", "LIGHT"):
-            self._note_limits(obj, node)
+            return
+        elif kind == "MESH":
+            if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
+                self._add_mesh(node, obj)
+                if obj.modifiers or obj.parent_type != "OBJECT" or mesh_of(obj).shape_keys:
+                    self._deformable.append(obj)
+            generates = self._options.apply_modifiers and _may_generate(obj)
         elif kind not in _EXPORTED:
             omit(f"{kind.lower()} objects", self._report)
-        generates = (
-            _is_modified(obj, self._options)
-            if kind == "MESH"
-            else kind in (*BECOME_MESHES, "POINTCLOUD")
-        )
-        return not (generates or obj.instance_type != "NONE")
+        if generates or (obj.instance_type != "NONE" and obj not in self._copied.instancers):
+            self.animator.follow_instances(obj, node)
 
-    def _note_limits(self, obj: bpy.types.Object, node: Node) -> None:
-        data = cast(bpy.types.Light, obj.data)
-        if node.is_empty:
-            omit("area lights" if obj.type == "LIGHT" else "panoramic cameras", self._report)
-        elif data.animation_data and data.animation_data.action:
-            omit("animation of anything but transforms and shape keys", self._report)
+    def _carried_by(self, obj: bpy.types.Object) -> Camera | Light | None:
+        if (data := obj.data) not in self._carried:
+            render = self._context.scene.render
 
-    def _add_mesh(
-        self,
-        node: Node,
-        obj: bpy.types.Object,
-        depsgraph: bpy.types.Depsgraph,
-        armature: bpy.types.Object | None,
-    ) -> None:
-        is_plain = not obj.modifiers and all(slot.link == "DATA" for slot in obj.material_slots)
-        if is_plain and obj.data in self._plain:
-            node.mesh = self._plain[obj.data]
+            def read(block: bpy.types.ID) -> Camera | Light | None:
+                if isinstance(block, bpy.types.Light):
+                    return light_of(block, render.engine)
+                return camera_of(block, render) if isinstance(block, bpy.types.Camera) else None
+
+            carried = self._carried[data] = read(data)
+            if carried:
+                carried.extras = self._extras(data)
+                self.animator.follow_properties(obj, carried, read)
+            else:
+                omit("area lights" if obj.type == "LIGHT" else "panoramic cameras", self._report)
+        return self._carried[data]
+
+    def _add_mesh(self, node: Node, obj: bpy.types.Object) -> None:
+        data, is_modified = mesh_of(obj), self._is_modified(obj)
+        is_plain = not (is_modified or obj.modifiers or data.shape_keys)
+        is_plain = is_plain and all(slot.link == "DATA" for slot in obj.material_slots)
+        if is_plain and data in self._plain:
+            node.mesh = self._plain[data]
             return
-        is_modified = _is_modified(obj, self._options)
-        data = mesh_of(obj.evaluated_get(depsgraph) if is_modified else obj)
-        if self._options.apply_modifiers and not (is_modified or has_only_our_points(obj)):
-            omit(f"the modifiers of {obj.name}, which has shape keys", self._report)
-        bones = (
-            [posed.bone for posed in armature.pose.bones if posed.bone.use_deform]
-            if armature
-            else []
-        )
-        mesh = node.mesh = self.meshes.skinned_mesh(obj, data, {bone.name for bone in bones})
-        if mesh and armature and mesh.joint_names:
-            node.deformed_by, known = (
-                self._cast.posed[armature],
-                {*mesh.joint_names, *origin_of(armature.data)},
-            )
+        modifier = self._skins.get(obj)
+        rig = modifier.object if modifier and modifier.use_vertex_groups else None
+        bones = {posed.name for posed in rig.pose.bones if posed.bone.use_deform} if rig else set()
+        if is_modified:
+            data = mesh_of(obj.evaluated_get(self._depsgraphs[obj]))
+        try:
+            if mesh_of(obj).shape_keys:
+                node.mesh = self.meshes.morphing_mesh(obj, bones, is_modified)
+            else:
+                node.mesh = self.meshes.mesh(obj, data, bones)
+        except CannotBake as reason:
+            self.animator.freeze(obj, CannotBake(f"{reason} from one shape key to another"))
+            node.mesh = self.meshes.mesh(obj, data, bones)
+        if is_plain:
+            self._plain[data] = node.mesh
+        if rig and (mesh := node.mesh) and mesh.joint_names:
+            node.deformed_by, node.bind = self._nodes[rig], self._bind(obj, rig)
             # The others are joints too, or an importer would not know them for bones.
-            mesh.joint_names += tuple(b.name for b in armature.pose.bones if b.name not in known)
-        if is_plain and not data.shape_keys:
-            self._plain[data] = mesh
-        if mesh and mesh.morph_names:
-            keys = data.shape_keys
-            self._cast.morphed[keys].append(node)
-            if keys.animation_data and keys.animation_data.drivers:
-                self._probes[node, "weights"] = functools.partial(_weights, keys)
+            known = {*mesh.joint_names, *origin_of(rig.data)}
+            mesh.joint_names += tuple(b.name for b in rig.pose.bones if b.name not in known)
 
-    def _instances(self, depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph]) -> list[Node]:
-        made = []
-        for depsgraph in dict.fromkeys(depsgraphs.values()):
-            owners = {obj for obj in depsgraphs if depsgraphs[obj] == depsgraph}
-            found = instanced(
-                depsgraph, owners, self.meshes.mesh, self._other_instance, self._options
-            )
-            for (owner, mesh), matrices in found.items():
-                local = np.linalg.pinv(
-                    poses.socket_matrix(owner.evaluated_get(depsgraph))
-                ) @ np.array(matrices, float)
-                # A viewer does not turn a mirrored instance's faces back out, and does a node's.
-                alone = (np.linalg.det(local) < 0) | (
-                    len(local) == 1 and not np.allclose(local, np.eye(4), atol=1e-6)
-                )
-                parent = self._cast.posed[owner]
-                made += [Node(mesh.name, parent, mesh=mesh, parent_inverse=m) for m in local[alone]]
-                made += [] if alone.all() else attach(parent, mesh, local[~alone])
-        return made
+    def _bind(self, obj: bpy.types.Object, rig: bpy.types.Object) -> Array:
+        """Return the matrix from the mesh's space to its armature's, whatever size either has."""
+        armature, mesh = (world_matrix(each, self._depsgraphs[obj]) for each in (rig, obj))
+        if obj.parent == rig and self.animator.is_keyed(obj) and not poses.parent_bone(obj):
+            bind = self._nodes[obj].local_matrix()
+        else:
+            bind = np.linalg.solve(armature, mesh) if are_invertible(armature) else np.eye(4)
+        return bind if are_invertible(bind) else np.eye(4)
 
-    def _other_instance(self, obj: bpy.types.Object) -> Mesh | None:
-        if isinstance(obj.data, bpy.types.PointCloud):
-            return self.meshes.points(obj, obj.data)
-        omit(f"instanced {obj.type.lower()} objects", self._report)
-        return None
+    def _follow_shape(self, obj: bpy.types.Object) -> None:
+        node, keys = self._nodes[obj], mesh_of(obj).shape_keys
+        is_wanted = self._options.apply_modifiers or (keys and not keys.use_relative)
+        is_measured = bool(is_wanted) and node.mesh not in self.meshes.substituted
+        self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)
 
 
-Socket = tuple[bpy.types.Object | None, str]  # an object, or none for the world; and maybe a bone
-
-
-def _parent_bone(obj: bpy.types.Object) -> str:
-    has_bone = obj.parent_type == "BONE" and obj.parent and obj.parent.pose
-    return obj.parent_bone if has_bone and obj.parent_bone in obj.parent.pose.bones else ""
-
-
-def _seen_from(above: Socket, below: Socket, depsgraph: bpy.types.Depsgraph) -> Array:
-    outer, inner = (
-        poses.socket_matrix(obj.evaluated_get(depsgraph), bone) if obj else np.eye(4)
-        for obj, bone in (above, below)
+def _may_generate(obj: bpy.types.Object) -> bool:
+    kinds = (modifier.type for modifier in obj.modifiers)
+    return any(kind in ("NODES", "PARTICLE_SYSTEM") for kind in kinds) and not has_only_our_points(
+        obj
     )
-    matrix: Array = np.linalg.pinv(np.nan_to_num(outer)) @ inner
-    return matrix
-
-
-def _pose(obj: bpy.types.Object, bone: str, depsgraph: bpy.types.Depsgraph) -> Array:
-    return poses.evaluated_pose(obj.evaluated_get(depsgraph).pose.bones[bone])
-
-
-def _weights(keys: bpy.types.Key, depsgraph: bpy.types.Depsgraph) -> Array:
-    return np.array([block.value for block in keys.evaluated_get(depsgraph).key_blocks[1:]])

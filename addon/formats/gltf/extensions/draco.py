@@ -56,6 +56,7 @@ def decoded(primitive: Primitive, accessors: Accessors) -> Primitive:
         indices=None,
         position=own(primitive.position),
         normal=primitive.normal and own(primitive.normal),
+        tangent=primitive.tangent and own(primitive.tangent),
         sets={s: {n: own(a) for n, a in group.items()} for s, group in primitive.sets.items()},
         custom={name: own(accessor) for name, accessor in primitive.custom.items()},
         splats={name: own(accessor) for name, accessor in primitive.splats.items()},

@@ -19,7 +19,13 @@ UV_TRANSFORM = f"/extensions/{materials.TRANSFORM}/"
 _POINTER = rf"(?a)/(?:extensions/{LIGHTS}/)?(\w+)/(\d{{1,9}})/(.+)"
 _NODE = r"(?a)(translation|rotation|scale|weights)|weights/(\d{1,9})"
 _CAMERA = r"perspective/(yfov|znear|zfar)|orthographic/([xy]mag|znear|zfar)"
-_LIGHT = {"color": 3, "intensity": 1, "spot/innerConeAngle": 1, "spot/outerConeAngle": 1}
+_LIGHT = {
+    "color": 3,
+    "intensity": 1,
+    "range": 1,
+    "spot/innerConeAngle": 1,
+    "spot/outerConeAngle": 1,
+}
 _MATERIAL = (
     rf"(?:(pbrMetallicRoughness)/|extensions/(\w+)/)?(?:(\w+Texture)({UV_TRANSFORM}|/))?(\w+)"
 )

@@ -1,5 +1,6 @@
 """From a scene to a .glb file, or to a .gltf and its .bin."""
 
+import functools
 import json
 import os
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from ....common.options import PackOptions
 from ....common.records import Json
 from ....model.passes.skins import fold_parent_inverses, unrig
 from ....model.scene import TRANSFORM_PATHS, Scene
-from ... import Written, omit
+from ... import Written
 from ..binary import meshopt
 from ..binary.container import glb_blocks
 from ..images import EXTENSIONS as IMAGE_EXTENSIONS
@@ -23,11 +24,13 @@ from ..material_document import strict_json
 from ..materials import TRANSFORM
 from ..meshes import VARIANTS
 from ..nodes import INSTANCING
-from .animations import animation_json
+from .animations import AnimationWriter
 from .materials import MaterialWriter
 from .meshes import MeshWriter
 from .nodes import NodeWriter
+from .pointers import pointer_tracks
 from .streams import Binary, Streams
+from .tolerances import Tolerances
 from .values import present
 
 _QUANTIZATION = "KHR_mesh_quantization"
@@ -36,7 +39,6 @@ _REQUIRED = {meshopt.EXT, meshopt.KHR, _QUANTIZATION, TRANSFORM, INSTANCING, *IM
 _WITHOUT_EXTENSIONS = {
     "extras",
     "accessors",
-    "animations",
     "attributes",
     "children",
     *TRANSFORM_PATHS,
@@ -52,16 +54,16 @@ def write(scene: Scene, path: Path, options: PackOptions, report: Report) -> Job
     unrig(scene)
     fold_parent_inverses(scene)
 
-    streams, materials, binary = Streams(options.khr), MaterialWriter(scene.textures), Binary()
+    streams, materials, binary = Streams(options.khr), MaterialWriter(scene), Binary()
     meshes = MeshWriter(streams, materials, options, report)
     written = yield from as_stage(meshes.write_all(scene), 0, 0.7)
     nodes = NodeWriter(scene, written, streams, options)
-    nodes.hide(report)
-    if any(clip.properties for clip in scene.clips):
-        omit("animation of anything but transforms and shape keys", report)
-    animations = []
+    tolerances = Tolerances(
+        scene, {m: functools.cache(w.extent) for m, w in written.items()} if scene.clips else {}
+    )
+    clips, animations = AnimationWriter(nodes.targets, tolerances, streams, options), []
     for clip in scene.clips:
-        animations.append(animation_json(clip, nodes.targets, streams, options))
+        animations.append(clips.record(clip, pointer_tracks(clip, nodes, materials)))
         yield 0.7 + 0.1 * len(animations) / len(scene.clips)
     views = yield from as_stage(streams.encode(binary), 0.8, 0.9)
 

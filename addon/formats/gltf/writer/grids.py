@@ -15,7 +15,7 @@ from .streams import bounds_of
 from .values import short
 
 LARGEST = 2**16 - 1
-_ON_GRID = 0.1  # of a step: more than float32 rounds by
+ON_GRID = 0.1  # of a step: more than float32 rounds by
 _FINE = 256  # steps across a mesh, for its grid to take edited vertices too
 _COARSER_BITS = 6  # than the scene has, at most, for a small mesh
 _UV_TILES = 8  # UVs that span more get more bits
@@ -47,18 +47,25 @@ class Grid(NamedTuple):
         return vectors if self.turn is None else vectors @ self.turn
 
 
-def source_grid(matrices: list[Array], positions: list[Array], may_turn: bool) -> Grid | None:
-    """The first that the positions still lie on. A skin can undo a turn, and a node should not."""
+def source_grid(
+    matrices: list[Array], positions: list[Array], may_turn: bool
+) -> tuple[Grid | None, bool]:
+    """Return the first that most positions still lie on, and whether any have left it.
+
+    A skin can undo a turn, and a node should not.
+    """
     for matrix in matrices:
         grid = _grid_of(tuple(matrix.ravel().tolist()))
         if not grid or (grid.turn is not None and not may_turn):
             continue
         steps = np.concatenate([grid.steps(each) for each in positions])
-        if (shift := _shift_into_range(steps, signed=True)) == (0, 0, 0):
-            return grid
+        shift, has_strays = _shift_into_range(steps, signed=True)
+        if shift == (0, 0, 0):
+            return grid, has_strays
         if shift:
-            return grid._replace(origin=tuple((grid.matrix() @ (*shift, 1))[:3].tolist()))
-    return None
+            origin = (grid.matrix() @ (*shift, 1))[:3]
+            return grid._replace(origin=tuple(origin.tolist())), has_strays
+    return None, False
 
 
 @functools.lru_cache(maxsize=16)  # a file's meshes tend to share theirs
@@ -75,17 +82,20 @@ def _grid_of(entries: Vector) -> Grid | None:
     return Grid(origin, step, turn) if np.linalg.det(turn) > 0 else None
 
 
-def _shift_into_range(steps: Array, signed: bool) -> Vector | None:
-    """What to take from values on a grid for 16 bits to hold them. None if they are not on it."""
+def _shift_into_range(steps: Array, signed: bool) -> tuple[Vector | None, bool]:
+    """Return what to take from values on a grid for 16 bits to hold them, and whether any stray.
+
+    The first is None if they are not on the grid.
+    """
     whole = np.rint(steps)
-    astray = np.count_nonzero(np.abs(steps - whole) > _ON_GRID) / steps.size
+    astray = np.count_nonzero(np.abs(steps - whole) > ON_GRID) / steps.size
     least, most = whole.min(), whole.max()
     fits = (least >= 0 and most <= LARGEST) or (signed and least >= -(2**15) and most < 2**15)
     if astray or not fits:
         low, high = (bound.astype(float) for bound in bounds_of(whole))
         if not (span := (high - low).max()) <= LARGEST or astray > (0.4 if span >= _FINE else 0):
-            return None
-    return (0.0,) * steps.shape[1] if fits else tuple(low.tolist())
+            return None, True
+    return (0.0,) * steps.shape[1] if fits else tuple(low.tolist()), bool(astray)
 
 
 def new_grids(bounds: list[tuple[Array, Array]], bits: int) -> list[Grid]:
@@ -128,7 +138,7 @@ def source_uv_grid(matrices: list[Array], uvs: Array, may_turn: bool) -> UvTrans
             continue
         grid = UvTransform((u, v), rotation, scale)
         steps = uv_steps(grid, uvs)
-        if (shift := _shift_into_range(steps, signed=False)) is not None:
+        if (shift := _shift_into_range(steps, signed=False)[0]) is not None:
             if any(shift):
                 grid = grid._replace(
                     offset=tuple((grid.offset + grid.linear() @ shift / LARGEST).tolist())

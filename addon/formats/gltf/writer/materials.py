@@ -1,25 +1,31 @@
 """Materials, with what undoes each mesh's quantization folded in, and their images."""
 
+import functools
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
 from ....common.jobs import Job
 from ....common.records import Json
-from ....model.scene import Image, Material, Slot, Texture
+from ....model.keys import scaled
+from ....model.scene import Image, Material, Original, Scene, Slot, Texture, Track
+from ..extensions.pointers import UV_TRANSFORM, material_value
 from ..images import image_bytes, media_type
 from ..material_document import strict_json, write_materials
 from ..materials import VERTEX_COLORS, copied, set_transform, textures_of, transform_of
 from ..primitives import set_name
 from ..uv_transforms import UvTransform
+from .duplicates import DistinctMaterials
 from .streams import Binary
 from .values import present, short
 
 _SOURCES = {"image/webp": "EXT_texture_webp", "image/ktx2": "KHR_texture_basisu"}
 _INVENTED_NAME = re.compile(r"(Material|Image)_\d+(\.\d+)?")  # by an import
 _STAND_IN = ("Vertex Colors", VERTEX_COLORS)
+_THICKNESS = "extensions/KHR_materials_volume/thicknessFactor"
 _DEFAULTS = {
     "alphaMode": "OPAQUE",
     "alphaCutoff": 0.5,
@@ -59,11 +65,36 @@ def _uv_map(material: Material, info: Json, names: list[str], default: str) -> s
 
 
 class MaterialWriter:
-    def __init__(self, textures: list[Texture]) -> None:
-        self._textures = textures
+    def __init__(self, scene: Scene) -> None:
+        self._textures = scene.textures
         self._materials: list[Material] = []
-        self._by_content: dict[str, int] = {}
+        self._by_content: dict[tuple[str, Original | None], int] = {}
         self._numbers: dict[tuple[Material, UvSets, float], int] = {}
+        self._animated: dict[object, set[str]] = defaultdict(set)  # the paths, by original
+        for owner, path in (target for clip in scene.clips for target in clip.properties):
+            self._animated[owner].add(path)
+        self._copies: dict[Original | None, list[tuple[int, float]]] = defaultdict(
+            list
+        )  # and steps
+        self._pointed: set[tuple[int, str]] = set()
+        self._file = functools.cache(lambda image: image and image_bytes(image.load()))
+        self._distinct = DistinctMaterials(scene.textures, self._file)
+        self.shared_slot = functools.cache(self._shared_slot)
+
+    def _shared_slot(self, slot: Slot) -> Slot:
+        """Return the slot with the first of each set of identical materials."""
+
+        def first(material: Material) -> Material:
+            is_animated = material.original in self._animated
+            return material if is_animated else self._distinct.first_like(material)
+
+        variants = tuple((first(material), names) for material, names in slot.variants)
+        return Slot(slot.material and first(slot.material), variants)
+
+    def moves_uvs(self, slot: Slot) -> bool:
+        materials = (slot.material, *(material for material, _ in slot.variants))
+        paths = (self._animated.get(m.original, ()) for m in materials if m)
+        return bool(self._animated) and any(UV_TRANSFORM in p for each in paths for p in each)
 
     def number(self, material: Material | None, uv_sets: UvSets, step: float) -> int | None:
         """Of the material as a primitive needs it, whose positions are in units of `step`."""
@@ -71,11 +102,36 @@ class MaterialWriter:
             return None
         if (key := (material, uv_sets, step)) not in self._numbers:
             definition = _fitted(material, uv_sets, step)
-            content = json.dumps([material.name, definition], sort_keys=True)
-            self._numbers[key] = self._by_content.setdefault(content, len(self._materials))
-            if self._numbers[key] == len(self._materials):
+            paths = self._animated.get(material.original, ())
+            unit = step / material.thickness_scale if _THICKNESS in paths else 1
+            text = json.dumps([material.name, definition, unit], sort_keys=True)
+            content = (text, material.original if paths else None)
+            number = self._numbers[key] = self._by_content.setdefault(content, len(self._materials))
+            if number == len(self._materials):
                 self._materials.append(replace(material, definition=definition))
+                self._copies[content[1]].append((number, unit))
         return self._numbers[key]
+
+    def pointer_tracks(
+        self, original: Original, path: str, track: Track
+    ) -> Iterator[tuple[str, Track]]:
+        """Yield the track for each written copy of a material that has the property."""
+        for number, unit in self._copies[original]:
+            definition = self._materials[number].definition
+            self._drop_textures_without_image(definition)
+            is_idle = path == "alphaCutoff" and definition["alphaMode"] != "MASK"
+            if not is_idle and material_value(copied(definition), path):
+                self._pointed.add((number, path))
+                yield (
+                    f"/materials/{number}/{path}",
+                    scaled(track, 1 / unit if path == _THICKNESS else 1),
+                )
+
+    def _drop_textures_without_image(self, definition: Json) -> None:
+        for group in _groups(definition):
+            for key in [key for key in group if key.endswith("Texture")]:
+                if not self._file(self._textures[group[key]["index"]].image):
+                    del group[key]
 
     def write(self, binary: Binary, views: list[Json]) -> Job[Json]:
         """The document's materials, textures, samplers and images. The last add to `views`."""
@@ -84,12 +140,12 @@ class MaterialWriter:
         used = [i["index"] for m in self._materials for _, i in textures_of(m.definition)]
         for done, index in enumerate(used):
             if (image := self._textures[index].image) and image not in usable:
-                data = image_bytes(image.load())
+                data = self._file(image)
                 usable[image] = stored.setdefault(data, image) if data else None
                 yield done / len(used)
         textures = [Texture(usable.get(image), _sampler(own)) for image, own in self._textures]
         for material in self._materials:
-            _drop_textures_without_image(material.definition, textures)
+            self._drop_textures_without_image(material.definition)
         document, images = write_materials(self._materials, textures)
         files = {image: data for data, image in stored.items()}
         for image, record in zip(images, document["images"], strict=True):
@@ -101,8 +157,17 @@ class MaterialWriter:
                 texture["extensions"] = {extension: {"source": texture.pop("source")}}
             if not has_samplers:
                 del texture["sampler"]
+        materials = list(map(_compact_material, document["materials"]))
+        for number, path in sorted(
+            self._pointed
+        ):  # a pointer may lead to a default, but not past it
+            functools.reduce(
+                lambda group, key: group.setdefault(key, {}),
+                path.split("/")[:-1],
+                materials[number],
+            )
         return {
-            "materials": list(map(_compact_material, document["materials"])),
+            "materials": materials,
             "textures": document["textures"],
             "samplers": document["samplers"] if has_samplers else [],
             "images": list(map(_without_invented_name, document["images"])),
@@ -134,13 +199,6 @@ def _sampler(sampler: Json) -> Json:
 def _groups(definition: Json) -> Iterator[Json]:
     yield from (definition, definition.get("pbrMetallicRoughness", {}))
     yield from definition.get("extensions", {}).values()
-
-
-def _drop_textures_without_image(definition: Json, textures: list[Texture]) -> None:
-    for group in _groups(definition):
-        for key in [key for key in group if key.endswith("Texture")]:
-            if not textures[group[key]["index"]].image:
-                del group[key]
 
 
 def _without_invented_name(record: Json) -> Json:

@@ -1,7 +1,9 @@
 """Meshes: choose their grids, and write their primitives."""
 
+import functools
 import math
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -22,17 +24,23 @@ from ..meshes import VARIANTS
 from ..primitives import TRIANGLES
 from ..uv_transforms import UvTransform
 from . import grids, vertices
+from .custom import integer_column, under_custom_names
+from .duplicates import DistinctMeshes
 from .grids import LARGEST, Grid
 from .materials import MaterialWriter, UvSets, uv_maps_read
 from .order import best_order
 from .parts import Part, Shape, shape_of
-from .streams import Column, Streams, bounds_of
+from .precision import Rounding, roundings
+from .streams import Column, Streams
+from .tiles import split_by_tile
+from .tolerances import Extent
 from .values import present, shorts
 
 
 class WrittenMesh(NamedTuple):
     number: int
     grid: Grid | None  # which whatever places the mesh must undo
+    extent: Callable[[], Extent]
 
 
 class MeshWriter:
@@ -49,53 +57,66 @@ class MeshWriter:
         self._new_uv_grids: dict[tuple[Slot, str], UvTransform | None] = {}
 
     def write_all(self, scene: Scene) -> Job[dict[Mesh, WrittenMesh]]:
-        """Those that draw anything. Grids are shared, so all are read before any is written."""
-        meshes, written = scene.users(), {}
-        for done, mesh in enumerate(meshes):
-            if (shape := shape_of(mesh, self._report)).parts:
-                self._shapes[mesh] = shape
+        """Write those that draw anything, and let the nodes share those that are identical.
+
+        Grids are shared, so all are read before any is written.
+        """
+        meshes, written, distinct = scene.users(), {}, DistinctMeshes()
+        for done, (mesh, users) in enumerate(meshes.items()):
+            shape = shape_of(mesh, self._report)
+            shape.parts = [
+                t for part in shape.parts for t in split_by_tile(part, shape.default_uv_map)
+            ]
+            for part in shape.parts:
+                part.slot = self._materials.shared_slot(part.slot)
+            if shape.parts:
+                self._shapes.setdefault(first := distinct.first_like(mesh, shape), shape)
+                for node in users if first is not mesh else ():
+                    node.mesh, node.morph_weights = first, node.morph_weights or mesh.morph_weights
             yield 0.3 * done / len(meshes)
-        chosen = self._position_grids()
+        del distinct
+        chosen = roundings(scene, self._shapes, self._options)
         uv_grids = {
             m: [self._source_uv_grids(m, p) for p in s.parts] for m, s in self._shapes.items()
         }
-        for done, (mesh, grid) in enumerate(chosen.items()):
+        for done, (mesh, rounding) in enumerate(chosen.items()):
             shape = self._shapes.pop(mesh)
             primitives = [
-                self._primitive(mesh, shape, part, grid, own)
-                for part, own in zip(shape.parts, uv_grids[mesh], strict=True)
+                self._primitive(mesh, shape, part, rounding, given)
+                for part, given in zip(shape.parts, uv_grids[mesh], strict=True)
             ]
-            written[mesh] = WrittenMesh(len(self.records), grid)
+            extent = functools.partial(self._extent, primitives, rounding.grid)
+            written[mesh] = WrittenMesh(len(self.records), rounding.grid, extent)
             self.records.append(_mesh_json(mesh, primitives))
             yield 0.3 + 0.7 * done / len(chosen)
         return written
+
+    def _extent(self, primitives: list[Json], grid: Grid | None) -> Extent:
+        def corners(holders: Iterable[Json]) -> Array:
+            accessors = [self._streams.accessors[holder["POSITION"]] for holder in holders]
+            return np.array([each[end] for each in accessors for end in ("min", "max")], float)
+
+        matrix = grid.matrix() if grid else np.eye(4)
+        places = corners(p["attributes"] for p in primitives) @ matrix[:3, :3].T + matrix[:3, 3]
+        targets = zip(*(primitive.get("targets", ()) for primitive in primitives), strict=True)
+        moves = tuple(
+            float(np.abs(corners(each)).max()) * (grid.step if grid else 1) for each in targets
+        )
+        reach = float(np.linalg.norm(np.abs(places).max(axis=0)))
+        return Extent(float(np.ptp(places, axis=0).max()), reach, moves)
 
     def _source_type(self, mesh: Mesh, semantic: str) -> str:
         """The type that a packed source had for an attribute, if its precision is to be kept."""
         keeps = self._options.keep_precision and mesh.packing.is_packed
         return mesh.packing.types.get(semantic, "") if keeps else ""
 
-    def _position_grids(self) -> dict[Mesh, Grid | None]:
-        chosen: dict[Mesh, Grid | None] = dict.fromkeys(self._shapes)
-        bounds = {}
-        for mesh, shape in {}.items() if self._options.lossless else self._shapes.items():
-            if any(part.splats for part in shape.parts):
-                continue  # a node that undid a grid would scale them too
-            positions = [part.positions for part in shape.parts]
-            if self._options.keep_precision:
-                chosen[mesh] = grids.source_grid(
-                    shape.position_grids, positions, bool(mesh.joint_names)
-                )
-            if not chosen[mesh] and self._source_type(mesh, "POSITION") != "f":
-                bounds[mesh] = bounds_of(np.concatenate(positions))
-        new = grids.new_grids(list(bounds.values()), self._options.position_bits)
-        return chosen | dict(zip(bounds, new, strict=True))
-
     def _source_uv_grids(self, mesh: Mesh, part: Part) -> dict[str, UvTransform]:
         """UVs that have none, and that a texture reads, wait for a grid that their slot shares."""
         shape, found = self._shapes[mesh], {}
         read = uv_maps_read(part.slot, list(part.uvs), shape.default_uv_map)
-        for name, uvs in {}.items() if self._options.lossless else part.uvs.items():
+        # A moving texture transform cannot undo a grid as well.
+        are_floats = self._options.lossless or self._materials.moves_uvs(part.slot)
+        for name, uvs in {}.items() if are_floats else part.uvs.items():
             given = shape.uv_grids[name] if self._options.keep_precision else []
             if grid := grids.source_uv_grid(given, uvs, may_turn=not read.get(name, True)):
                 found[name] = grid
@@ -108,22 +129,21 @@ class MeshWriter:
         mesh: Mesh,
         shape: Shape,
         part: Part,
-        grid: Grid | None,
+        rounding: Rounding,
         uv_grids: dict[str, UvTransform],
     ) -> Json:
         uv_columns, uv_sets = self._uvs(mesh, part, shape.default_uv_map, uv_grids)
-        columns = self._columns(mesh, part, grid) | uv_columns
-        morphs = [self._morph(offsets, grid) for offsets in part.morphs]
-        kept, elements = best_order(part, [*columns.values(), *morphs])
+        columns = self._columns(mesh, part, rounding) | uv_columns | self._data(mesh, shape, part)
+        grid, morphs = rounding.grid, [_morph(offsets, rounding) for offsets in part.morphs]
+        turns = [self._morph_normals(grid.turned(t) if grid else t) for t in part.morph_normals]
+        turns = turns if "NORMAL" in columns else []
+        kept, elements = best_order(part, [*columns.values(), *morphs, *turns])
         if kept is not None:
             columns = {name: _taken(column, kept) for name, column in columns.items()}
-            morphs = [_taken(column, kept) for column in morphs]
-        add = self._streams.add
+            morphs, turns = ([_taken(column, kept) for column in each] for each in (morphs, turns))
+        add = self._streams.add_attribute
         record: Json = {
-            "attributes": {
-                name: add(name.rstrip("0123456789").upper(), column, bounded=name == "POSITION")
-                for name, column in columns.items()
-            },
+            "attributes": {name: add(name, c, name == "POSITION") for name, c in columns.items()},
             "mode": part.mode,
             "targets": [{"POSITION": add("MORPH", morph, bounded=True)} for morph in morphs],
         }
@@ -133,9 +153,11 @@ class MeshWriter:
             record["indices"] = self._streams.add_indices(elements, mode, count)
             self.triangles += len(elements) * (part.mode == TRIANGLES)
             if part.mode == TRIANGLES and "NORMAL" in columns and mesh.packing.morph_normals:
-                turns = _normal_offsets(columns, morphs, elements)
-                for target, offsets in zip(record["targets"], turns, strict=True):
-                    target["NORMAL"] = add("MORPH_NORMAL", self._morph_normals(offsets))
+                turns = turns or list(
+                    map(self._morph_normals, _normal_offsets(columns, morphs, elements))
+                )
+        for target, turn in zip(record["targets"], turns, strict=False):
+            target["NORMAL"] = add("MORPH_NORMAL", turn)
         self.is_quantized |= bool(grid) or ("NORMAL" in columns and not self._options.lossless)
         record |= self._material_json(part.slot, uv_sets, grid.step if grid else 1)
         if part.splats:
@@ -145,12 +167,12 @@ class MeshWriter:
             }
         return present(record, mode=TRIANGLES)
 
-    def _columns(self, mesh: Mesh, part: Part, grid: Grid | None) -> dict[str, Column]:
-        options, lossless = self._options, self._options.lossless
+    def _columns(self, mesh: Mesh, part: Part, rounding: Rounding) -> dict[str, Column]:
+        options, lossless, grid = self._options, self._options.lossless, rounding.grid
         columns = {
             "POSITION": vertices.integers(grid.steps(part.positions), ("u2", "i2"))
             if grid
-            else vertices.exact_floats(part.positions)
+            else _floats(part.positions, rounding)
         }
         needs_normals = lossless or mesh.packing.is_packed or not _is_unlit(part.slot)
         if part.normals is not None and needs_normals:
@@ -160,19 +182,46 @@ class MeshWriter:
                 if lossless
                 else vertices.normals(normals, options.normal_bits, self._source_type(mesh, source))
             )
+            if part.tangents is not None:
+                tangents = part.tangents.copy()
+                tangents[:, :3] = grid.turned(tangents[:, :3]) if grid else tangents[:, :3]
+                columns["TANGENT"] = (
+                    vertices.floats(tangents)
+                    if lossless
+                    else vertices.tangents(
+                        tangents, options.normal_bits, self._source_type(mesh, "TANGENT")
+                    )
+                )
         for number, colors in enumerate(part.colors):
-            source = self._source_type(mesh, "COLOR")
-            bits = {"": options.color_bits, "B": 8}.get(source, 16)
-            columns[f"COLOR_{number}"] = (
-                vertices.floats(colors.clip(0, 1))
-                if lossless
-                else vertices.colors(colors, bits, options.khr, bool(source))
+            columns[f"COLOR_{number}"] = self._colors(
+                mesh, colors.clip(0, 1) if part.splats else colors
             )
         if part.influences:
             bits = 8 if self._source_type(mesh, "WEIGHTS") in ("", "B") else 16
             columns |= vertices.influences(part.influences, 0 if lossless else bits)
-        columns |= {name: vertices.exact_floats(values) for name, values in part.splats.items()}
-        return columns | {name: vertices.custom(values) for name, values in part.custom.items()}
+        return columns | {name: vertices.exact_floats(rows) for name, rows in part.splats.items()}
+
+    def _colors(self, mesh: Mesh, colors: Array) -> Column:
+        if self._options.lossless:
+            return vertices.floats(colors)
+        source = self._source_type(mesh, "COLOR")
+        bits = {"": self._options.color_bits, "B": 8}.get(source, 16)
+        return vertices.colors(colors, bits, self._options.khr, bool(source))
+
+    def _data(self, mesh: Mesh, shape: Shape, part: Part) -> dict[str, Column]:
+        """Return the attributes that mean nothing to a viewer."""
+        columns = {}
+        for name, rows in part.custom.items():
+            if rows.dtype.kind == "f" or rows.shape[1] > 1:
+                columns[name] = vertices.custom(rows)
+            else:  # in one type for all of the mesh
+                alike = [other.custom[name] for other in shape.parts if name in other.custom]
+                column = integer_column(
+                    rows, min(r.min() for r in alike), max(r.max() for r in alike)
+                )
+                columns[name] = column.aligned()
+        columns |= {name: self._colors(mesh, rows) for name, rows in part.named_colors.items()}
+        return under_custom_names(columns)
 
     def _uvs(
         self, mesh: Mesh, part: Part, default: str, given: dict[str, UvTransform]
@@ -214,15 +263,12 @@ class MeshWriter:
             return vertices.exact_floats(values)
         return vertices.rounded_floats(values, 16 if source else self._options.uv_bits)
 
-    def _morph(self, offsets: Array, grid: Grid | None) -> Column:
-        if not grid:
-            return vertices.exact_floats(offsets)
-        return vertices.integers(grid.offsets(offsets), ("i1", "i2"))
-
     def _morph_normals(self, offsets: Array) -> Column:
         if self._options.lossless:
             return vertices.floats(offsets)
-        return Column.padded(np.rint(offsets.clip(-1, 1) * 127), "i1", normalized=True)
+        if np.abs(offsets).max() > 1:
+            return vertices.rounded_floats(offsets, 7)
+        return Column.padded(np.rint(offsets * 127), "i1", normalized=True)
 
     def _material_json(self, slot: Slot, uv_sets: UvSets, step: float) -> Json:
         def number(material: Material | None) -> int | None:
@@ -235,6 +281,18 @@ class MeshWriter:
             "material": number(slot.material),
             "extensions": {VARIANTS: {"mappings": mappings}} if mappings else None,
         }
+
+
+def _floats(values: Array, rounding: Rounding) -> Column:
+    if rounding.exponent is None:
+        return vertices.exact_floats(values)
+    return vertices.rounded_floats(values, -rounding.exponent)
+
+
+def _morph(offsets: Array, rounding: Rounding) -> Column:
+    if rounding.grid:
+        return vertices.integers(rounding.grid.offsets(offsets), ("i1", "i2"))
+    return _floats(offsets, rounding)
 
 
 def _unread_uvs(mesh: Mesh, values: Array, grid: UvTransform | None) -> Column | None:

@@ -7,23 +7,34 @@ from typing import Generic, TypeVar
 import numpy as np
 
 from ....common.arrays import Array
-from ....common.errors import Report
 from ....common.options import PackOptions
 from ....common.records import Json
 from ....model.names import is_numbered_from
-from ....model.scene import TRANSFORM_PATHS, Camera, Instances, Light, Mesh, Node, Scene, Skin
+from ....model.passes.median import median
+from ....model.scene import (
+    TRANSFORM_PATHS,
+    Camera,
+    Instances,
+    Light,
+    Mesh,
+    Node,
+    Scene,
+    Skin,
+    Visibility,
+)
 from ....model.transform import Vector, rotation_matrix
-from ... import omit
 from .. import axes
 from ..extensions import visibility
 from ..material_document import strict_json
 from ..nodes import INSTANCING, LIGHTS
+from .custom import integer_column, under_custom_names
 from .grids import Grid
 from .keys import key_column
 from .meshes import WrittenMesh
 from .streams import Column, Streams
+from .tolerances import ERROR, Extent
 from .values import present, short, shorts, transform_json
-from .vertices import exact_floats, floats, integers
+from .vertices import exact_floats, floats
 
 T = TypeVar("T")
 
@@ -39,7 +50,7 @@ class NodeWriter:
     ) -> None:
         self._scene, self._meshes, self._streams, self._options = scene, meshes, streams, options
         self._numbers = {node: number for number, node in enumerate(scene.nodes)}
-        self._cameras, self._lights = _Numbering[Camera](), _Numbering[Light]()
+        self.cameras, self.lights = _Numbering[Camera](), _Numbering[Light]()
         self._skins = _Numbering[tuple[tuple[int, ...], int]]()
         self._records = [self._node_json(node) for node in scene.nodes]
         # The written node that each path of each node animates.
@@ -47,25 +58,47 @@ class NodeWriter:
         for node, number in self._numbers.items():
             if node.parent:
                 self._records[self._numbers[node.parent]].setdefault("children", []).append(number)
+        self._helpers: dict[Node, int] = {}  # the children that undo grids
+        self.switched: dict[int, list[Visibility]] = {}  # by the written node that they hide
         moving = scene.animated(*TRANSFORM_PATHS)
         for node in (node for node in scene.nodes if node.mesh in meshes):
             self._add_mesh(node, is_free=not (self._records[self._numbers[node]] or node in moving))
+        if any(node.visibility for node in scene.nodes):
+            self._hide()
 
-    def hide(self, report: Report) -> None:
-        """glTF hides all below a node, so one stays visible if anything below it does."""
-        showing: set[Node | None] = set()
+    def _hide(self) -> None:
+        """Hide what is off at rest, and note what clips switch. glTF hides all below a node."""
+        animated = {owner for clip in self._scene.clips for owner, _ in clip.properties}
+        showing: set[Node | None] = set()  # those above something that may show
         for node in reversed(self._scene.nodes):
-            is_hidden, is_drawn = node.is_hidden, bool(node.mesh or node.light)
-            if is_hidden and node not in showing:
-                extensions = self._records[self._numbers[node]].setdefault("extensions", {})
-                extensions[visibility.NAME] = {"visible": False}
-            elif is_drawn or node in showing:
+            switches = node.visibility.chain() if node.visibility else []
+            is_drawn, is_switched = bool(node.mesh or node.light), not animated.isdisjoint(switches)
+            if node in showing or (is_drawn and (is_switched or not node.is_hidden)):
                 showing.add(node.parent)
-                if is_hidden and is_drawn:
-                    omit("the hiding of objects that have visible children", report)
+            if not (node.is_hidden or is_switched) or (node in showing and not is_drawn):
+                continue
+            number = self._content_apart(node) if node in showing else self._numbers[node]
+            extensions = self._records[number].setdefault("extensions", {})
+            extensions[visibility.NAME] = {"visible": not node.is_hidden}
+            if is_switched:
+                self.switched[number] = switches
+
+    def _content_apart(self, node: Node) -> int:
+        """Move all that the node draws into a new child, and return the number of that."""
+        record, number = self._records[self._numbers[node]], len(self._records)
+        drawing = {"mesh", "skin", "weights", "extensions"}
+        content: Json = {key: record.pop(key) for key in list(record) if key in drawing}
+        self._records.append(content)
+        if (helper := self._helpers.get(node)) is not None:
+            record["children"].remove(helper)
+            content["children"] = [helper]
+        elif (node, "weights") in self.targets:
+            self.targets[node, "weights"] = number
+        record.setdefault("children", []).append(number)
+        return number
 
     def document(self) -> Json:
-        lights = list(map(_light_json, self._lights))
+        lights = list(map(_light_json, self.lights))
         roots = [node for node in self._scene.nodes if not node.parent]
         scenes = [
             {
@@ -80,7 +113,7 @@ class NodeWriter:
             "scenes": list(map(present, scenes)),
             "nodes": self._records,
             "skins": [{"joints": joints, "inverseBindMatrices": at} for joints, at in self._skins],
-            "cameras": list(map(_camera_json, self._cameras)),
+            "cameras": list(map(_camera_json, self.cameras)),
             "extensions": {LIGHTS: {"lights": lights}} if lights else {},
         }
 
@@ -93,8 +126,8 @@ class NodeWriter:
             "name": None
             if any(is_numbered_from(node.name, name) for name in invented)
             else node.name,
-            "camera": node.camera and self._cameras[node.camera],
-            "extensions": node.light and {LIGHTS: {"light": self._lights[node.light]}},
+            "camera": node.camera and self.cameras[node.camera],
+            "extensions": node.light and {LIGHTS: {"light": self.lights[node.light]}},
             "extras": strict_json(node.extras),
         }
         return present(record) | transform_json(node.transform)
@@ -102,7 +135,7 @@ class NodeWriter:
     def _add_mesh(self, node: Node, is_free: bool) -> None:
         """A node that `is_free` has nothing else to do, and so undoes the grid itself."""
         assert node.mesh
-        (mesh, grid), number = self._meshes[node.mesh], self._numbers[node]
+        (mesh, grid, extent), number = self._meshes[node.mesh], self._numbers[node]
         record = self._records[number]
         if node.skin:
             record["skin"] = self._skin(node.skin, grid)
@@ -111,8 +144,11 @@ class NodeWriter:
         elif grid and not node.instances and (place := _grid_json(grid.origin, grid.step)):
             record.setdefault("children", []).append(number := len(self._records))
             self._records.append(record := dict(place))
+            self._helpers[node] = number
         if node.instances:
-            attributes = self._instances(node.instances, node.mesh, None if node.skin else grid)
+            attributes = self._instances(
+                node.instances, node.mesh, None if node.skin else grid, extent()
+            )
             record.setdefault("extensions", {})[INSTANCING] = {"attributes": attributes}
         record["mesh"] = mesh
         if node.mesh.morph_names:
@@ -126,19 +162,35 @@ class NodeWriter:
         accessor = self._streams.add("skin", floats(binds.transpose(0, 2, 1).reshape(-1, 16) + 0.0))
         return self._skins[tuple(self._numbers[joint] for joint in skin.joints), accessor]
 
-    def _instances(self, instances: Instances, mesh: Mesh, grid: Grid | None) -> Json:
+    def _instances(
+        self, instances: Instances, mesh: Mesh, grid: Grid | None, extent: Extent
+    ) -> Json:
         parts = {
             path: axes.parts_in_gltf(path, getattr(instances, path)) for path in TRANSFORM_PATHS
         }
+        size = (extent.size or 1) * ERROR
+        reach = (extent.reach + (float(np.linalg.norm(grid.origin)) if grid else 0)) or 1
+        scale = median(np.abs(instances.scale)) or 1
+        tolerances = {
+            "translation": size * scale,
+            "rotation": size / reach,
+            "scale": size / reach * scale,
+        }
         if grid:
+            tolerances["scale"] *= grid.step
             turns = rotation_matrix(np.roll(parts["rotation"], 1, axis=1))
             parts["translation"] += np.einsum("nij,nj->ni", turns, parts["scale"] * grid.origin)
             parts["scale"] *= grid.step
+        keeps = mesh.packing.is_packed and self._options.keep_precision
         columns = {
-            path.upper(): key_column(path, rows, self._options, mesh.packing.is_packed)
+            path.upper(): key_column(
+                path, rows, self._options, None if keeps else np.array(tolerances[path])
+            )
             for path, rows in parts.items()
         }
-        columns |= {name: _custom_column(rows) for name, rows in instances.attributes.items()}
+        columns |= under_custom_names(
+            {n: _custom_column(r) for n, r in instances.attributes.items()}
+        )
         return {
             name: self._streams.add(f"instance {name.lower()}", column)
             for name, column in columns.items()
@@ -148,8 +200,8 @@ class NodeWriter:
 def _custom_column(rows: Array) -> Column:
     """Integers stay integers, as do whole numbers that a float would round."""
     is_rounded = (rows.astype(np.float32) != rows).any() and (rows == np.rint(rows)).all()
-    if rows.dtype.kind == "i" or is_rounded:
-        return integers(rows, ("u1", "u2", "i2", "u4"))
+    if (rows.dtype.kind == "i" or is_rounded) and rows.shape[1] == 1:
+        return integer_column(rows.astype(np.int64), rows.min(), rows.max())
     return exact_floats(rows)
 
 
@@ -182,9 +234,10 @@ def _light_json(light: Light) -> Json:
         "type": light.kind,
         "color": shorts(min(1, max(0, part)) for part in light.color),
         "intensity": short(max(0, light.intensity)),
+        "range": light.range and short(light.range) if light.kind != "directional" else None,
         "extras": strict_json(light.extras),
     }
     cone = {"innerConeAngle": short(inner), "outerConeAngle": short(outer)}
-    return present(record, color=[1, 1, 1], intensity=1) | (
+    return present(record, color=[1, 1, 1], intensity=1, range=0) | (
         {"spot": cone} if light.kind == "spot" else {}
     )

@@ -1,7 +1,7 @@
 """A mesh's geometry as primitives: one material each, a row for each vertex, in glTF's axes."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -15,6 +15,8 @@ from ....model.geometry import (
     PACKED_NORMAL,
     POSITION,
     PROXY_NORMAL,
+    TANGENT,
+    TANGENT_SIGN,
     Attribute,
     Geometry,
     Influences,
@@ -26,7 +28,11 @@ from ... import omit
 from .. import axes
 from ..extensions import splats
 from ..primitives import LINES, POINTS, TRIANGLES
+from .colors import tint_and_others
 
+Change = Callable[[Array], Array]
+_MORPH_NORMAL = ".morph_normal."  # and the number
+_INTEGERS = ("INT", "INT8")
 _ABOUT_SHADING = {MATERIAL, FLAT, PACKED_NORMAL, PROXY_NORMAL, "sharp_edge", "uv_seam"}
 _NORMAL_NOISE = 0.01  # how far Blender's rounding parts the corners of a vertex that had one normal
 
@@ -40,11 +46,38 @@ class Part:
     is_ordered: bool  # a packer has put it in this order
     normals: Array | None = None
     uvs: dict[str, Array] = field(default_factory=dict)
-    colors: list[Array] = field(default_factory=list)
+    tangents: Array | None = None  # with the bitangent's sign
+    colors: list[Array] = field(default_factory=list)  # the first tints the material
+    named_colors: dict[str, Array] = field(default_factory=dict)  # where none does
     custom: dict[str, Array] = field(default_factory=dict)
     splats: dict[str, Array] = field(default_factory=dict)
     morphs: list[Array] = field(default_factory=list)
+    morph_normals: list[Array] = field(default_factory=list)  # if they were measured
     influences: Influences | None = None
+
+    def arrays(self) -> list[Array]:
+        """Return all that have a row for each vertex."""
+        found: list[Array] = []
+        self.with_rows(lambda rows: found.append(rows) or rows)  # type: ignore[func-returns-value]
+        return found
+
+    def with_rows(self, change: Change, of_influences: Change | None = None) -> "Part":
+        """Return a copy in which each array with a row for each vertex has been changed."""
+        return replace(
+            self,
+            positions=change(self.positions),
+            normals=None if self.normals is None else change(self.normals),
+            tangents=None if self.tangents is None else change(self.tangents),
+            uvs={name: change(rows) for name, rows in self.uvs.items()},
+            colors=list(map(change, self.colors)),
+            named_colors={name: change(rows) for name, rows in self.named_colors.items()},
+            custom={name: change(rows) for name, rows in self.custom.items()},
+            splats={name: change(rows) for name, rows in self.splats.items()},
+            morphs=list(map(change, self.morphs)),
+            morph_normals=list(map(change, self.morph_normals)),
+            influences=self.influences
+            and Influences(*map(of_influences or change, self.influences)),
+        )
 
 
 @dataclass
@@ -62,7 +95,7 @@ def shape_of(mesh: Mesh, report: Report) -> Shape:
     attributes = _in_gltf_axes(mesh, geometry, report)
     uv_grids = {name: a.source_grids() for name, a in attributes.items() if a.kind == "UV"}
     default = geometry.active.get("render_uv", next(iter(uv_grids), ""))
-    splitter = _Splitter(mesh, geometry, attributes, report)
+    splitter = _Splitter(mesh, geometry, attributes)
     return Shape(list(splitter.parts()), attributes[POSITION].source_grids(), uv_grids, default)
 
 
@@ -79,12 +112,24 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
         given = {name: a for name, a in given.items() if not splats.is_attribute(name)}
         kinds = {1: "FLOAT", 3: "FLOAT_VECTOR", 4: "FLOAT4"}
         found = {n: Attribute(kinds[rows.shape[1]], "POINT", rows) for n, rows in semantics.items()}
+    if NORMAL in given and len(geometry.morph_normals) == len(geometry.morphs):
+        given |= {f"{_MORPH_NORMAL}{n}": each for n, each in enumerate(geometry.morph_normals)}
+    tints = (slot.material.tint or () for slot in mesh.slots if slot.material)
+    wanted = {TANGENT_SIGN, *(factor.attribute for tint in tints for factor in tint)}
     for name, attribute in given.items():
-        if name in (POSITION, NORMAL):
+        if (
+            attribute.kind == "FLOAT"
+            and attribute.stored.dtype.kind != "f"
+            and not attribute.mapping
+        ):
+            attribute = replace(attribute, kind="INT")  # as a PLY file had them
+        is_data = name[:1] == "_" or attribute.kind.endswith("_COLOR") or name in wanted
+        is_data |= attribute.kind in _INTEGERS and name[:1] != "." and name not in _ABOUT_SHADING
+        if name in (POSITION, NORMAL, TANGENT) or name.startswith(_MORPH_NORMAL):
             found[name] = attribute.mapped(axes.VECTOR_IN_GLTF)
         elif attribute.kind == "UV":
             found[name] = attribute.mapped(axes.UV)
-        elif attribute.domain != "EDGE" and (name[:1] == "_" or attribute.kind.endswith("_COLOR")):
+        elif attribute.domain != "EDGE" and is_data:
             found[name] = attribute
         elif name not in _ABOUT_SHADING:
             omit(f"attribute {name}", report)
@@ -92,10 +137,8 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
 
 
 class _Splitter:
-    def __init__(
-        self, mesh: Mesh, geometry: Geometry, attributes: dict[str, Attribute], report: Report
-    ) -> None:
-        self._mesh, self._geometry, self._report = mesh, geometry, report
+    def __init__(self, mesh: Mesh, geometry: Geometry, attributes: dict[str, Attribute]) -> None:
+        self._mesh, self._geometry = mesh, geometry
         self._kinds = {name: attribute.kind for name, attribute in attributes.items()}
         self._morphs = [morph.mapped(axes.VECTOR_IN_GLTF).values() for morph in geometry.morphs]
         self._of_faces = {name for name, a in attributes.items() if a.domain != "POINT"}
@@ -112,6 +155,8 @@ class _Splitter:
         loose = self._mesh.point_slot or 0
         if len(geometry.loose_edges):
             yield self._part(LINES, self._mesh.line_slot, geometry.loose_edges)
+        if self._mesh.point_slot is None and (geometry.face_count or len(geometry.loose_edges)):
+            return  # its other vertices are left over, and not drawn
         unused = np.ones(geometry.vertex_count, bool)
         unused[geometry.corners] = unused[geometry.loose_edges] = False
         if unused.any():
@@ -124,7 +169,7 @@ class _Splitter:
         """
         geometry = self._geometry
         corners, count = geometry.corners, geometry.vertex_count
-        rows = {name: a.values() for name, a in attributes.items() if a.domain == "POINT"}
+        rows = {name: _values(a) for name, a in attributes.items() if a.domain == "POINT"}
         at_corners = {name: self._at_corners(attributes[name]) for name in sorted(self._of_faces)}
         vertices, apart = np.arange(count, dtype=np.int32), np.zeros(len(corners), bool)
         if not at_corners or not len(corners):
@@ -135,6 +180,7 @@ class _Splitter:
             rows[name] = values.take(leaders, axis=0)
             own = rows[name].take(corners, axis=0)
             noisy = name == NORMAL and self._mesh.packing.is_packed
+            noisy |= name == TANGENT or name.startswith(_MORPH_NORMAL)
             differs = np.abs(own - values) > _NORMAL_NOISE if noisy else own != values
             apart[np.flatnonzero(differs) // values.shape[1]] = True
         if len(seam := np.flatnonzero(apart)):
@@ -189,27 +235,45 @@ class _Splitter:
         part = Part(mode, slot, local, rows.pop(POSITION), is_ordered)
         part.normals = _usable_normals(rows.pop(NORMAL, None))
         part.uvs = {name: rows.pop(name) for name in list(rows) if self._kinds[name] == "UV"}
-        part.custom = {name: rows.pop(name) for name in list(rows) if name[:1] == "_"}
+        part.tangents = _usable_tangents(
+            rows.pop(TANGENT, None), rows.pop(TANGENT_SIGN, None), part.normals
+        )
+        part.morph_normals = [rows.pop(n) for n in list(rows) if n.startswith(_MORPH_NORMAL)]
         own = {name: rows.pop(name) for name in list(rows) if name in splats.TYPES}
         part.splats = own if mode == POINTS else {}
-        part.colors = self._colors(slot, rows)
+        self._add_colors_and_data(part, rows)
         part.morphs = [kernels.gather(morph, vertices) for morph in self._morphs]
         if influences and mesh.joint_names:
             part.influences = Influences(*(kernels.gather(each, vertices) for each in influences))
         return part
 
-    def _colors(self, slot: Slot, rows: dict[str, Array]) -> list[Array]:
-        """The first tints the material in every viewer, so there are none unless one should."""
-        material = slot.material
-        default = self._geometry.active.get("render_color", next(iter(rows), ""))
-        name = material.attributes.get("Color", "Color") if material else default
-        name = name if name in rows else default
-        if (material and not material.colored) or name not in rows:
-            for unread in (other for other, values in rows.items() if (values != 1).any()):
-                omit(f"colours that the material does not read ({unread})", self._report)
-            return []
-        names = [name, *(other for other in rows if other != name)]
-        return [_linear(rows[n]) if self._kinds[n] == "BYTE_COLOR" else rows[n] for n in names]
+    def _add_colors_and_data(self, part: Part, rows: dict[str, Array]) -> None:
+        kinds, material = self._kinds, part.slot.material
+        part.custom = {n: rows[n] for n in rows if n[:1] == "_" or kinds[n] in _INTEGERS}
+        colors = [n for n in rows if kinds[n].endswith("_COLOR") and n not in part.custom]
+        read = [f.attribute for f in (material and material.tint) or () if f.attribute in rows]
+        if not (colors or read):
+            return
+        layers = {
+            n: _linear(rows[n]) if kinds[n] == "BYTE_COLOR" else rows[n] for n in (*colors, *read)
+        }
+        default = self._geometry.active.get("render_color", "")
+        tint, others = tint_and_others(
+            material, layers, default if default in colors else next(iter(layers))
+        )
+        others = {name: values for name, values in others.items() if name in colors}
+        if tint is None:
+            part.named_colors = others
+        else:
+            part.colors = [tint, *others.values()]
+
+
+def _values(attribute: Attribute) -> Array:
+    """Return its values, without wrapping integers that need more than 31 bits."""
+    is_wide = (
+        attribute.kind == "INT" and not attribute.mapping and attribute.stored.dtype.char in "ILlq"
+    )
+    return attribute.stored.astype(np.int64) if is_wide else attribute.values()
 
 
 def _mostly_ascends(vertices: Array) -> bool:
@@ -225,6 +289,16 @@ def _usable_normals(normals: Array | None) -> Array | None:
     return normals
 
 
+def _usable_tangents(
+    tangents: Array | None, signs: Array | None, normals: Array | None
+) -> Array | None:
+    if tangents is None or signs is None or normals is None or not signs.any():
+        return None
+    lacking = np.flatnonzero(np.einsum("ij,ij->i", tangents, tangents) < 0.5)
+    across = np.eye(3, dtype=np.float32)[np.abs(normals[lacking]).argmin(axis=1)]
+    tangents[lacking] = kernels.normalize(np.cross(normals[lacking], across))
+    return np.column_stack([tangents, np.where(signs < 0, -1, 1).astype(np.float32)])
+
+
 def _linear(colors: Array) -> Array:
-    colors[:, :3] = srgb_to_linear(colors[:, :3])
-    return colors
+    return np.column_stack([srgb_to_linear(colors[:, :3]), colors[:, 3]])

@@ -17,6 +17,7 @@ from .values import present
 _CODES = {dtype: code for code, dtype in COMPONENTS.items()}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 _INDEX_MODES = ("TRIANGLES", "INDICES")
+_OF_VERTICES = "vertex "  # begins the role of a vertex attribute
 _VIEW_BYTES = 1 << 26  # so that neither we nor a viewer decode everything at once
 _WORTH_ENCODING = 160  # bytes: about what a stream's tail and its JSON take
 
@@ -29,6 +30,7 @@ class Column(NamedTuple):
     normalized: bool = False
     filter: str = "NONE"
     uv_bits: int = 0  # see `Accessors.squeezed_bits`
+    extras: tuple[tuple[str, object], ...] = ()  # of the accessor
 
     @classmethod
     def padded(cls, values: Array, dtype: str, normalized: bool = False) -> "Column":
@@ -40,6 +42,10 @@ class Column(NamedTuple):
     @classmethod
     def exponential(cls, values: Array, exponents: Array) -> "Column":
         return cls(encoder.exponential(values, exponents), values.shape[1], filter="EXPONENTIAL")
+
+    def aligned(self) -> "Column":
+        """Return it with rows that are padded, as those of vertices must be."""
+        return self._replace(rows=Column.padded(self.rows, self.rows.dtype.str).rows)
 
     def values(self) -> Array:
         """As a viewer gets them, before it normalizes them."""
@@ -61,10 +67,7 @@ class _View:
 
 
 class Streams:
-    """A role is an attribute's semantic, an index mode, or any name in lower case.
-
-    Data of one role compresses well together.
-    """
+    """Data of one role, such as an index mode or a track's path, compresses well together."""
 
     def __init__(self, khr: bool) -> None:
         self._name, self._version = (meshopt.KHR, 1) if khr else (meshopt.EXT, 0)
@@ -90,11 +93,15 @@ class Streams:
         record |= {"type": _TYPES[column.width]} | (
             {"normalized": True} if column.normalized else {}
         )
+        record |= {"extras": dict(column.extras)} if column.extras else {}
         self.accessors.append(accessor | record | (_bounds(column) if bounded else {}))
         view.parts.append(rows)
         view.size += rows.nbytes
         self._known[key] = len(self.accessors) - 1
         return self._known[key]
+
+    def add_attribute(self, semantic: str, column: Column, bounded: bool = False) -> int:
+        return self.add(_OF_VERTICES + semantic.rstrip("0123456789"), column, bounded)
 
     def add_indices(self, indices: Array, mode: str, vertex_count: int) -> int:
         dtype = np.uint16 if vertex_count < 2**16 else np.uint32  # the last value restarts a strip
@@ -114,10 +121,14 @@ class Streams:
         mode = view.role if view.role in _INDEX_MODES else "ATTRIBUTES"
         first, stride = view.first, view.stride
         is_tight = len(view.parts) == 1 and first.width == first.rows.shape[1]
-        is_vertex_data = mode == "ATTRIBUTES" and view.role.isupper()
+        is_vertex_data = view.role.startswith(_OF_VERTICES)
         record: Json = {"byteStride": stride} if is_vertex_data and not is_tight else {}
         record |= {"extras": {"uvBits": first.uv_bits}} if first.uv_bits else {}
-        if len(data) < _WORTH_ENCODING and first.filter == "NONE" and view.role != "POSITION":
+        if (
+            len(data) < _WORTH_ENCODING
+            and first.filter == "NONE"
+            and view.role != f"{_OF_VERTICES}POSITION"
+        ):
             return binary.add(data.tobytes()) | record
         if mode == "ATTRIBUTES":
             stride += -stride % 4

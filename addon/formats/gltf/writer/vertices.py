@@ -10,6 +10,7 @@ from .grids import LARGEST
 from .streams import Column, bounds_of
 
 _SAMPLE = 256
+_SPECK = 1e-3  # of a colour beyond its range: less than rounding would change it by
 _SAME_NORMAL = {8: 5e-4**2, 16: 1e-4**2}  # squared, by the bits of the components
 _LENGTHS = (127, 126.75, 127.25, 126.5, 127.5, 126.3, 127.7)  # of a normal rounded to bytes
 
@@ -78,6 +79,8 @@ def _as_bytes(values: Array) -> tuple[Array, Array]:
 
 def colors(values: Array, bits: int, may_filter: bool, is_packed: bool) -> Column:
     """The filter rounds, so colours that were packed take it only if they came through it."""
+    if values.min() < -_SPECK or values.max() > 1 + _SPECK:
+        return rounded_floats(values, bits + 2)
     values, dtype = values.clip(0, 1), np.uint8 if bits <= 8 else np.uint16
     full = np.iinfo(dtype).max
     steps = np.rint(values * np.float32(2**bits - 1))
@@ -89,10 +92,21 @@ def colors(values: Array, bits: int, may_filter: bool, is_packed: bool) -> Colum
     return Column(plain, 4, normalized=True)
 
 
+def tangents(values: Array, bits: int, source_type: str) -> Column:
+    """The last column is the sign of the bitangent."""
+    column = normals(values[:, :3], bits, source_type)
+    column.rows[:, 3] = values[:, 3] * np.iinfo(column.rows.dtype).max
+    return column._replace(width=4)
+
+
 def custom(values: Array) -> Column:
-    """Exact, since nothing tells what they mean. glTF's vertices have no 32-bit integers."""
-    if values.dtype.kind != "f" and values.shape[1] == 1:
-        return integers(values.astype(float), ("u1", "u2", "i2"))
+    """Keep floats exact, since nothing tells what they mean."""
+    if values.shape[1] == 4 and values.min() >= 0 and values.max() <= 1:
+        steps = np.rint(values * 255)
+        if (steps * np.float32(1 / 255) == values).all() or (
+            (steps / 255).astype("f4") == values
+        ).all():
+            return Column(steps.astype(np.uint8), 4, normalized=True)
     return exact_floats(values)
 
 

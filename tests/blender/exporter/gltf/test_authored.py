@@ -62,19 +62,25 @@ def arm():
     return obj, rig
 
 
-def test_polygons_lines_and_points(survives):
+def test_loose_edges_are_lines_and_a_stray_vertex_is_no_dot(export):
     awkward_object()
-    packed = survives()
-    assert [primitive.get("mode", 4) for primitive in packed.primitives] == [4, 4, 1, 0]
+    assert [primitive.get("mode", 4) for primitive in export().primitives] == [4, 4, 1]
+
+
+def test_a_mesh_of_vertices_alone_is_points(export):
+    mesh = cube().data
+    mesh.clear_geometry()
+    mesh.from_pydata(np.eye(3).tolist(), [], [])
+    assert [primitive["mode"] for primitive in export().primitives] == [0]
 
 
 def test_what_gltf_cannot_hold_is_one_warning(export, capfd):
-    awkward_object()
+    awkward_object().data.attributes.new("Heat", "FLOAT", "POINT")
     bpy.ops.object.light_add(type="AREA")
     bpy.ops.object.speaker_add()
     export()
     (warning,) = (line for line in reported(capfd).splitlines() if line.startswith("Warning"))
-    assert all(word in warning for word in ("area lights", "speaker", "Island", "Paint"))
+    assert all(word in warning for word in ("area lights", "speaker", "Heat"))
 
 
 def test_parents_that_shear_and_mirror(survives):

@@ -1,0 +1,152 @@
+"""The arrays of Blender's meshes, point clouds and hair curves, as an export needs them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from ....common.arrays import Array, all_finite
+from ....common.errors import Report
+from ....common.records import Json
+from ....formats import omit
+from ....model.geometry import (
+    FLAT,
+    KINDS,
+    NORMAL,
+    PACKED_NORMAL,
+    POSITION,
+    Attribute,
+    Geometry,
+    Influences,
+)
+from ....model.passes.skins import NEUTRAL_BONE
+from ...data import attributes, mesh_writer
+from ...data.cached_meshes import LEVEL_COLORS
+
+Drawn = bpy.types.Mesh | bpy.types.PointCloud | bpy.types.Curves
+_BLENDERS_OWN = (".", "crease_", "bevel_weight_", "freestyle_", "sharp_edge", "uv_seam", "radius")
+_CURVE_SETTINGS = ("handle_", "nurbs_", "tilt")
+
+
+def mesh_geometry(mesh: bpy.types.Mesh, origin: Json, report: Report) -> Geometry:
+    """`origin` is what an import noted on the mesh, if anything."""
+    found, grids = _attributes(mesh, mesh.uv_layers.keys(), report), origin.get("grids", {})
+    for name in grids.keys() & found.keys():
+        if all(len(grid) == KINDS[found[name].kind][1] for grid in grids[name]):
+            found[name] = replace(found[name], grids=tuple(map(np.array, grids[name])))
+    geometry = Geometry(found, np.empty(0, np.int32), active=mesh_writer.active_attributes(mesh))
+    loose = np.ones(len(mesh.edges), bool)
+    if len(mesh.polygons):
+        geometry.corners = corners_of(mesh)
+        loose[attributes.read(mesh.attributes[".corner_edge"]).ravel()] = False
+        if len(geometry.corners) != 3 * len(mesh.polygons):
+            geometry.face_starts = attributes.face_starts(mesh)
+            triangles = attributes.read_field(mesh.loop_triangles, "loops", "I", 3)
+            geometry.triangulation = triangles.view(np.int32)
+        came_without = origin and FLAT in found and found[FLAT].stored.all()
+        if mesh.has_custom_normals or not came_without:
+            found[NORMAL] = _normals(mesh, found.pop(PACKED_NORMAL, None))
+    if loose.any():
+        geometry.loose_edges = attributes.read(mesh.attributes[".edge_verts"])[loose]
+    return geometry
+
+
+def point_geometry(data: bpy.types.PointCloud | bpy.types.Curves, report: Report) -> Geometry:
+    """Hair curves become lines through their control points."""
+    geometry = Geometry(_attributes(data, (), report), np.empty(0, np.int32))
+    if isinstance(data, bpy.types.Curves):
+        offsets = attributes.read_field(data.curve_offset_data, "value", "i4", 1).ravel()
+        starts = np.delete(np.arange(offsets[-1], dtype=np.int32), offsets[1:] - 1)
+        geometry.loose_edges = np.column_stack([starts, starts + 1])
+        if "cyclic" in data.attributes:
+            closing = np.column_stack([offsets[1:] - 1, offsets[:-1]])
+            is_closed = attributes.read(data.attributes["cyclic"]).ravel() & (np.diff(offsets) > 2)
+            geometry.loose_edges = np.vstack([geometry.loose_edges, closing[is_closed]])
+    return geometry
+
+
+def positions_of(data: Drawn | None) -> Array:
+    found = data and data.attributes.get(POSITION)
+    return np.nan_to_num(attributes.read(found)) if found else np.empty((0, 3), np.float32)
+
+
+def corners_of(data: Drawn | None) -> Array:
+    found = data and data.attributes.get(".corner_vert")
+    return attributes.read(found).ravel() if found else np.empty(0, np.int32)
+
+
+def normals_on(domain: str, mesh: bpy.types.Mesh) -> Array:
+    """Return the normals that Blender shows, for each corner or for each vertex."""
+    if domain == "CORNER":
+        return attributes.corner_normals(mesh)
+    normals = attributes.read_field(mesh.vertex_normals, "vector", "f4", 3)
+    if mesh.has_custom_normals:
+        normals[corners_of(mesh)] = attributes.corner_normals(mesh)
+    return normals
+
+
+def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[str, Attribute]:
+    found = {}
+    skipped = _BLENDERS_OWN + (_CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ())
+    for attribute in data.attributes:
+        name, kind = attribute.name, attribute.data_type
+        if name.startswith(skipped) or name == LEVEL_COLORS or kind == "INT16_2D":
+            continue
+        if (domain := attribute.domain) == "CURVE":
+            continue
+        if kind not in KINDS:
+            omit(f"attribute {name}", report)
+            continue
+        values = attributes.read(attribute)
+        if not all_finite(values):
+            values[~np.isfinite(values)] = 0
+            report.note("Wrote zero for values that are not finite in", f"{data.name} ({name})")
+        is_uv = name in uv_maps or (kind == "FLOAT2" and name.startswith("UVMap"))
+        found[name] = Attribute("UV" if is_uv else kind, domain, values)
+    return found
+
+
+def _normals(mesh: bpy.types.Mesh, stored: Attribute | None) -> Attribute:
+    if stored and stored.kind == "FLOAT_VECTOR":
+        return replace(stored, kind="NORMAL")
+    domain = "POINT" if mesh.normals_domain == "POINT" else "CORNER"
+    return Attribute("NORMAL", domain, normals_on(domain, mesh))
+
+
+class VertexWeights(NamedTuple):
+    """An entry for each vertex in each of its vertex groups, in the order of the vertices."""
+
+    vertex_count: int
+    vertices: Array
+    groups: Array
+    weights: Array
+
+    @classmethod
+    def of(cls, mesh: bpy.types.Mesh) -> "VertexWeights":
+        # Blender gives out weights only one at a time.
+        entries = [(v.index, g.group, g.weight) for v in mesh.vertices for g in v.groups]
+        vertices, groups, weights = np.array(entries, float).reshape(-1, 3).T
+        return cls(len(mesh.vertices), vertices.astype(int), groups.astype(int), weights)
+
+    def in_group(self, group: int) -> Array:
+        """Return a column with each vertex's weight."""
+        column, members = np.zeros((self.vertex_count, 1), np.float32), self.groups == group
+        column[self.vertices[members], 0] = self.weights[members]
+        return column
+
+    def influences(self, bones: dict[int, str]) -> tuple[tuple[str, ...], Influences]:
+        """Return the joints' names and their influences. `bones` are by their groups' numbers."""
+        kept = np.isin(self.groups, list(bones)) & (self.weights > 0)
+        vertices = self.vertices[kept]
+        columns = np.arange(len(vertices)) - np.searchsorted(vertices, vertices)
+        shape = (self.vertex_count, columns.max(initial=0) + 1)
+        joints, weights = np.zeros(shape, np.uint16), np.zeros(shape, np.float32)
+        joints[vertices, columns] = np.searchsorted(list(bones), self.groups[kept])
+        weights[vertices, columns] = self.weights[kept]
+        names = tuple(bones.values())
+        if (still := ~weights.any(axis=1)).any():  # glTF would pull these to the origin
+            joints[still, 0], weights[still, 0] = len(names), 1
+            names += (NEUTRAL_BONE,)
+        return names, Influences(joints, weights)

@@ -1,0 +1,223 @@
+"""Bake into morph targets whatever moves a mesh that its skin and its shape keys do not explain."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import bpy
+import numpy as np
+
+from .....common.arrays import Array
+from .....model.geometry import NORMAL, POSITION, Attribute, Influences
+from .....model.morph_basis import MorphBasis, Target
+from .....model.names import Namespace
+from .....model.sampled_matrices import are_invertible
+from .....model.scene import Mesh, Node, Scene
+from ....data.cached_meshes import mesh_of
+from ..geometry import Drawn
+from ..shape_keys import CannotBake, changed_shape, shown_weights, triangulates
+from .dependencies import Inputs
+from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
+
+# Of a mesh's size. A skin is allowed more, so that most characters need no corrections.
+_TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 250
+_MOST_TARGETS = 256  # that WebGL 2 guarantees three.js room for
+_MOST_BYTES = 2**31
+Freeze = Callable[[bpy.types.Object, CannotBake], None]  # warns, or refuses the export
+
+
+class Skinning(NamedTuple):
+    joints: Array  # each one's matrix from the mesh's space at rest to the armature's space
+    placement: Array  # from the space of the evaluated mesh to the armature's
+
+
+class Baker:
+    """Takes a mesh's shape at each frame, and adds the morph targets that it needs."""
+
+    def __init__(self, mesh: Mesh, may_flip_edges: bool) -> None:
+        self._mesh, self._geometry, self._may_flip_edges = mesh, mesh.load(), may_flip_edges
+        self._positions = self._geometry.attributes[POSITION].values()
+        self._size = float(np.ptp(self._positions, axis=0).max())
+        self._tolerance = self._size * (_SKIN_TOLERANCE if mesh.joint_names else _TOLERANCE) or 1e-4
+        self._basis = MorphBasis(len(self._positions), self._tolerance, not mesh.joint_names)
+
+    def skip(self) -> None:
+        self._basis.add_rest_shape()
+
+    def fitted_weights(self, data: Drawn | None, skinning: Skinning | None) -> list[float]:
+        """Return the mixture of the mesh's own targets that comes nearest to this shape."""
+        targets = np.array([morph.values().ravel() for morph in self._geometry.morphs], float)
+        remainder = self._remainder(data, [], skinning)
+        if remainder is None or not len(targets):
+            return [0.0] * len(targets)
+        weights = np.linalg.lstsq(targets @ targets.T, targets @ remainder.offsets.ravel(), 1e-10)[
+            0
+        ]
+        return weights.round(5).tolist()  # type: ignore[no-any-return]
+
+    def add(self, data: Drawn | None, weights: list[float], skinning: Skinning | None) -> None:
+        if (remainder := self._remainder(data, weights, skinning)) is None:
+            self.skip()
+            return
+        self._basis.add_shape(remainder)
+        if len(self._basis) > _MOST_TARGETS or self._basis.size > _MOST_BYTES:
+            raise CannotBake(f"its motion needs more than {len(self._basis) - 1} morph targets")
+
+    def _remainder(
+        self, data: Drawn | None, weights: list[float], skinning: Skinning | None
+    ) -> Target | None:
+        """Return what the weights and the skin leave to do, or None if it is too little to see."""
+        geometry = self._geometry
+        positions, normals = changed_shape(geometry, data, self._may_flip_edges)
+        expected = _mixed(geometry.attributes[POSITION], geometry.morphs, weights)
+        if skinning and geometry.influences:
+            blends = _blended(skinning.joints, geometry.influences)
+            linear, turn = blends[:, :, :3], skinning.placement[:3, :3]
+            shown = positions @ turn.T + skinning.placement[:3, 3]
+            misses = shown - np.einsum("nij,nj->ni", linear, expected) - blends[:, :, 3]
+            scale = float(np.linalg.norm(turn, axis=0).max()) or 1.0
+            if np.linalg.norm(misses, axis=1).max() <= self._tolerance * scale:
+                return None
+            offsets = _unskinned(linear, misses, scale)
+            if normals is not None:
+                is_split = geometry.attributes[NORMAL].domain == "CORNER"
+                turned = normals @ np.linalg.pinv(turn)
+                normals = np.einsum(
+                    "nij,ni->nj", linear[geometry.corners] if is_split else linear, turned
+                )
+                normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
+        elif np.abs(offsets := positions - expected).max() <= self._tolerance / 2:
+            return None
+        if normals is None:
+            return Target(offsets, np.empty((0, 3)))
+        return Target(
+            offsets, normals - _mixed(geometry.attributes[NORMAL], geometry.morph_normals, weights)
+        )
+
+    def baked(self) -> tuple[Mesh, Array]:
+        """Return a copy of the mesh with the new targets last, and their weights in each sample."""
+        targets, weights = self._basis.targets_and_weights()
+        if not targets:
+            return self._mesh, weights
+        geometry, mesh = replace(self._geometry), replace(self._mesh)
+        normals = geometry.attributes.get(NORMAL)
+        if normals and len(geometry.morph_normals) == len(geometry.morphs):
+            added = [Attribute("FLOAT_VECTOR", normals.domain, t.normal_offsets) for t in targets]
+            geometry.morph_normals = geometry.morph_normals + added
+        geometry.morphs = geometry.morphs + [
+            Attribute("FLOAT_VECTOR", "POINT", t.offsets) for t in targets
+        ]
+        names = Namespace(*mesh.morph_names)
+        mesh.morph_names += tuple(names.claim("Baked") for _ in targets)
+        mesh.hold(geometry)
+        return mesh, weights
+
+
+def _mixed(rest: Attribute, morphs: list[Attribute], weights: list[float]) -> Array:
+    pairs = zip(morphs, weights, strict=False)
+    return sum((morph.values() * weight for morph, weight in pairs if weight), rest.values())
+
+
+def _blended(joints: Array, influences: Influences) -> Array:
+    """Return each vertex's skinning matrix, without its last row."""
+    shares = influences.weights / influences.weights.sum(axis=1, keepdims=True)
+    rows, blends = joints[:, :3].astype(np.float32), np.zeros((len(shares), 3, 4), np.float32)
+    for numbers, share in zip(influences.joints.T, shares.T, strict=True):
+        blends += rows[numbers] * share[:, None, None]
+    return blends
+
+
+def _unskinned(linear: Array, vectors: Array, scale: float) -> Array:
+    """Undo each vertex's matrix, with damping where a twisted or shrunken skin collapses."""
+    transposed = linear.transpose(0, 2, 1).astype(float)
+    damped = transposed @ linear + (0.02 * scale) ** 2 * np.eye(3)
+    solved: Array = np.linalg.solve(damped, transposed @ vectors[:, :, None])[:, :, 0]
+    return solved
+
+
+def set_weights(nodes: list[Node], mesh: Mesh, weights: Array, spans: list[Span]) -> None:
+    """Give the nodes a mesh, and its weights at rest and in each clip."""
+    if not mesh.morph_names:
+        return
+    mesh = replace(mesh, morph_weights=tuple(weights[0].tolist()))
+    tracks = list(tracks_of(spans, weights))
+    for node in nodes:
+        node.mesh = mesh
+        for clip, track in tracks:
+            clip.tracks[node, "weights"] = track
+
+
+class MorphProbe(Probe):
+    """Follows an object's shape keys, and with a `freeze` to fall back on, all of its shape."""
+
+    def __init__(
+        self,
+        inputs: Inputs,
+        node: Node,
+        obj: bpy.types.Object,
+        depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph],
+        rig: bpy.types.Object | None,
+        freeze: Freeze | None,
+    ) -> None:
+        super().__init__(inputs)
+        self._node, self._object, self._depsgraphs, self._freeze = node, obj, depsgraphs, freeze
+        self._mesh = node.mesh
+        self._baker = Baker(node.mesh, triangulates(obj)) if freeze and node.mesh else None
+        self._keys = mesh_of(obj).shape_keys if node.mesh and node.mesh.morph_names else None
+        self._rig = rig if node.deformed_by else None
+        self._weights: list[list[float]] = []
+        if self._rig and node.mesh:
+            bones = self._rig.pose.bones
+            # The neutral bone is number -1.
+            self._joints = [bones.find(name) for name in node.mesh.joint_names]
+            rests = [*(posed.bone.matrix_local for posed in bones), np.eye(4)]
+            self._binds = np.linalg.inv(np.array(rests, float))[self._joints] @ node.bind
+
+    def sample(self) -> None:
+        obj, depsgraph, weights = self._object, self._depsgraphs[self._object], list[float]()
+        if self._keys:
+            pinned = obj.active_shape_key_index if obj.show_only_shape_key else None
+            weights = shown_weights(self._keys.evaluated_get(depsgraph), pinned)
+        try:
+            if self._freeze:
+                weights = self._bake(obj.evaluated_get(depsgraph), weights)
+        except CannotBake as reason:
+            assert self._freeze
+            self._freeze(obj, reason)
+            self._freeze = self._baker = None
+        self._weights.append(weights)
+
+    def _bake(self, evaluated: bpy.types.Object, weights: list[float]) -> list[float]:
+        data = mesh_of(evaluated)
+        if not self._baker:
+            if len(data.vertices) and not evaluated.hide_viewport:
+                raise CannotBake("its vertices or faces change")
+            return weights
+        skinning = self._skinning()
+        if evaluated.hide_viewport or (self._rig and not skinning):
+            self._baker.skip()
+            return weights
+        if self._keys and not self._keys.use_relative:
+            weights = self._baker.fitted_weights(data, skinning)
+        self._baker.add(data, weights, skinning)
+        return weights
+
+    def _skinning(self) -> Skinning | None:
+        """Return None also while the rig has no size."""
+        if not self._rig:
+            return None
+        depsgraph = self._depsgraphs[self._object]
+        if not are_invertible(armature := world_matrix(self._rig, depsgraph)):
+            return None
+        poses = np.vstack([pose_matrices(self._rig, depsgraph), np.eye(4)[None]])
+        placement = np.linalg.solve(armature, world_matrix(self._object, depsgraph))
+        return Skinning(poses[self._joints] @ self._binds, placement)
+
+    def finish(self, scene: Scene) -> None:
+        if not (mesh := self._mesh):
+            return
+        weights = np.array(self._weights).reshape(len(self._weights), len(mesh.morph_names))
+        if self._baker:
+            mesh, added = self._baker.baked()
+            weights = np.hstack([weights, added])
+        set_weights([self._node], mesh, weights, self.spans)

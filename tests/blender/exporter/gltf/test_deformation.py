@@ -1,0 +1,155 @@
+"""Shape keys, modifiers and simulations become morph targets, or the export is refused."""
+
+import bpy
+import numpy as np
+import pytest
+from mathutils import Matrix
+
+import authoring
+from authoring import bend, cube, key, rig, shape_key, skinned
+from support import reported
+
+CLOSE = 0.015
+
+
+def grid(side=4):
+    return authoring.primitive("grid", x_subdivisions=side, y_subdivisions=side)
+
+
+def normal_miss(pose):
+    """The widest angle in degrees between a corner's normal and the nearest of Blender's there."""
+    mesh = bpy.context.object.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+    places = np.array([mesh.vertices[loop.vertex_index].co for loop in mesh.loops])
+    is_there = np.linalg.norm(pose["places"][:, None] - places, axis=2) < 0.02
+    cosines = pose["normals"] @ np.array([normal.vector for normal in mesh.corner_normals]).T
+    return np.degrees(np.arccos(np.where(is_there, cosines, -1).max(axis=1).min().clip(max=1)))
+
+
+def test_a_shape_key_keeps_to_its_vertex_group_and_its_slider(export, miss):
+    block = shape_key(obj := cube())
+    obj.vertex_groups.new(name="Half").add([1, 3], 0.5, "REPLACE")
+    key(block, "value", {0: 0, 12: 1})
+    block.vertex_group, block.slider_max = "Half", 0.6
+    assert miss(0, 5, 9, 12) < CLOSE
+    assert export().doc["meshes"][0]["extras"] == {"targetNames": [block.name]}
+
+
+@pytest.mark.parametrize("kind", ["MIRROR", "SUBSURF", "SOLIDIFY", "TRIANGULATE", "BEVEL"])
+def test_shape_keys_pass_through_modifiers(miss, kind):
+    (obj := cube()).data.transform(Matrix.Translation((2, 0, 0)))
+    obj.modifiers.new(kind, kind)
+    key(shape_key(obj, (0.5, 0, 1)), "value", {0: 0, 12: 1})
+    assert miss(0, 6, 12) < CLOSE
+
+
+@pytest.mark.parametrize("smooth", [False, True])
+def test_a_morph_has_the_normals_that_blender_shows(export, viewer, smooth):
+    (obj := grid()).data.polygons.foreach_set("use_smooth", [smooth] * 16)
+    block = shape_key(obj, where=lambda co: abs(co.x) < 0.1)
+    for point in block.data:  # which turns the sheet nearly upside down
+        point.co.rotate(Matrix.Rotation(2.8, 3, "X"))
+    block.value = 1
+    assert normal_miss(viewer.poses(export().path)[0]) < 2
+
+
+def test_absolute_shape_keys_keep_their_names(export, miss):
+    obj = cube()
+    names = [shape_key(obj, by).name for by in ((0, 0, 1), (2, 0, 0))]
+    obj.data.shape_keys.use_relative = False
+    key(obj.data.shape_keys, "eval_time", {0: 0, 12: 20})
+    assert export().doc["meshes"][0]["extras"] == {"targetNames": names}
+    assert miss(0, 4, 8, 12) < CLOSE
+
+
+def test_a_wave_is_baked_with_its_normals(export, viewer, miss):
+    grid(8).modifiers.new("Wave", "WAVE")
+    bpy.ops.object.shade_smooth()
+    assert miss(1, 7, 24) < CLOSE
+    assert normal_miss(viewer.poses(export().path, [1])[0]) < 8
+
+
+def test_a_bend_takes_far_fewer_targets_than_frames(export, miss):
+    key(grid().modifiers.new("Bend", "SIMPLE_DEFORM"), "angle", {0: 0, 100: 1.5})
+    assert len(export().primitives[0]["targets"]) < 10
+    assert miss(10, 50, 100) < CLOSE
+
+
+def test_cloth(miss):
+    (obj := grid()).vertex_groups.new(name="Pins").add([0, 4], 1, "REPLACE")
+    obj.modifiers.new("Cloth", "CLOTH").settings.vertex_group_mass = "Pins"
+    assert miss(*range(1, 16)) < CLOSE
+    assert obj.evaluated_get(bpy.context.evaluated_depsgraph_get()).data.vertices[-1].co.z < -0.3
+
+
+@pytest.mark.parametrize("parent_type", ["LATTICE", "ARMATURE"])
+def test_a_parent_that_deforms(miss, parent_type):
+    if parent_type == "LATTICE":
+        parent, obj = authoring.added("cage", bpy.data.lattices.new("cage")), cube(size=0.8)
+        key(parent.data.points[0], "co_deform", {0: (-0.5, -0.5, -0.5), 12: (-2, -1, 0)})
+    else:
+        (obj := skinned(parent := rig())).modifiers.clear()
+        bend(parent)
+    obj.parent = parent
+    obj.parent_type = parent_type
+    assert miss(0, 6, 12) < CLOSE
+
+
+def test_a_plain_skin_gets_no_targets_and_any_other_gets_corrections(export, miss):
+    body = skinned(armature := rig())
+    bend(armature)
+    assert "targets" not in export().primitives[0]
+    body.modifiers[0].use_deform_preserve_volume = True
+    assert {"JOINTS_0"} < export().primitives[0]["attributes"].keys()
+    assert miss(0, 6, 12) < CLOSE
+
+
+def test_a_modifier_that_keeps_still_is_not_baked(export):
+    (obj := cube()).modifiers.new("Smooth", "SUBSURF")
+    key(obj, "location", {0: (0, 0, 0), 12: (1, 0, 0)})
+    assert "targets" not in export().primitives[0]
+
+
+@pytest.fixture(params=["empty at first", "whole at first", "shape keys", "curve"])
+def unbakeable(request, blender):
+    if request.param == "curve":
+        (obj := authoring.path()).data.bevel_depth = 0.1
+        key(obj.data, "bevel_factor_end", {0: 0.2, 12: 1})
+    elif request.param == "shape keys":
+        (obj := grid()).data.transform(Matrix.Translation((1, 0, 0)))
+        obj.modifiers.new("Mirror", "MIRROR")
+        shape_key(obj, (1, 0, 0), lambda _: True).value = 1
+    else:
+        build = (obj := grid()).modifiers.new("Build", "BUILD")
+        build.use_reverse = request.param == "whole at first"
+        cube(location=(5, 0, 0))
+    obj.name = "Ivy"
+
+
+def test_a_changing_topology_is_refused_by_name(unbakeable, export, tmp_path):
+    with pytest.raises(RuntimeError, match=r"Ivy cannot be animated.*Bake or Freeze"):
+        export()
+    assert not list(tmp_path.iterdir())
+    assert (bpy.context.scene.frame_current, len(bpy.data.scenes)) == (1, 1)
+
+
+@pytest.mark.parametrize(
+    "choice",
+    [{"moving_geometry": "BAKE_OR_FREEZE"}, {"moving_geometry": "FREEZE"}, {"animation": "NONE"}],
+)
+def test_the_current_frame_can_be_chosen_instead(unbakeable, miss, choice):
+    bpy.context.scene.frame_set(20)
+    assert miss(20, **choice) < CLOSE
+
+
+def test_what_is_frozen_is_named(unbakeable, export, capfd):
+    export(moving_geometry="BAKE_OR_FREEZE")
+    assert "at the current frame: Ivy" in reported(capfd)
+
+
+def test_hair_curves_are_lines(export):
+    (hair := bpy.data.hair_curves.new("Hair")).add_curves([3, 2])
+    hair.attributes["position"].data.foreach_set("vector", np.arange(15, dtype="f4"))
+    authoring.added("Hair", hair)
+    packed = export()
+    (primitive,) = packed.primitives
+    assert (primitive["mode"], len(packed.values(primitive["indices"]))) == (1, 6)
