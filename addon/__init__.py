@@ -19,11 +19,11 @@ def unregister() -> None:
     registration.unregister()
 
 
-def glTF2_pre_export_callback(_settings: object) -> None:
+def glTF2_pre_export_callback(settings: dict[str, object]) -> None:
     """Blender's own glTF exporter calls this, and the next, in each add-on that is enabled."""
     from .blender.detail.purposes import exports
 
-    exports.begin()
+    exports.begin_for_gltf(settings or {})
 
 
 def glTF2_post_export_callback(_settings: object) -> None:

@@ -127,15 +127,21 @@ def expose_bundled_modules() -> None:
         bpy.utils.expose_bundled_modules()
 
 
-def modifier_objects(obj: bpy.types.Object) -> list[bpy.types.Object]:
-    """The objects that an object's Geometry Nodes modifiers have as inputs."""
-    found = [
-        attrgetter(f"properties.inputs.{item.identifier}.value")(modifier)
+def modifier_datablocks(modifier: bpy.types.NodesModifier) -> dict[str, bpy.types.ID]:
+    """Return a node modifier's object and collection inputs, by their sockets' identifiers."""
+    kinds = bpy.types.NodeTreeInterfaceSocketObject | bpy.types.NodeTreeInterfaceSocketCollection
+    found = {
+        item.identifier: attrgetter(f"properties.inputs.{item.identifier}.value")(modifier)
         if hasattr(modifier, "properties")
         else modifier.get(item.identifier)
-        for modifier in obj.modifiers
-        if isinstance(modifier, bpy.types.NodesModifier) and modifier.node_group
-        for item in modifier.node_group.interface.items_tree
-        if isinstance(item, bpy.types.NodeTreeInterfaceSocketObject) and item.in_out == "INPUT"
-    ]
-    return list(filter(None, found))
+        for item in (modifier.node_group.interface.items_tree if modifier.node_group else ())
+        if isinstance(item, kinds) and item.in_out == "INPUT"
+    }
+    return {identifier: block for identifier, block in found.items() if block}
+
+
+def modifier_objects(obj: bpy.types.Object) -> list[bpy.types.Object]:
+    """Return the objects that an object's Geometry Nodes modifiers have as inputs."""
+    modifiers = (each for each in obj.modifiers if isinstance(each, bpy.types.NodesModifier))
+    inputs = (block for modifier in modifiers for block in modifier_datablocks(modifier).values())
+    return [block for block in inputs if isinstance(block, bpy.types.Object)]

@@ -7,7 +7,7 @@ import bpy
 
 from .data.gltf import origins
 from .data.saved_properties import CacheLink, SceneSettings
-from .detail import handlers, timer
+from .detail import handlers, script_calls, timer
 from .ui import (
     box_drawing,
     box_operators,
@@ -67,6 +67,7 @@ def register(command_line: Callable[[list[str]], int] | None = None) -> None:
         menu = getattr(bpy.types, name)
         menu.append(entry)
         _registered.callback(menu.remove, entry)
+    script_calls.register(_registered)
     handlers.register()
     _registered.callback(handlers.unregister)
     timer.register()

@@ -1,13 +1,51 @@
-"""How much memory the machine has."""
+"""How much memory the machine has, and how much of it this process may use."""
 
 import ctypes
 import os
 import sys
+from contextlib import suppress
+from pathlib import Path
+
+_CGROUPS = Path("/sys/fs/cgroup")
+
+
+class _MemoryStatus(ctypes.Structure):
+    """Windows' MEMORYSTATUSEX."""
+
+    _fields_ = (
+        ("length", ctypes.c_uint32),
+        ("load", ctypes.c_uint32),
+        ("total_physical", ctypes.c_uint64),
+        ("others", ctypes.c_uint64 * 6),
+    )
 
 
 def installed_bytes() -> int:
+    """Return the machine's memory, or less where a container or a resource limit allows less."""
     if sys.platform == "win32":
-        kilobytes = ctypes.c_uint64()
-        ctypes.windll.kernel32.GetPhysicallyInstalledSystemMemory(ctypes.byref(kilobytes))
-        return kilobytes.value << 10
-    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+        status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
+        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.byref(status)):
+            raise ctypes.WinError()
+        return int(status.total_physical)
+    import resource
+
+    limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
+    physical = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return min(size for size in (physical, *limits, *_container_limits()) if size > 0)
+
+
+def _container_limits() -> list[int]:
+    """Read the limits of this process's control group and those above it, in either version."""
+    files = []
+    with suppress(OSError):
+        for line in Path("/proc/self/cgroup").read_text().splitlines():
+            _, controllers, group = line.split(":", 2)
+            if controllers in ("", "memory"):
+                name = "memory.limit_in_bytes" if controllers else "memory.max"
+                groups = Path(group.lstrip("/")), *Path(group.lstrip("/")).parents
+                files += [_CGROUPS / controllers / each / name for each in groups]
+    limits = []
+    for file in files:
+        with suppress(OSError, ValueError):  # "max" is no limit
+            limits.append(int(file.read_text()))
+    return limits

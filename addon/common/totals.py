@@ -6,12 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
+from . import memory
 from .errors import counted
 
 T = TypeVar("T")
 
 # Blender's peak in a window, with the undo step and the viewport's own copy.
 _TRIANGLE_BYTES, _POINT_BYTES, _PIXEL_BYTES = 300, 150, 4
+_USABLE_MEMORY = 0.75  # the rest is for the system, and for Blender itself
 _PATIENCE = 0.3  # seconds of counting, after which the rest is estimated
 
 
@@ -47,6 +49,14 @@ class Totals:
             + min(self.points, point_budget or self.points) * _POINT_BYTES
             + min(self.texture_bytes, texture_mb << 20 or self.texture_bytes)
         )
+
+
+def fits_in_memory(size: int) -> bool:
+    return size <= _USABLE_MEMORY * memory.installed_bytes()
+
+
+def size_in_words(size: int) -> str:
+    return f"{size / 2**30:,.1f} GB" if size >= 2**30 else f"{max(1, round(size / 2**20)):,} MB"
 
 
 def sum_quickly(files: Sequence[T], count: Callable[[T], Totals]) -> Totals:

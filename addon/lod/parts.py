@@ -1,7 +1,7 @@
 """Tell the simplifier how to read a mesh's rows, and where the mesh stands among those it meets."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import numpy as np
 
@@ -41,14 +41,22 @@ def part_of(columns: Sequence[Column], active: dict[str, str], textured: Sequenc
     return _part_of(tuple(columns), rendered, tuple(textured))
 
 
+def weighed_columns(
+    columns: Sequence[Column], rendered: Container[str | None]
+) -> tuple[list[Column], list[Column]]:
+    """Return the UV maps and the colours whose look the simplifier keeps, rendered ones first."""
+    ordered = sorted(columns, key=lambda column: column.name not in rendered)
+    uv_maps = [column for column in ordered if column.kind == "UV"]
+    colors = [column for column in ordered if column.kind.endswith("_COLOR")]
+    return uv_maps[:2], colors[:1]
+
+
 @functools.lru_cache(256)  # thousands of meshes may have the same
 def _part_of(
     columns: tuple[Column, ...], rendered: tuple[str | None, ...], textured: tuple[bool, ...]
 ) -> Array:
-    ordered = sorted(columns, key=lambda column: column.name not in rendered)
-    uv_maps = [column for column in ordered if column.kind == "UV"]
-    colors = [column for column in ordered if column.kind.endswith("_COLOR")]
-    normals = [column for column in ordered if column.kind == "NORMAL"]
+    uv_maps, colors = weighed_columns(columns, rendered)
+    normals = [column for column in columns if column.kind == "NORMAL"]
     materials, flats = (
         [column for column in columns if (column.name, column.domain) == (name, "FACE")]
         for name in (MATERIAL, FLAT)

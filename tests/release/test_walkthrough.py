@@ -36,7 +36,6 @@ def test_each_step(blender, tmp_path):
     scene.camera = bpy.data.objects["Camera"]
     scene.render.engine, scene.cycles.samples, scene.cycles.use_denoising = "CYCLES", 1, False
     scene.render.resolution_percentage = 5
-    scene.paged_geometry.render_strict = True
     bpy.ops.wm.save_as_mainfile(filepath=str(build / "shot.blend"))
     build_extension.build("linux-x64", tmp_path / "dist")
     manual.run(install, tmp_path)

@@ -28,6 +28,9 @@ class CacheLink(bpy.types.PropertyGroup):
     source_points: IntProperty(name="Source Points")
     proxy: StringProperty(description="The cut that is saved and returned to, as packed bits")
     shown: StringProperty(description="The cut that the mesh holds now")
+    fixed: BoolProperty(description="The mesh as it is, and no more detail, goes into every output")
+    before_editing: StringProperty(description="The cut to return to when its mode is left")
+    before_use: StringProperty(description="The cut to return to when nothing reads its surface")
     reduced: BoolProperty(description="That cut is less than full detail")
     slots: StringProperty(description="Where the source's material slots are now, as JSON")
     stamp: StringProperty(description="Checksums of the mesh as it was loaded")
@@ -42,6 +45,7 @@ class CacheLink(bpy.types.PropertyGroup):
     proxy_triangles: IntProperty(description="The proxy's share of the budget")
     proxy_vertices: IntProperty(description="At least its share of the point budget")
     file: PointerProperty(type=bpy.types.CacheFile, description="Lists it as an external file")
+    packable: PointerProperty(type=bpy.types.Volume, description="Has Pack Resources carry it")
     original: PointerProperty(
         type=bpy.types.Mesh, description="The mesh that it is a substitute for"
     )
@@ -65,10 +69,15 @@ class SceneSettings(bpy.types.PropertyGroup):
         "saved",
         default=True,
     )
+    # Stored under another name, since earlier releases saved `render_strict` as off.
+    accepts_outdated: BoolProperty(options={"HIDDEN"})
     render_strict: BoolProperty(
         name="Require Caches",
-        description="Stop a render if a cache is missing or out of date, instead of rendering the "
-        "proxy. Turn it on for a render farm",
+        description="Require caches to be up to date: stop a render, a bake or an export if a "
+        "source file has changed. A missing or damaged cache always stops them",
+        default=True,
+        get=lambda self: not self.accepts_outdated,
+        set=lambda self, value: setattr(self, "accepts_outdated", not value),
     )
     triangle_budget: IntProperty(
         name="Triangles",
@@ -117,7 +126,7 @@ class SceneSettings(bpy.types.PropertyGroup):
         items=(
             ("PIXELS", "What the Camera Sees", "Load the detail that each frame needs", 0),
             ("FULL", "Full", "Load every triangle", 1),
-            ("VIEWPORT", "As Shown", "Render the meshes as they are, without loading detail", 2),
+            ("VIEWPORT", "As Shown", "Render the proxies, without loading detail", 2),
         ),
     )
     render_pixels: FloatProperty(

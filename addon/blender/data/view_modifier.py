@@ -18,7 +18,12 @@ def of(obj: bpy.types.Object) -> bpy.types.NodesModifier | None:
 
 def has_others(obj: bpy.types.Object) -> bool:
     """Tell whether an object has modifiers besides this one and that of a point cloud."""
-    return any(modifier.name not in (NAME, POINTS) for modifier in obj.modifiers)
+    return not all(map(only_draws, obj.modifiers))
+
+
+def only_draws(modifier: bpy.types.Modifier) -> bool:
+    """Tell whether a modifier is one of ours that show a mesh at any level of detail."""
+    return modifier.name in (NAME, POINTS)
 
 
 def remove(obj: bpy.types.Object) -> None:

@@ -5,11 +5,13 @@ from pathlib import Path
 import bpy
 from bpy.app.handlers import persistent
 
-from ..data.cached_meshes import any_cached, is_cached, is_from_library
+from ...common.errors import UserError
+from ..data.cached_meshes import any_cached, any_detail, is_cached, is_from_library
+from ..data.saved_properties import settings_of
 from ..proxy import applied_transforms, caches, provenance
-from . import notices, overrides
+from . import notices, overrides, script_calls
 from .overrides import Purpose
-from .purposes import exports, follower, interface_lock, renders, saves
+from .purposes import editing, exports, follower, holding, interface_lock, renders, saves
 
 
 @persistent
@@ -39,7 +41,7 @@ def _after_render(*_: object) -> None:
 def _after_update(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     if not renders.on_main_thread():
         return
-    if depsgraph.mode == "RENDER":
+    if depsgraph.mode == "RENDER" or _is_apart(depsgraph):
         if not renders.is_rendering():
             exports.notice_unannounced(depsgraph)
         return
@@ -48,16 +50,42 @@ def _after_update(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     objects = [block for block, _ in updated if isinstance(block, bpy.types.Object)]
     applied_transforms.notice(objects, meshes)
     follower.scene_changed({mesh.session_uid for mesh in meshes})
+    if not follower.is_working():
+        holding.note_change()
     overrides.pop(Purpose.UNANNOUNCED_EXPORT)
-    if not (renders.is_rendering() or overrides.has(Purpose.EXPORT)) and (
-        meshes or any(isinstance(block, bpy.types.Scene) for block, _ in updated)
-    ):
-        interface_lock.update()
+    if renders.is_rendering() or overrides.has_output():
+        return
+    if meshes or any(isinstance(block, bpy.types.Scene) for block, _ in updated):
+        watch_file()
+    if bpy.app.background and script_calls.is_intercepting():  # in a window, the timer does this
+        editing.follow_mode(bpy.context)
+
+
+def _is_apart(depsgraph: bpy.types.Depsgraph) -> bool:
+    """Tell whether a dependency graph is no view layer's own, as an exporter's is."""
+    return all(layer.depsgraph != depsgraph for layer in depsgraph.scene.original.view_layers)
+
+
+@persistent
+def watch_file(*_: object) -> None:
+    """Prepare for outputs if the open file has any proxy, and stand back if it has none."""
+    script_calls.intercept(any_detail())
+    interface_lock.update()
+
+
+@persistent
+def _before_frame_change(scene: bpy.types.Scene, *_: object) -> None:
+    if bpy.app.background and not renders.is_rendering():  # a script may be stepping a simulation
+        holding.follow_uses(scene)
 
 
 @persistent
 def _before_bake(*_: object) -> None:
-    exports.begin()  # which the timer ends
+    if settings_of(bpy.context.scene).render_detail != "VIEWPORT":
+        try:
+            exports.begin(exports.objects_for_bake())  # which the timer ends
+        except UserError as error:
+            notices.warn(f"Do not use this bake: it lacks detail. {error}")
 
 
 @persistent
@@ -85,6 +113,9 @@ def _after_undo(*_: object) -> None:
     follower.clear()
     notices.not_refining.clear()
     applied_transforms.start_over()
+    editing.note_undo()
+    holding.note_change()
+    script_calls.intercept(any_detail())
 
 
 @persistent
@@ -94,6 +125,7 @@ def _after_load(*_: object) -> None:
     notices.clear()
     renders.end()
     _after_undo()
+    editing.forget()
     provenance.remember()
     if any_cached():
         from ..proxy import external_files, stamps
@@ -113,6 +145,7 @@ def _recover() -> None:
 _HANDLERS = {
     "render_init": _before_render,
     "render_pre": _before_frame,
+    "frame_change_pre": _before_frame_change,
     "frame_change_post": _after_frame_change,
     "render_complete": _after_render,
     "render_cancel": _after_render,
@@ -128,6 +161,8 @@ _HANDLERS = {
     "redo_post": _after_undo,
     "load_post": _after_load,
 }
+if hasattr(bpy.app.handlers, "blend_import_post"):  # from Blender 4.3
+    _HANDLERS["blend_import_post"] = watch_file
 
 
 def register() -> None:

@@ -21,8 +21,12 @@ def reporting() -> Iterator[Report]:
     except UserError as error:
         report.warn(str(error))
     for line in report.lines():
-        print(f"Meshopt glTF: {line}", file=sys.stderr)
-        warnings.setdefault(line, False)
+        warn(line)
+
+
+def warn(message: str) -> None:
+    print(f"Meshopt glTF: {message}", file=sys.stderr)
+    warnings.setdefault(message, False)
 
 
 def clear() -> None:

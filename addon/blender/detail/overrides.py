@@ -28,10 +28,15 @@ class Purpose(Enum):
     VIEWPORT = auto()
     PAINT = auto()
     RENDER = auto()
-    EXPORT = auto()  # or a bake, whose start and end are announced
+    EXPORT = auto()  # or a bake, for the length of one call
+    EXPORT_IN_PROGRESS = auto()  # from a dialog or a callback, until it is seen to be over
     UNANNOUNCED_EXPORT = auto()  # noticed once it has begun, and over at the next update
+    IMAGE_FILES = auto()  # images are being saved or unpacked
     JOB = auto()  # one of ours, which chooses its own detail whatever exporter it calls
     SAVE = auto()
+
+
+_MAY_LACK_DETAIL = (Purpose.VIEWPORT, Purpose.PAINT, Purpose.SAVE)
 
 
 class Way(Protocol):
@@ -67,7 +72,7 @@ class _Override:
         if plan.images and not self.images:
             from .show.images import Images
 
-            self.images = Images()
+            self.images = Images(must_load=self.purpose not in _MAY_LACK_DETAIL)
         for way in self.ways:
             yield from way.show(plan, report)
 

@@ -1,28 +1,12 @@
 """What no handler announces, and is looked for in a window: the view, exports and warnings."""
 
-import re
-from dataclasses import dataclass
-
 import bpy
 
-from . import notices, overrides
+from . import notices, overrides, script_calls
 from .overrides import Purpose
-from .purposes import exports, follower, interface_lock, renders
+from .purposes import dialogs, editing, follower, holding, interface_lock, renders, repeating
 
-# Blender's exporters, and other add-ons' that are named as they are. Ours read the caches.
-_EXPORTER = re.compile(
-    r"EXPORT_(SCENE|MESH)_OT_(?!paged_geometry|meshopt_gltf)"
-    r"|WM_OT_(alembic|collada|fbx|obj|ply|stl|usd)_export"
-)
-_GRACE = 3  # ticks. An exporter runs only after its dialog has closed.
-
-
-@dataclass
-class _Dialog:
-    grace: int = 0  # the ticks until the export that it has started counts as done
-
-
-_dialog = _Dialog()
+_DRAGS = ("TRANSFORM_OT_", "PAINT_OT_", "SCULPT_OT_")
 
 
 def tick() -> float:
@@ -34,20 +18,17 @@ def tick() -> float:
     renders.end()  # a render that fails to start does not say that it has ended
     window = manager.windows[0]
     with context.temp_override(window=window):
-        if any(map(_has_export_dialog, manager.windows)):
-            if context.mode == "OBJECT":
-                exports.begin()
-                _dialog.grace = _GRACE
+        if dialogs.attend(manager):
             return follower.IDLE
-        if _dialog.grace:
-            _dialog.grace -= 1
-            return follower.IDLE
-        exports.end()
         overrides.pop(Purpose.UNANNOUNCED_EXPORT)
         _pop_up_warnings(manager)
-        if any(other.screen.is_animation_playing for other in manager.windows):
-            return follower.IDLE
         if _is_dragging(window):
+            return follower.IDLE
+        if script_calls.is_intercepting():
+            repeating.catch_up(context)
+            editing.follow_mode(context)
+            holding.follow_changes(context.scene)
+        if any(other.screen.is_animation_playing for other in manager.windows):
             return follower.IDLE
         was_settled = follower.is_settled()
         delay = follower.step(context, _regions(window))
@@ -57,17 +38,8 @@ def tick() -> float:
         return delay
 
 
-def _has_export_dialog(window: bpy.types.Window) -> bool:
-    return any(
-        isinstance(space := area.spaces.active, bpy.types.SpaceFileBrowser)
-        and space.active_operator
-        and _EXPORTER.match(space.active_operator.bl_idname)
-        for area in window.screen.areas
-    )
-
-
 def _is_dragging(window: bpy.types.Window) -> bool:
-    return any(op and op.bl_idname.startswith("TRANSFORM_OT_") for op in window.modal_operators)
+    return any(op and op.bl_idname.startswith(_DRAGS) for op in window.modal_operators)
 
 
 def _regions(window: bpy.types.Window) -> list[follower.Region]:

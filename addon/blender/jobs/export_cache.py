@@ -36,10 +36,7 @@ def export_cache(
         shown = mesh_objects(objects)
         meshes, scene_uid = [mesh_of(obj) for obj in shown], context.scene.session_uid
         check_nothing_is_lost(request, meshes)
-        for obj in shown:
-            if is_cached(mesh_of(obj)) and provenance.is_reduced(mesh_of(obj)):
-                report.note("Exported at the reduced detail that they show now", obj.name)
-        reading.enter_context(exports.detail_for(objects, [], report))
+        reading.enter_context(exports.full_detail(objects, report))
         scene = reading.enter_context(read_scene(context, objects, request.scope, report))
         if materials_of(scene) and not scene.files:
             report.warn(

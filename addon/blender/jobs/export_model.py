@@ -33,7 +33,7 @@ def export_model(
         with garbage_collector_paused(), object_mode(context):
             objects = chosen_objects(context, request.scope)
             detail = FullDetail(objects, report)
-            with exports.detail_for(objects, detail.needed_in_blender(request.scope), report):
+            with exports.shown(detail.plan(), report):
                 scene, sources = read_model(context, objects, request.scope, detail.loader, report)
                 levels = detail.levels(sources)
         fold_parent_inverses(scene)

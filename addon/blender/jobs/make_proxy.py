@@ -13,6 +13,7 @@ from ...model.geometry import KINDS
 from ...pipeline.build_cache import Origin, cache_scene
 from ..data import attributes
 from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
+from ..detail.plan import Plan, images
 from ..detail.purposes import exports
 from ..detail.purposes.actions import Action
 from ..exporter.scene_reader import read_scene
@@ -36,7 +37,7 @@ def make_proxies(
         _check_target(request, list(meshes.values()))
         scope = ExportOptions(apply_modifiers=False)
         with (
-            exports.detail_for(objects, [], report),
+            exports.shown(Plan(images=images.originals(objects)), report),
             read_scene(context, objects, scope, Report()) as scene,
         ):
             scene = replace(scene, files=[])

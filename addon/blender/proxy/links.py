@@ -118,7 +118,7 @@ def local_copy(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
     for index, material in enumerate(mesh.materials if source != mesh else ()):
         copy.materials[index] = material
     link = link_of(copy)
-    link.path, link.relative_path, link.original = str(locate(mesh)), "", None
+    link.path, link.relative_path, link.original = str(locate_on_disk(mesh)), "", None
     copy.use_fake_user = False
     return copy
 
@@ -128,10 +128,22 @@ def digest(cache: Cache, number: int) -> str:
 
 
 def locate(mesh: bpy.types.Mesh) -> Path:
+    """Return the path of a mesh's cache. One that is only packed is read from a temporary file."""
+    path, volume = locate_on_disk(mesh), link_of(mesh).packable
+    if not (volume and volume.packed_file) or _holds(path, mesh):
+        return path
+    unpacked = Path(bpy.app.tempdir, f"cache {volume.session_uid}", path.name)
+    if not os.path.isfile(unpacked):
+        unpacked.parent.mkdir(exist_ok=True)
+        unpacked.write_bytes(volume.packed_file.data)
+    return unpacked
+
+
+def locate_on_disk(mesh: bpy.types.Mesh) -> Path:
     """A cache that moved along with the .blend wins over one at the old place.
 
     But an appended mesh brings another file's relative path, which may lead to an unrelated cache.
-    Failing both, it is where Find Missing Files or a farm's submitter has put it.
+    Failing both, it is where Find Missing Files, a farm's submitter or Unpack has put it.
     """
     link, absolute = link_of(mesh), Path(link_of(mesh).path)
     blend = bpy.path.abspath(mesh.library.filepath) if mesh.library else bpy.data.filepath
@@ -139,16 +151,13 @@ def locate(mesh: bpy.types.Mesh) -> Path:
         beside = Path(os.path.normpath(Path(blend).parent / link.relative_path))
         if beside != absolute and os.path.isfile(beside):
             return absolute if _holds(absolute, mesh) and not _holds(beside, mesh) else beside
-    if (
-        link.file
-        and not os.path.isfile(absolute)
-        and os.path.isfile(remapped := path_of(link.file))
-    ):
-        return remapped
+    if not os.path.isfile(absolute):
+        remapped = map(path_of, filter(None, (link.file, link.packable)))
+        return next(filter(os.path.isfile, remapped), absolute)
     return absolute
 
 
-def path_of(file: bpy.types.CacheFile) -> Path:
+def path_of(file: bpy.types.CacheFile | bpy.types.Volume) -> Path:
     return Path(os.path.normpath(bpy.path.abspath(file.filepath, library=file.library)))
 
 
@@ -166,7 +175,7 @@ def _holds(path: Path, mesh: bpy.types.Mesh) -> bool:
 
 def prepare_to_save(mesh: bpy.types.Mesh, blend: Path) -> None:
     """Blender does not rewrite an add-on's relative paths when a file is saved elsewhere."""
-    link, path = link_of(mesh), locate(mesh)
+    link, path = link_of(mesh), locate_on_disk(mesh)
     if os.path.isfile(path) or not link.relative_path:
         # With or without symbolic links, whichever climbs less and so survives a copy of the job.
         ways = relative(path, blend.parent), relative(path.resolve(), blend.parent.resolve())

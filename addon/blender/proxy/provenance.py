@@ -6,6 +6,7 @@ link, and the proxy itself may be long gone. So the scenes remember.
 
 import bpy
 
+from ..data.cached_meshes import is_cached
 from ..data.saved_properties import link_of, settings_of
 
 
@@ -29,6 +30,11 @@ def is_reduced(mesh: bpy.types.Mesh) -> bool:
 def is_partial(mesh: bpy.types.Mesh) -> bool:
     """Tell whether its cache has anything that it lacks: detail, or what was erased."""
     return is_reduced(mesh) or bool(source_digest(mesh) and link_of(mesh).erasures)
+
+
+def lacks_detail(mesh: bpy.types.Mesh) -> bool:
+    """Tell whether a mesh is a proxy, whose cache has detail that the user has not given up."""
+    return is_cached(mesh) and is_reduced(mesh) and not link_of(mesh).fixed
 
 
 def shown_reduced() -> set[str]:

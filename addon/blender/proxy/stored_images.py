@@ -1,7 +1,7 @@
 """Read the sizes of images from whichever cache holds them."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,6 +22,17 @@ def needs_cache(path: Path) -> bool:
     return bool(reduced and _contents(path).keys() & {sized.sizes[0] for sized in reduced})
 
 
+def require_originals(images: Iterable[bpy.types.Image]) -> None:
+    """Refuse to go on unless a cache has the original of each of these images that is reduced."""
+    loader = Loader(Report())
+    for sized in (sized for sized in sized_images(images) if sized.held):
+        try:
+            loader.find(sized, 0)
+        except UserError as error:
+            name = sized.image.name
+            raise UserError(f"{name} cannot load its sizes: {error}. Use Relink.") from None
+
+
 class Loader:
     """An image is found by its checksums, so it follows a cache that is relinked or rebuilt."""
 
@@ -38,16 +49,19 @@ class Loader:
         return level == sized.loaded
 
     def read(self, sized: SizedImage, level: int) -> tuple[ImageSize, bytes]:
-        for path in self._places(sized):
-            cache, number = self._contents(path).get(sized.sizes[0], (None, 0))
-            if cache and level < len(cache.images[number].sizes):
-                break
-        else:
-            raise UserError(f"{Path(sized.cache).name} is missing or no longer has them")
+        cache, number = self.find(sized, level)
         with errors_name_file(cache.path):
             file = cache.image(number, level)
             file = ktx2.to_png(file) if file.startswith(ktx2.SIGNATURE) else file
         return cache.images[number].sizes[level], file
+
+    def find(self, sized: SizedImage, level: int) -> tuple[Cache, int]:
+        """Return a cache that holds this size of an image, and the image's number in it."""
+        for path in self._places(sized):
+            cache, number = self._contents(path).get(sized.sizes[0], (None, 0))
+            if cache and level < len(cache.images[number].sizes):
+                return cache, number
+        raise UserError(f"{Path(sized.cache).name} is missing or no longer has them")
 
     def _places(self, sized: SizedImage) -> Iterator[Path]:
         yield Path(sized.cache)

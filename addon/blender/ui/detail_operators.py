@@ -176,6 +176,30 @@ class FullDetail(DetailOperator):
         action.load_full_detail()
 
 
+class FixDetail(DetailOperator):
+    """Give the selected meshes one level of detail, for the viewport, renders and exports alike"""
+
+    bl_idname = "object.paged_geometry_fix_detail"
+    bl_label = "Fix Detail"
+    selection_only = True
+
+    triangle_budget: IntProperty(
+        name="Triangles",
+        description="The most triangles, or points, for each mesh. 0 makes it a proxy again",
+        default=2_000_000,
+        min=0,
+        options={"SKIP_SAVE"},
+    )
+
+    def invoke(self, context: bpy.types.Context, event: bpy.types.Event) -> Status:
+        if not self.triangle_budget:
+            return self.execute(context)
+        return context.window_manager.invoke_props_dialog(self)
+
+    def act(self, context: bpy.types.Context, action: "Action") -> None:
+        action.fix_detail(self.triangle_budget)
+
+
 class BackToProxy(DetailOperator):
     """Unload the detail that Refine or Full Detail loaded"""
 
@@ -251,6 +275,7 @@ CLASSES = (
     Refine,
     RefineAtCursor,
     FullDetail,
+    FixDetail,
     BackToProxy,
     ShowLevels,
     Relink,

@@ -6,16 +6,15 @@ from typing import NamedTuple
 
 import bpy
 
+from ...common import memory
 from ...common.errors import counted
-from ...common.memory import installed_bytes
 from ...common.records import clean_text
-from ...common.totals import Totals
+from ...common.totals import Totals, fits_in_memory, size_in_words
 from .labels import draw_rows, draw_wrapped
 
 TRIANGLE_BUDGET, POINT_BUDGET = 1_000_000, 2_000_000  # that are suggested
 # From here a viewport is slow on an ordinary machine.
 _HEAVY_TRIANGLES, _HEAVY_POINTS, _HEAVY_TEXTURE_BYTES = 5_000_000, 10_000_000, 4 << 30
-_USABLE_MEMORY = 0.75  # the rest is for the system, and for Blender itself
 _PROBLEMS_SHOWN = 3
 
 
@@ -41,7 +40,7 @@ def suggested(totals: Totals) -> tuple[int, int]:
 
 
 def exhausts_memory(totals: Totals, budgets: Budgets) -> bool:
-    return totals.memory(*budgets) > _USABLE_MEMORY * installed_bytes()
+    return not fits_in_memory(totals.memory(*budgets))
 
 
 def is_heavy(totals: Totals, budgets: Budgets) -> bool:
@@ -76,25 +75,22 @@ def _rows(totals: Totals) -> list[tuple[str, str]]:
         rows.append((label, f"{about}{own:,}" if own else "None"))
         if drawn > own:
             rows.append(("With Copies", f"{about}{drawn:,}"))
-    textures = f"{about}{_size(totals.texture_bytes)}, {counted(totals.images, 'image')}"
+    textures = f"{about}{size_in_words(totals.texture_bytes)}, {counted(totals.images, 'image')}"
     return [*rows, ("Textures", textures if totals.images else "None")]
 
 
 def _draw_advice(layout: bpy.types.UILayout, totals: Totals, budgets: Budgets) -> None:
     limits = zip(suggested(totals), ("triangle", "point"), strict=True)
     budget = " and ".join(counted(count, noun) for count, noun in limits if count)
-    needed = f"about {_size(totals.memory(*budgets))} of memory"
+    needed = f"about {size_in_words(totals.memory(*budgets))} of memory"
     if exhausts_memory(totals, budgets):
         column = layout.column()
         column.alert = True
-        problem = f"It needs {needed}, and this computer has only {_size(installed_bytes())}."
+        installed = size_in_words(memory.installed_bytes())
+        problem = f"It needs {needed}, and this computer has only {installed}."
         draw_wrapped(column, f"{problem} Open it as a proxy of {budget}.", "ERROR")
     elif is_heavy(totals, budgets):
         draw_wrapped(layout, f"This is heavy. Try a proxy of {budget}.", "INFO")
     elif exhausts_memory(totals, Budgets(0, 0, 0)):
-        whole = f"Opened whole, it would need about {_size(totals.memory())} of memory."
+        whole = f"Opened whole, it would need about {size_in_words(totals.memory())} of memory."
         draw_wrapped(layout, f"{whole} As a proxy it fits.", "INFO")
-
-
-def _size(size: int) -> str:
-    return f"{size / 2**30:,.1f} GB" if size >= 2**30 else f"{max(1, round(size / 2**20)):,} MB"

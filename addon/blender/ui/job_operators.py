@@ -10,7 +10,7 @@ import bpy
 
 from ...common.errors import Report, UserError, system_errors_as_messages
 from ...common.jobs import Job, run_to_end
-from ..detail import overrides
+from ..detail import handlers, overrides
 from ..detail.overrides import Purpose
 from ..detail.plan import Plan
 from ..detail.purposes import follower
@@ -83,6 +83,8 @@ class JobOperator(bpy.types.Operator):
         except UserError as error:
             self.report({"ERROR"}, str(error))
             return {"CANCELLED"}
+        finally:
+            handlers.watch_file()
 
     def warn(self, report: Report, about: Path) -> None:
         for line in report.lines():

@@ -113,6 +113,10 @@ class RenderPanel(Section):
         if settings.render_detail == "PIXELS":
             column.prop(settings, "render_pixels")
         self.layout.prop(settings, "render_strict")
+        row = self.layout.row(align=True)
+        row.operator(operators.FixDetail.bl_idname, text="Fix Detail...")
+        if any(link_of(mesh_of(obj)).fixed for obj in cached_objects(context.selected_objects)):
+            row.operator(operators.FixDetail.bl_idname, text="Release").triangle_budget = 0
 
 
 class DetailPanel(Section):

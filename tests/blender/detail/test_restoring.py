@@ -17,7 +17,7 @@ def unfinished_render(proxy, tmp_path):
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     for message in ("First", "Second"):
         bpy.ops.ed.undo_push(message=message)
-    renders.refine_layer(bpy.context.evaluated_depsgraph_get())
+    renders.begin_frame(scene)
     assert count(proxy) == SOURCE_TRIANGLES
     return size
 

@@ -8,10 +8,8 @@ import pytest
 
 import looking
 import meshopt_gltf
-from drawing import drawn
 from looking import count
-from meshopt_gltf.blender.ui import panels
-from support import ASSETS, SOURCE_TRIANGLES, ring
+from support import ASSETS, SOURCE_TRIANGLES
 
 operators = bpy.ops.object
 
@@ -115,35 +113,6 @@ def test_a_blend_holds_only_the_proxy_and_finds_its_cache_when_moved(proxy, tmp_
     bpy.ops.wm.open_mainfile(filepath=str(farm / "ring.blend"))
     operators.paged_geometry_full_detail()
     assert count(bpy.data.objects["Ring"]) == SOURCE_TRIANGLES
-
-
-FAULTS = {
-    "missing": lambda folder: (folder / "ring.pgeo").unlink(),
-    "stale": lambda folder: ring(200).write(folder / "ring.glb"),
-}
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_strict_render_stops_without_a_fresh_cache(proxy, tmp_path, fault):
-    looking.prepare_render(tmp_path / "out.png", 8).paged_geometry.render_strict = True
-    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
-    FAULTS[fault](tmp_path / "shot")
-    script = (
-        "import bpy, meshopt_gltf, sys; meshopt_gltf.register();"
-        "bpy.ops.wm.open_mainfile(filepath=sys.argv[1]); bpy.ops.render.render(write_still=True)"
-    )
-    done = subprocess.run(
-        [sys.executable, "-c", script, tmp_path / "shot.blend"], capture_output=True, text=True
-    )
-    assert (done.returncode, "ring.pgeo" in done.stderr) == (1, True)
-    assert not (tmp_path / "out.png").exists()
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_otherwise_it_renders_and_the_sidebar_warns(proxy, tmp_path, fault):
-    FAULTS[fault](tmp_path / "shot")
-    assert looking.render(tmp_path / "out.png", 8)[..., 3].any()
-    assert "ring.pgeo" in " ".join(drawn(panels.MainPanel.draw))
 
 
 def test_a_bake_is_from_full_detail(proxy, tmp_path):

@@ -20,7 +20,7 @@ from meshopt_gltf.blender.detail.purposes.actions import Action
 from meshopt_gltf.blender.importer.materials import copies
 from meshopt_gltf.common.errors import Report
 from meshopt_gltf.pipeline import image_sizes
-from support import ASSETS, reported, ring
+from support import ASSETS, ring
 from textured_site import FULL, square, texture, write_site
 from views import look_at, perspective
 
@@ -239,12 +239,7 @@ def repoint(image, folder):
     image.filepath = str(folder / "not yet there.png")
 
 
-def unpack(image, folder):
-    image.filepath_raw = str(folder / "mine.png")
-    image.unpack(method="WRITE_ORIGINAL")
-
-
-@pytest.mark.parametrize("edit", [paint, paint_and_pack, repoint, unpack])
+@pytest.mark.parametrize("edit", [paint, paint_and_pack, repoint])
 def test_an_edited_image_is_left_alone(site, tmp_path, edit, monkeypatch):
     monkeypatch.chdir(tmp_path)  # where an unsaved file unpacks to
     edit(image := bpy.data.images["Photo 0"], tmp_path)
@@ -286,11 +281,10 @@ def test_the_cache_of_a_small_image_is_not_written_over(site):
         export(site)
 
 
-def test_without_the_cache_they_stay_and_a_render_says_why(site, tmp_path, capfd):
+def test_without_the_cache_they_stay_and_a_render_is_refused(site, tmp_path):
     site.unlink()
-    bpy.context.scene.camera.location.y = -0.15
-    looking.render(tmp_path / "out.png")
-    assert "tileset.pgeo is missing or no longer has them: Photo 0" in reported(capfd)
+    with pytest.raises(RuntimeError, match=r"Photo 0 .* tileset.pgeo is missing"):
+        looking.render(tmp_path / "out.png")
     assert widths() == PROXIES
 
 

@@ -8,7 +8,7 @@ import pytest
 import looking
 from exporting import export, reopen
 from meshopt_gltf.cli import main
-from support import ROOT, convert, reported, ring
+from support import ROOT, SOURCE_TRIANGLES, convert, ring
 from systems import second_name
 
 operators = bpy.ops.object
@@ -90,6 +90,7 @@ def assert_is_refused(path, **options):
 @pytest.mark.parametrize("derive", DERIVATIONS)
 def test_what_is_made_from_a_proxy_never_replaces_its_cache(cache, derive):
     reopen(cache, triangle_budget=300)
+    operators.paged_geometry_fix_detail(triangle_budget=300)  # or an edit would load the detail
     derive(bpy.context.object)
     assert_is_refused(cache)
     bpy.ops.wm.save_as_mainfile(filepath=str(cache.with_suffix(".blend")))
@@ -139,11 +140,10 @@ def test_another_name_for_the_same_file(cache):
     assert_is_refused(second_name(cache, "RING.pgeo"))
 
 
-def test_a_proxy_is_never_exported_over_its_own_cache(proxy, tmp_path, capfd):
+def test_a_proxy_is_never_exported_over_its_own_cache(proxy, tmp_path):
     assert_is_refused(tmp_path / "shot/ring.pgeo")
     for _ in range(2):
-        export(tmp_path / "other.pgeo")
-    assert "reduced detail that they show now: Ring" in reported(capfd)
+        assert export(tmp_path / "other.pgeo").meshes[0].triangles == SOURCE_TRIANGLES
 
 
 @pytest.mark.parametrize("flags", [[], ["--triangle-budget", "600"]])

@@ -166,7 +166,9 @@ EDITS = {
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_mesh_is_replaced_only_when_asked(proxy, capfd, edit):
     before = count(proxy)
+    proxy.data.paged_geometry.fixed = True  # so that no operator loads full detail first
     EDITS[edit](proxy)
+    proxy.data.paged_geometry.fixed = False
     for operator in (operators.paged_geometry_full_detail, operators.paged_geometry_budget):
         operator()
         assert count(proxy) == before

@@ -6,9 +6,10 @@ import pytest
 
 from drawing import dialog, drawn
 from meshopt_gltf.blender.data.user_preferences import ADDON
-from meshopt_gltf.blender.ui import file_summary, panels
+from meshopt_gltf.blender.ui import panels
 from meshopt_gltf.blender.ui.cache_operators import ExportCache, ImportCache
 from meshopt_gltf.blender.ui.import_operator import ImportGltf
+from meshopt_gltf.common import memory
 from meshopt_gltf.pgeo import Cache
 from meshopt_gltf.pipeline.encoding.resources import Resources
 from support import SOURCE_TRIANGLES, convert, one_mesh, ring
@@ -27,7 +28,7 @@ def said(cls=ImportGltf, **properties):
 
 @pytest.fixture
 def small_machine(blender, monkeypatch):
-    monkeypatch.setattr(file_summary, "installed_bytes", lambda: 8 << 30)
+    monkeypatch.setattr(memory, "installed_bytes", lambda: 8 << 30)
 
 
 def test_the_size_of_the_chosen_files(blender, tmp_path):
@@ -69,7 +70,7 @@ def test_it_is_offered_a_budget_once_and_only_in_a_window(blender, source, monke
         self.as_proxy = False
         return execute(self, context)
 
-    monkeypatch.setattr(file_summary, "installed_bytes", lambda: 1 << 20)
+    monkeypatch.setattr(memory, "installed_bytes", lambda: 1 << 20)
     monkeypatch.setattr(
         ImportGltf,
         "ask_again",

@@ -23,7 +23,7 @@ def for_full_detail(meshes: list[CachedMesh]) -> Cuts:
         return full
     chosen = {mesh.data for mesh in meshes}
     others = [mesh for mesh in cached.look_up(bpy.data.objects)[0] if mesh.data not in chosen]
-    before = full | {mesh: mesh.shown() for mesh in unedited(others)}
+    before = full | {mesh: mesh.shown() for mesh in unedited(others) if not mesh.link.fixed}
     cuts = select.without_cracks([mesh.graph for mesh in before], list(before.values()))
     return full | {m: cut for m, cut in zip(before, cuts, strict=True) if (cut != before[m]).any()}
 
@@ -36,21 +36,30 @@ def for_budget(
     report: Report,
     discard_edits: bool = False,
 ) -> Cuts:
-    """Spend the budgets, of which 0 is no limit. Edited meshes take their share as they are."""
+    """Spend the budgets, of which 0 is no limit. Edited and fixed meshes keep their share."""
     if not (triangles or points):
         return everything(meshes)
     copies = DrawnCopies(depsgraph)
     places = {mesh: copies.placed(mesh) for mesh in meshes}
     edited = set() if discard_edits else edits.edited(mesh.data for mesh in meshes)
     spent = copies.whole_triangles
-    for mesh in (mesh for mesh in meshes if mesh.data in edited):
+    for mesh in (mesh for mesh in meshes if mesh.data in edited or mesh.link.fixed):
         spent += round(triangle_count(mesh.data) * places.pop(mesh).weight)
-        edits.note_kept(mesh.data, report)
+        if mesh.data in edited:
+            edits.note_kept(mesh.data, report)
     forest = select.Forest(list(places.values()))
     cuts = forest.for_budget((triangles or np.inf) - spent, points or np.inf)
     if 0 < triangles < (drawn := spent + forest.drawn_triangles(cuts)):
         report.warn(links.over_budget(drawn, triangles))
     return dict(zip(places, cuts, strict=True))
+
+
+def of_size(meshes: list[CachedMesh], count: int) -> Cuts:
+    """Give each mesh at most this many triangles and as many points, wherever its copies are."""
+    graphs = [mesh.graph for mesh in meshes]
+    places = [select.Placed(graph, np.eye(4)[None]) for graph in graphs]
+    cuts = [select.for_budget([placed], count, count)[0] for placed in places]
+    return dict(zip(meshes, select.without_cracks(graphs, cuts), strict=True))
 
 
 def for_refinement(

@@ -1,38 +1,110 @@
-"""Plan the detail of whatever leaves Blender: a render, a bake or an export."""
+"""Plan the detail of whatever leaves Blender: a render, a bake or an export.
+
+The result must be what a full import would give. Where it cannot be, the plan is refused.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import bpy
 
-from ....common.errors import Report
-from ...data.cached_meshes import any_reduced_images, evaluated_objects
+from ....common import memory
+from ....common.arrays import Array
+from ....common.errors import Report, UserError, counted
+from ....common.totals import Totals, fits_in_memory, size_in_words
+from ...data.cached_meshes import any_reduced_images, evaluated_objects, own_mesh
 from ...data.saved_properties import settings_of
-from ...proxy import cached, freshness
+from ...proxy import cached, edits, freshness, provenance, stored_images
 from ...proxy.cached import CachedMesh
 from .. import views
+from ..uses.reducing import reasons_for_full_detail
+from ..uses.survey import Survey, rendered_objects
 from . import Plan, cuts, images
 
+FIX_DETAIL = "Select it and use Fix Detail, in the sidebar, to give it a size that fits."
 
-def usable(objects: list[bpy.types.Object], faults: Report) -> list[CachedMesh]:
-    """Return the objects' cached meshes, and report each cache that is missing or outdated."""
-    meshes, problems = cached.look_up(objects)
-    faults.warnings += problems
-    for cache in {mesh.cache for mesh in meshes}:
-        if freshness.check(cache) == "changed":
-            faults.warn(f"The source file of {cache.path.name} has changed since it was built.")
+
+class RenderedMeshes(NamedTuple):
+    """What is known of a render's meshes before any frame is evaluated."""
+
+    whole: list[CachedMesh]  # they have full detail at every frame
+    reducible: list[CachedMesh]
+
+
+def lacking_detail(uses: Survey, scene: bpy.types.Scene) -> list[CachedMesh]:
+    """Return the used meshes of which a cache has more, or refuse if any cannot get it."""
+    reduced = [obj for obj in uses.objects if provenance.lacks_detail(own_mesh(obj))]
+    meshes, problems = cached.look_up(reduced)
+    if settings_of(scene).render_strict:
+        found = {mesh.cache for mesh in cached.look_up(uses.objects)[0]}
+        problems += [
+            f"{cache.path.name}: its source file has changed. Import that again and use Relink, "
+            "or turn off Require Caches to go on with the old geometry."
+            for cache in found
+            # A cache that was exported from a .blend does not age as that is worked on.
+            if cache.companion.reading and freshness.check(cache) == "changed"
+        ]
+    problems += [
+        f"{mesh.name} was edited as a proxy, so it cannot load its detail. Use Make Local to keep "
+        "the edit, or Back to Proxy with Discard My Edits to keep the detail."
+        for mesh in edits.edited({own_mesh(obj) for obj in reduced})
+    ]
+    if problems:
+        raise UserError("\n".join(problems))
     return meshes
 
 
-def for_frame(meshes: list[CachedMesh], depsgraph: bpy.types.Depsgraph, report: Report) -> Plan:
+def rendered_meshes(uses: Survey, scene: bpy.types.Scene) -> RenderedMeshes:
+    meshes = lacking_detail(uses, scene)
+    if settings_of(scene).render_detail == "FULL":
+        reasons = dict.fromkeys(meshes, "the render's detail is Full")
+    else:
+        reasons = reasons_for_full_detail(meshes, uses)
+    require_memory(reasons)
+    if any_reduced_images():
+        stored_images.require_originals(images.originals([*rendered_objects(scene), *uses.objects]))
+    return RenderedMeshes(list(reasons), [mesh for mesh in meshes if mesh not in reasons])
+
+
+def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Report) -> Plan:
     """Plan one view layer of one frame."""
-    settings = settings_of(depsgraph.scene.original)
+    settings, whole = settings_of(depsgraph.scene.original), cuts.everything(meshes.whole)
     if settings.render_detail == "FULL":
-        return Plan(cuts.everything(meshes), images.originals(evaluated_objects(depsgraph)))
+        everything = whole | cuts.everything(meshes.reducible)
+        return Plan(everything, images.originals(evaluated_objects(depsgraph)))
     pixels = views.camera_view(depsgraph).pixels
-    return Plan(
-        cuts.for_refinement(meshes, depsgraph, pixels, settings.render_pixels, 0, report),
-        images.for_render(depsgraph, pixels) if any_reduced_images() else {},
+    seen = cuts.for_refinement(
+        meshes.reducible, depsgraph, pixels, settings.render_pixels, 0, report
     )
+    size = sum((_size_at(mesh, cut) for mesh, cut in (whole | seen).items()), Totals())
+    if not fits_in_memory(size.memory()):
+        raise UserError(f"This frame needs {_excess(size)}. Raise the render's Pixel Error.")
+    return Plan(whole | seen, images.for_render(depsgraph, pixels) if any_reduced_images() else {})
 
 
-def for_export(meshes: list[CachedMesh], depsgraph: bpy.types.Depsgraph) -> Plan:
-    """Plan a bake or an export. Neither has a view, so it gets all the detail."""
-    return Plan(cuts.everything(meshes), images.originals(evaluated_objects(depsgraph)))
+def for_export(meshes: list[CachedMesh], objects: Iterable[bpy.types.Object]) -> Plan:
+    """Plan a bake or an export of these objects. Neither has a view, so it gets all the detail."""
+    require_memory(dict.fromkeys(meshes, "it is exported or baked"))
+    return Plan(cuts.everything(meshes), images.originals(objects))
+
+
+def require_memory(reasons: dict[CachedMesh, str], remedy: str = FIX_DETAIL) -> None:
+    """Refuse to load these meshes whole, each for its reason, unless they fit together."""
+    sizes = {mesh: Totals(*mesh.full_size()) for mesh in reasons}
+    total = sum(sizes.values(), Totals())
+    if not fits_in_memory(total.memory()):
+        largest = max(sizes, key=lambda mesh: sizes[mesh].memory())
+        others = f" With {counted(len(sizes) - 1, 'other')}, it" if len(sizes) > 1 else " It"
+        raise UserError(
+            f"{largest.objects[0].name} needs full detail, because {reasons[largest]}."
+            f"{others} would take {_excess(total)}. {remedy}"
+        )
+
+
+def _size_at(mesh: CachedMesh, cut: Array) -> Totals:
+    return Totals(mesh.graph.triangle_count(cut), int(mesh.graph.points()[cut].sum()))
+
+
+def _excess(size: Totals) -> str:
+    installed = size_in_words(memory.installed_bytes())
+    return f"about {size_in_words(size.memory())} of memory, and this computer has {installed}"

@@ -86,7 +86,7 @@ class ViewportPlanner:
     def _survey(self, depsgraph: bpy.types.Depsgraph) -> Steps[list[_Subject]]:
         objects = [obj for obj in evaluated_objects(depsgraph) if obj.type == "MESH"]
         objects = [obj for obj in objects if is_cached(mesh_of(obj))]
-        blocked = obstacles.of_objects(objects)
+        blocked = obstacles.of_objects(objects, depsgraph)
         reasons = {obj.data.name: reason for obj, reason in blocked.items()}
         users: dict[bpy.types.Mesh, list[bpy.types.Object]] = {}
         for obj in objects:

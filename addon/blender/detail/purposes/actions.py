@@ -29,6 +29,7 @@ class Action:
     objects: list[bpy.types.Object]
     report: Report
     discard_edits: bool = False
+    with_instances: bool = True  # it also acts on what the objects instance
 
     def set_budgets(self, triangles: int, points: int, texture_megabytes: float | None) -> None:
         """Make new proxies. Without a budget for them, the images stay as they are."""
@@ -86,13 +87,30 @@ class Action:
             else:
                 links.detach(mesh_of(obj))
 
+    def fix_detail(self, count: int) -> None:
+        """Give each mesh this many triangles or points, for the viewport and every output alike.
+
+        With 0, they become proxies again. An edited mesh is fixed as it is.
+        """
+        meshes = self.meshes()
+        if local := [mesh for mesh in meshes if not is_from_library(mesh.data)]:
+            for mesh in local:
+                mesh.link.fixed = False
+            if count:
+                self.make_proxies(cuts.of_size(local, count))
+            for mesh in local:
+                mesh.link.fixed, mesh.link.before_use = bool(count), ""
+        for mesh in (mesh for mesh in meshes if mesh not in local):
+            self.report.note("Not changed, because they are linked from a library", mesh.data.name)
+
     def make_proxies(self, chosen: Cuts) -> None:
         for mesh in self._keep(Plan(chosen)):
             links.make_proxy(mesh.data)
 
     def meshes(self) -> list[CachedMesh]:
         """Find the cached meshes, and bring each up to date with the user's work and its cache."""
-        found = cached.find(with_instanced(self.objects), self.report)
+        objects = with_instanced(self.objects) if self.with_instances else self.objects
+        found = cached.find(objects, self.report)
         rebuilt: dict[Cache, list[CachedMesh]] = defaultdict(list)
         for mesh in found:
             routine.absorb(mesh.data)
@@ -116,4 +134,9 @@ class Action:
         self._keep(plan)
 
     def _keep(self, plan: Plan) -> list[CachedMesh]:
+        for mesh in [mesh for mesh in plan.cuts if mesh.link.fixed]:
+            if not mesh.holds(plan.cuts.pop(mesh)):
+                self.report.note("Kept as they are, because their detail is fixed", mesh.data.name)
+        for mesh in plan.cuts:
+            mesh.link.before_editing = ""  # what a button loads stays
         return overrides.keep(plan, self.report, self.discard_edits)

@@ -78,6 +78,11 @@ def step(context: bpy.types.Context, regions: list[Region]) -> float:
     return 0.001 if _state.steps else IDLE
 
 
+def is_working() -> bool:
+    """Tell whether the scene's updates are the viewport detail's own."""
+    return _state.working
+
+
 def is_settled() -> bool:
     return not (_state.steps or _state.scene_changed) and _state.changed_at is None
 

@@ -7,24 +7,33 @@ not yet draw. Later evaluations are for motion blur, and must see the same topol
 
 import functools
 import os
-import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import bpy
 
 from ....common.errors import Report, UserError
-from ...data.cached_meshes import any_cached, any_detail, evaluated_objects
+from ...data.cached_meshes import any_detail
 from ...data.saved_properties import settings_of
 from .. import notices, overrides
 from ..overrides import Purpose
+from ..plan import Plan
+from . import refusals, upkeep
+
+if TYPE_CHECKING:
+    from ..plan.outputs import RenderedMeshes
 
 
 @dataclass
 class _Progress:
     is_rendering: bool = False
-    # The scenes and view layers that have their detail for this frame. None if nothing may change.
-    planned_layers: set[tuple[str, str]] | None = None
+    meshes: "RenderedMeshes | None" = None  # while a frame is to be refined
+    planned_layers: tuple[tuple[str, str], ...] = ()  # the scenes and view layers of that frame
+    script_errors: list[UserError] | None = None  # to raise, if a script is waiting for the render
+    writes_still: bool = False  # for that script
 
 
 _progress = _Progress()
@@ -43,45 +52,60 @@ def begin() -> None:
     notices.warnings.clear()
 
 
+@contextmanager
+def for_script(scene: bpy.types.Scene, writes_still: bool) -> Iterator[None]:
+    """Run a script's render, and raise whatever stops it."""
+    if _wants_detail(scene):
+        _survey(scene)  # so that the render does not start at all
+    errors = _progress.script_errors = []
+    _progress.writes_still = writes_still
+    try:
+        yield
+    finally:
+        _progress.script_errors = None
+        if not bpy.app.is_job_running("RENDER"):
+            end()  # a render that fails to start does not say that it has ended
+        if errors:
+            raise errors[0]
+
+
 def begin_frame(scene: bpy.types.Scene) -> None:
-    is_safe = bpy.app.background or scene.render.use_lock_interface or on_main_thread()
-    _progress.planned_layers = set() if is_safe else None
-    if settings_of(scene).render_strict and any_cached():
-        _require_caches(scene)
+    """Check the caches, and load the meshes from which evaluating the frame computes anything."""
+    _progress.meshes, _progress.planned_layers = None, ()
+    if not _wants_detail(scene):
+        return
+    try:
+        if not (bpy.app.background or scene.render.use_lock_interface or on_main_thread()):
+            raise UserError("Proxies cannot load their detail. Turn on Render > Lock Interface.")
+        meshes = _survey(scene)
+        if not overrides.has(Purpose.RENDER):
+            from ..plan import cuts
+
+            overrides.push(Purpose.RENDER, Plan(cuts.everything(meshes.whole)), Report())
+        _progress.meshes = meshes
+    except (UserError, MemoryError) as error:
+        _stop(scene, error, has_frame_begun=False)
 
 
 def after_evaluation(depsgraph: bpy.types.Depsgraph) -> None:
     """Refine a view layer, unless it has been evaluated before in this frame."""
     scene = depsgraph.scene.original
-    layer, planned = (scene.name, depsgraph.view_layer.name), _progress.planned_layers
-    if planned is not None and layer not in planned:
-        planned.add(layer)
-        if settings_of(scene).render_detail != "VIEWPORT" and any_detail():
-            refine_layer(depsgraph)
+    layer = scene.name, depsgraph.view_layer.name
+    if not _progress.meshes or layer in _progress.planned_layers:
+        return
+    from ..plan import outputs
 
-
-def refine_layer(depsgraph: bpy.types.Depsgraph) -> None:
-    from ...proxy import routine
-    from ..plan import cuts, outputs
-
-    scene, faults = depsgraph.scene.original, Report()
-    with notices.reporting() as report:
-        meshes = outputs.usable(evaluated_objects(depsgraph), faults)
-        for mesh in meshes:
-            routine.absorb(mesh.data)
-        try:
-            plan = outputs.for_frame(cuts.unedited(meshes), depsgraph, report)
-            overrides.push(Purpose.RENDER, plan, faults)
-        except UserError as error:
-            faults.warn(str(error))
-        report.warnings += faults.lines()
-    if faults.lines() and settings_of(scene).render_strict and bpy.app.background:
-        _stop(scene)
+    _progress.planned_layers += (layer,)
+    try:
+        plan = outputs.for_frame(_progress.meshes, depsgraph, Report())
+        overrides.push(Purpose.RENDER, plan, Report())
+    except (UserError, MemoryError) as error:
+        _stop(scene, error, has_frame_begun=True)
 
 
 def end() -> None:
     """Go back to the proxies, on the main thread."""
-    _progress.is_rendering, _progress.planned_layers = False, None
+    _progress.is_rendering, _progress.meshes = False, None
     if bpy.app.background or on_main_thread():
         overrides.pop(Purpose.RENDER)
     elif overrides.has(Purpose.RENDER):
@@ -100,33 +124,33 @@ def _pop_once_stopped() -> float | None:
     return None
 
 
-def _require_caches(scene: bpy.types.Scene) -> None:
+def _wants_detail(scene: bpy.types.Scene) -> bool:
+    return settings_of(scene).render_detail != "VIEWPORT" and any_detail()
+
+
+def _survey(scene: bpy.types.Scene) -> "RenderedMeshes":
     from ..plan import outputs
 
-    objects = [obj for layer in scene.view_layers if layer.use for obj in layer.objects]
-    background = scene
-    while background := background.background_set:
-        objects += background.objects
-    with notices.reporting() as faults:
-        outputs.usable([obj for obj in objects if not obj.hide_render], faults)
-    if faults.warnings:
-        _stop(scene)
+    return outputs.rendered_meshes(upkeep.surveyed([scene]), scene)
 
 
-def _stop(scene: bpy.types.Scene) -> None:
-    """Stop a render, though a handler can neither cancel one nor set Blender's exit status.
+def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begun: bool) -> None:
+    """Stop a render, though a handler cannot cancel one.
 
-    In the background the process ends. In a window the scene loses its cameras until the render
-    has failed for lack of one.
+    Blender gives up on a frame that has no camera, and on one that it cannot write. A still that
+    has begun will be written whatever changes, so in the background only exiting prevents that.
     """
-    with notices.reporting() as report:
-        report.warn("The render was stopped, because Require Caches is on.")
-    if bpy.app.background:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(1)
+    error = UserError(f"The render was stopped. {str(cause) or 'There is not enough memory.'}")
+    if _progress.script_errors is None or (has_frame_begun and _progress.writes_still):
+        refusals.in_handler(error)
+    if _progress.script_errors is not None:
+        _progress.script_errors.append(error)
+    _progress.meshes = None
     for holder in [scene, *scene.timeline_markers]:
-        overrides.on_pop(
-            Purpose.RENDER, functools.partial(setattr, holder, "camera", holder.camera)
-        )
-        holder.camera = None
+        _change_until_the_end(holder, "camera", None)
+    _change_until_the_end(scene.render, "filepath", f"{os.devnull}/")
+
+
+def _change_until_the_end(owner: object, name: str, value: object) -> None:
+    overrides.on_pop(Purpose.RENDER, functools.partial(setattr, owner, name, getattr(owner, name)))
+    setattr(owner, name, value)

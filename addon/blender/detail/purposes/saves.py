@@ -10,13 +10,14 @@ from ...proxy import provenance
 from .. import notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
-from . import follower, interface_lock
+from . import follower, image_files, interface_lock
 
 
 def begin(blend: Path) -> None:
     follower.clear()
     provenance.remember()
     if any_detail():
+        image_files.mend_unpacked()
         with notices.reporting() as report:
             overrides.push(Purpose.SAVE, Plan(), report)  # to plan from the file's own data
             _bring_links_up_to_date(blend)

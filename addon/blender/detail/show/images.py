@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import bpy
 
-from ....common.errors import Report
+from ....common.errors import Report, UserError
 from ....common.jobs import run_to_end
 from ...data.gltf.image_origins import SizedImage, sized_images
 from ...proxy.stored_images import Loader
@@ -24,7 +24,8 @@ class _Before(NamedTuple):
 class Images:
     """The sizes that one override has given to images, which are known by `session_uid`."""
 
-    def __init__(self) -> None:
+    def __init__(self, must_load: bool) -> None:
+        self._must_load = must_load  # or a size that cannot be read is only reported
         self._levels: dict[int, int] = {}
         self._before: dict[int, _Before] = {}
 
@@ -34,7 +35,10 @@ class Images:
         except ReferenceError:  # deleting an image that is not drawn does not restart the viewport
             return
         self._restore(self._before.keys() - self._levels.keys())
-        yield from self._load(report)
+        yield from self._load(failures := Report())
+        if self._must_load and failures.lines():
+            raise UserError("\n".join(failures.lines()))
+        report.warnings += failures.lines()
 
     def hide(self) -> None:
         self._restore(set(self._before))

@@ -33,12 +33,6 @@ def test_an_applied_transform_reaches_full_detail(proxy, export):
     assert np.ptp(packed.attribute("POSITION"), axis=0) == pytest.approx(3 * before, 1e-4)
 
 
-def test_an_edited_proxy_goes_as_it_is_with_a_warning(proxy, export, capfd):
-    proxy.data.vertices[0].co.z += 1
-    assert export().triangles() == len(proxy.data.polygons)
-    assert "because they were edited as proxies: Ring" in reported(capfd)
-
-
 def test_without_its_cache_the_old_file_stays(proxy, export, tmp_path):
     (tmp_path / "out.glb").write_bytes(b"old")
     (tmp_path / "shot/ring.pgeo").unlink()

@@ -1,0 +1,154 @@
+"""A mesh that is only drawn is refined for the view. Any other has its full detail."""
+
+import os
+import random
+
+import bpy
+import numpy as np
+import pytest
+
+import looking
+import twins
+from twins import ONLY_DRAWN, READ, SHADED, TRIANGLES, both, given_to_engine, open_land, stage
+
+
+@pytest.fixture
+def source(blender, tmp_path):
+    return twins.write_land(tmp_path / "land.glb")
+
+
+def by_name(ingredients):
+    return pytest.mark.parametrize("ingredient", ingredients, ids=lambda each: each.__name__)
+
+
+def rendered_size(land):
+    return given_to_engine(lambda _: looking.count(land))[0]
+
+
+@by_name([*ONLY_DRAWN, *READ, *SHADED])
+def test_a_render_is_that_of_a_full_import(source, tmp_path, ingredient):
+    def steps(land):
+        ingredient(land)
+        stage(tmp_path)
+        return twins.photograph()
+
+    truth, picture = both(source, steps)
+    assert truth[..., 3].sum() > 50
+    assert twins.wrong(truth, picture) < 0.01
+
+
+@by_name([*ONLY_DRAWN, *READ, *SHADED])
+def test_only_what_is_only_drawn_is_reduced_in_the_distance(source, tmp_path, ingredient):
+    ingredient(land := open_land(source, 100))
+    stage(tmp_path, eye=(0, -90, 9), size=16)
+    assert (rendered_size(land) < TRIANGLES / 4) == (ingredient in ONLY_DRAWN)
+    assert (rendered_size(land) == TRIANGLES) == (ingredient not in ONLY_DRAWN)
+    assert looking.count(land) <= 100
+
+
+@by_name([twins.scattered_on, twins.hairy])
+def test_a_scatter_stays_put_as_the_camera_moves(source, tmp_path, ingredient):
+    def steps(land):
+        ingredient(land)
+        scene = stage(tmp_path)
+        for scene.frame_end, scene.camera.location.y in ((1, -30), (2, -1.5)):
+            scene.camera.keyframe_insert("location", frame=scene.frame_end)
+        return given_to_engine(twins.places, animation=True)
+
+    truth, frames = both(source, steps)
+    assert len(frames[0]) > 30
+    np.testing.assert_allclose(frames, truth, atol=1e-5)
+
+
+def drop_a_cloth(land):
+    land.modifiers.new("Collision", "COLLISION")
+    cloth = twins.add_grid((0.5, -0.5, 0.12), cuts=6)
+    cloth.modifiers.new("Cloth", "CLOTH").point_cache.frame_end = 8
+    return cloth
+
+
+@pytest.mark.parametrize("is_baked", [False, True])
+def test_a_simulation_meets_the_full_detail(source, is_baked):
+    def steps(land):
+        cloth, scene = drop_a_cloth(land), bpy.context.scene
+        if is_baked:
+            bpy.ops.ptcache.bake_all()
+        for frame in range(1, 9):
+            scene.frame_set(frame)
+        return looking.world_positions(cloth)
+
+    truth, found = both(source, steps)
+    assert np.ptp(truth[:, 2]) > 0.02
+    np.testing.assert_allclose(found, truth, atol=1e-5)
+
+
+def test_a_collider_goes_back_to_its_proxy_when_it_is_one_no_more(source):
+    drop_a_cloth(land := open_land(source, 100))
+    bpy.context.scene.frame_set(1)
+    assert looking.count(land) == TRIANGLES
+    land.modifiers.clear()
+    bpy.context.scene.frame_set(1)
+    assert looking.count(land) <= 100
+
+
+def test_make_proxy_keeps_the_look_of_a_modifier(blender, tmp_path):
+    bpy.ops.mesh.primitive_monkey_add(size=0.7, location=(0.5, -0.5, 0))
+    bpy.context.object.modifiers.new("Wire", "WIREFRAME")
+    stage(tmp_path)
+    truth = twins.photograph()
+    bpy.ops.object.paged_geometry_make_proxy(filepath=str(tmp_path / "a.pgeo"), triangle_budget=99)
+    assert twins.wrong(truth, twins.photograph()) == 0
+
+
+def exported_corners(folder, suffix):
+    """The triangles of the scene, as the file's own importer reads an export of it."""
+    write, read = {
+        ".glb": ("export_scene.meshopt_gltf", "import_scene.meshopt_gltf"),
+        ".pgeo": ("export_scene.paged_geometry", "import_scene.paged_geometry"),
+        ".obj": ("wm.obj_export", "wm.obj_import"),
+    }[suffix]
+    (path := folder / f"out{suffix}").unlink(missing_ok=True)
+    for name in (write, read):
+        group, operator = name.split(".")
+        options = {"lossless": True} if name == "export_scene.meshopt_gltf" else {}
+        getattr(getattr(bpy.ops, group), operator)(filepath=str(path), **options)
+        if name == write:
+            bpy.ops.wm.read_homefile(use_empty=True)
+    found = []
+    for item in bpy.context.evaluated_depsgraph_get().object_instances:
+        if item.object.type == "MESH":
+            mesh, matrix = item.object.data, np.array(item.matrix_world)
+            points = looking.positions(mesh) @ matrix[:3, :3].T + matrix[:3, 3]
+            found.append(points[looking.triangles(mesh)].reshape(-1, 3))
+    return np.concatenate(found)
+
+
+def test_random_scenes_leave_blender_as_from_a_full_import(blender, tmp_path, rounds):
+    first = int(os.environ.get("FIRST_SEED", "0"))
+    for seed in range(first, first + rounds(4)):
+
+        def steps(land, seed=seed):
+            rng = random.Random(seed)
+            land.scale = [rng.uniform(0.7, 1.4) for _ in range(3)]
+            if rng.random() < 0.3:
+                bpy.ops.object.transform_apply()
+            chosen = rng.sample(ONLY_DRAWN, 1) + rng.sample(READ + SHADED, rng.randrange(3))
+            for ingredient in rng.sample(chosen, len(chosen)):
+                ingredient(land)
+            stage(tmp_path, (rng.uniform(-1, 2), rng.uniform(-2.5, -1), rng.uniform(0.4, 2)))
+            if rng.random() < 0.3:
+                bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+                bpy.ops.wm.revert_mainfile()
+            picture, (places,) = twins.photograph(), given_to_engine(twins.places)
+            return (
+                picture,
+                places,
+                exported_corners(tmp_path, rng.choice([".glb", ".pgeo", ".obj"])),
+            )
+
+        source = twins.write_land(tmp_path / "land.glb", seed)
+        (truth, *expected), (picture, *found) = both(source, steps)
+        assert twins.wrong(truth, picture) < 0.01, f"seed {seed}"
+        for wanted, actual in zip(expected, found, strict=True):
+            assert wanted.shape == actual.shape, f"seed {seed}"
+            assert abs(np.sort(wanted, 0) - np.sort(actual, 0)).max() < 1e-4, f"seed {seed}"
