@@ -131,3 +131,28 @@ def test_whole_small_meshes_go_first(tmp_path):
     large, *small = (p.graph.triangle_count(cut) for p, cut in zip(placed, cuts, strict=True))
     assert large >= 35
     assert large + sum(small) <= 50
+
+
+def test_the_stated_error_covers_how_far_the_rims_of_holes_move(tmp_path):
+    def rims(geometry):
+        """The middle of each open edge, and its two ends."""
+        edges = np.sort(geometry.triangles()[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2), axis=1)
+        edges, uses = np.unique(edges, axis=0, return_counts=True)
+        ends = geometry.attributes["position"].values()[edges[uses == 1]]
+        return ends.mean(axis=1), ends[:, 0], ends[:, 1]
+
+    def farthest(points, starts, ends):
+        along, offsets = ends - starts, points[:, None] - starts
+        shares = ((offsets * along).sum(axis=2) / (along**2).sum(axis=1)).clip(0, 1)
+        return np.linalg.norm(offsets - shares[..., None] * along, axis=2).min(axis=1).max()
+
+    uv, faces = grid(50)
+    is_solid = np.sin(17 * uv[faces].mean(axis=1)).prod(axis=1) < 0.3
+    lattice = one_mesh({"POSITION": np.pad(uv, ((0, 0), (0, 1)))}, faces[is_solid])
+    cache = convert(lattice.write(tmp_path / "a.glb"))
+    graph, source = cache.graphs[0], rims(cache.load(0))
+    for error in (0.001, 0.01, 0.03):
+        cut = graph.groups["error"] > error
+        assert graph.triangle_count(cut) < is_solid.sum() / 2
+        shown = rims(cache.load(0, cut))
+        assert max(farthest(shown[0], *source[1:]), farthest(source[0], *shown[1:])) <= error

@@ -47,6 +47,12 @@ inline Vec3 nearest_weights(Vec3 a, Vec3 b, Vec3 c) {
     return {weights[0], weights[1], weights[2]};
 }
 
+inline float distance_to_segment(Vec3 point, Vec3 start, Vec3 end) {
+    Vec3 along = end - start;
+    float share = clamp(dot(point - start, along) / dot(along, along), 0, 1);
+    return length(start + along * share - point);
+}
+
 class Star {
   public:
     Star(Mesh& mesh, size_t triangle_count, size_t place_count, size_t wedge_count)
@@ -67,6 +73,7 @@ class Star {
             for (Sector& other : Span<Sector>{sectors, lower(sector_count, MAX_COMPARED)})
                 if (&other != &sector)
                     sector.contrast = upper(sector.contrast, contrast(sector.wedge, other.wedge));
+        find_border();
         return face_count > 0;
     }
 
@@ -149,6 +156,8 @@ class Star {
     const Face* steep[MAX_STEEP]; // faces whose first edge changes colour plainly
     size_t face_count = 0, sector_count = 0, steep_count = 0;
     float area = 0;
+    Vec3 border[MAX_COMPARED]; // to the far ends of the open edges at the centre
+    size_t border_count = 0;
 
     Span<Face> all_faces() { return {faces, face_count}; }
     Span<Sector> all_sectors() { return {sectors, sector_count}; }
@@ -177,6 +186,28 @@ class Star {
         sector.area += facet.area;
         for (int map = 0; map < UV_MAPS; ++map)
             sector.uv_area[map] += facet.uv_area[map];
+    }
+
+    // An edge is open if it has only one face.
+    void find_border() {
+        border_count = 0;
+        uint32_t unpaired = 0;
+        for (const Face& face : all_faces())
+            unpaired ^= face.a ^ face.b;
+        if (!unpaired) // nearly always, because every neighbour is in two faces
+            return;
+        // After this, only the neighbours that are in an odd number of faces have the mark.
+        ++mark;
+        for (const Face& face : all_faces()) {
+            marks[face.a] = marks[face.a] == mark ? 0 : mark;
+            marks[face.b] = marks[face.b] == mark ? 0 : mark;
+        }
+        for (const Face& face : all_faces()) {
+            if (marks[face.a] == mark && border_count < MAX_COMPARED)
+                border[border_count++] = face.to_a;
+            if (marks[face.b] == mark && border_count < MAX_COMPARED)
+                border[border_count++] = face.to_b;
+        }
     }
 
     float contrast(uint32_t wedge, uint32_t other) const {
@@ -276,6 +307,21 @@ class Star {
         damage.cost += cost + fabsf(moved_area - area) * AREA;
         for (Sector& sector : all_sectors())
             damage.cost += sector.contrast * fabsf(sector.moved_area - sector.area);
+        if (border_count)
+            move_border(to, fabsf(moved_area - area), damage);
+    }
+
+    // An open border can gain on one side what it loses on the other, or grow over a hole, and
+    // still leave the centre on the surface. So charge for how far the border itself moves.
+    void move_border(Vec3 to, float area_change, Damage& damage) {
+        float swept = 0, centre_to_new = INFINITY, target_to_old = INFINITY;
+        for (Vec3 end : Span<Vec3>{border, border_count}) {
+            swept += length(cross(end, to)) / 2;
+            centre_to_new = lower(centre_to_new, distance_to_segment({}, to, end));
+            target_to_old = lower(target_to_old, distance_to_segment(to, {}, end));
+        }
+        damage.cost += upper(swept - area_change, 0.f) * AREA;
+        damage.error = upper(damage.error, upper(centre_to_new, target_to_old));
     }
 
     // A sector takes the target's wedge that continues it. If there is none, it keeps its own.
