@@ -52,6 +52,10 @@ def new_node_material(name: str) -> bpy.types.Material:
     return material
 
 
+def uses_nodes(block: bpy.types.Material | bpy.types.World) -> bool:
+    return VERSION >= (5, 0) or block.use_nodes
+
+
 def set_modifier_input(modifier: bpy.types.NodesModifier, name: str, value: object) -> None:
     socket = cast(bpy.types.NodeTreeInterfaceSocket, modifier.node_group.interface.items_tree[name])
     if hasattr(modifier, "properties"):

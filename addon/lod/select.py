@@ -1,7 +1,7 @@
 """Choose what to draw: for a triangle budget, for a view, or round a point."""
 
 import functools
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ import numpy as np
 from ..common.arrays import Array, start_offsets
 from ..common.errors import UserError
 from ..native import cache_kernels
+from .bounds import box_of, largest_scales, spheres_round
 from .graph import UNTIED, Graph, joined
 
 _OUT_OF_VIEW = 1 / 16  # what cannot be seen still casts shadows and shows in reflections
@@ -30,10 +31,17 @@ class Placed(NamedTuple):
         """What one of its triangles costs."""
         return len(self.matrices) * self.growth
 
+    def most_urgent(self, urgency: "Urgency") -> "Placed":
+        """Return only the copy in which an error matters most, at the cost of them all."""
+        centres, radii = spheres_round(box_of(self.graph), self.matrices)
+        found = urgency(largest_scales(self.matrices), centres, radii)
+        return Placed(self.graph, self.matrices[np.nan_to_num(found).argmax()][None], self.weight)
+
 
 # How much each sphere's error matters: (errors, centres, radii) in world space -> a number each.
 # It may not fall when the error grows or the sphere encloses more.
 Urgency = Callable[[Array, Array, Array], Array]
+_Spheres = tuple[Array, Array, Array]  # those three
 
 
 class View(NamedTuple):
@@ -139,7 +147,17 @@ class Forest:
         if not len(kept):
             return self._split(kept)
         costs = self._triangles + self._points * ~kept
-        return self._split(self._opened(kept, self._urgencies(urgency, threshold), costs, budget))
+        urgencies = self._urgencies(urgency, threshold, is_exact=budget < np.inf)
+        return self._split(self._opened(kept, urgencies, costs, budget))
+
+    def threshold_for(self, urgency: Urgency, budget: float, least: float) -> float:
+        """Return the lowest threshold, from `least` up, at which about `budget` is drawn."""
+        if not len(self._mesh_of):
+            return least
+        urgencies = self._urgencies(urgency, least, is_exact=True)
+        order = np.argsort(-urgencies, kind="stable")
+        is_over = np.cumsum((self._triangles + self._points)[order]) > budget
+        return max(least, float(urgencies[order[is_over]].max(initial=least)))
 
     def without_cracks(self, cuts: list[Array]) -> list[Array]:
         """The cuts, with whatever else must be open for meshes that meet to stay closed."""
@@ -164,43 +182,58 @@ class Forest:
         losses: Array = self._finite("loss") * (typical / growths)[self._mesh_of]
         return losses
 
-    def _urgencies(self, urgency: Urgency, threshold: float) -> Array:
-        """Each group's, or minus infinity if it is not over the threshold.
+    def _urgencies(self, urgency: Urgency, threshold: float, is_exact: bool) -> Array:
+        """Return each group's in its most urgent copy, or minus infinity if not over the threshold.
 
-        Most are far below it, and are ruled out a block at a time.
+        Most are far below it, and are ruled out for a block of groups in one copy at a time. Unless
+        the result must be exact, any copy that is over the threshold will do.
         """
         groups, errors = self._graph.groups, self._finite("error")
-        centres, radii = groups["centre"], groups["radius"]
+        spheres = errors, groups["centre"], groups["radius"]
         is_first = np.diff(self._mesh_of, prepend=-1) > 0
         is_first[::_BLOCK] = True
-        firsts = np.flatnonzero(is_first)
-        bounds = np.maximum.reduceat(errors, firsts), *_enclosing(centres, radii, firsts)
-        may_be = self._greatest(urgency, self._mesh_of[firsts], *bounds) > threshold
-        near = np.flatnonzero(np.repeat(may_be, np.diff(firsts, append=len(groups))))
-        found = np.full(len(groups), -np.inf)
-        found[near] = self._greatest(
-            urgency, self._mesh_of[near], errors[near], centres[near], radii[near]
-        )
-        return np.where(found > threshold, found, -np.inf)
+        firsts, block_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
+        bounds = np.maximum.reduceat(errors, firsts), *_enclosing(*spheres[1:], firsts)
+        counts, meshes = self._copies[0], self._mesh_of[firsts]
+        every = np.arange(counts.sum()), start_offsets(counts)[meshes], counts[meshes]
+        urgent = [
+            [column[found > threshold] for column in (blocks, copies, found)]
+            for blocks, copies, found in self._in_copies(urgency, bounds, *every)
+        ]
+        greatest = np.full(len(groups), -np.inf)
+        if not urgent:
+            return greatest
 
-    def _greatest(
-        self, urgency: Urgency, meshes: Array, errors: Array, centres: Array, radii: Array
-    ) -> Array:
-        """Each sphere's urgency, in whichever copy of its mesh makes it greatest."""
-        copies, matrices, scales = self._copies
-        first_copies, counts = start_offsets(copies)[meshes], copies[meshes]
-        starts, total = start_offsets(counts), int(counts.sum())
-        greatest = np.full(len(meshes), -np.inf)
+        blocks, copies, found = map(np.concatenate, zip(*urgent, strict=True))
+        copies, counts = (
+            copies[np.lexsort((-found, blocks))],
+            np.bincount(blocks, None, len(firsts)),
+        )
+        starts, counts = start_offsets(counts)[block_of], counts[block_of]
+
+        def try_copies(starts: Array, counts: Array) -> None:
+            for numbers, _, found in self._in_copies(urgency, spheres, copies, starts, counts):
+                new = np.flatnonzero(np.diff(numbers, prepend=-1))
+                numbers, found = numbers[new], np.fmax.reduceat(found, new)
+                greatest[numbers] = np.fmax(greatest[numbers], found)
+
+        try_copies(starts, counts.clip(max=1))  # its block's most urgent, which settles most
+        try_copies(starts + 1, (counts - 1).clip(min=0) * (is_exact | (greatest <= threshold)))
+        return np.where(greatest > threshold, greatest, -np.inf)
+
+    def _in_copies(
+        self, urgency: Urgency, spheres: _Spheres, copies: Array, starts: Array, counts: Array
+    ) -> Iterator[tuple[Array, Array, Array]]:
+        """Place each sphere in its stretch of `copies`, and yield spheres, copies and urgencies."""
+        (errors, centres, radii), (_, matrices, scales) = spheres, self._copies
+        offsets, total = start_offsets(counts), int(counts.sum())
         for first in range(0, total, _BATCH):
             pairs = np.arange(first, min(first + _BATCH, total))
-            sphere = np.searchsorted(starts, pairs, "right") - 1
-            copy = first_copies[sphere] + pairs - starts[sphere]
+            sphere = np.searchsorted(offsets, pairs, "right") - 1
+            copy = copies[starts[sphere] + pairs - offsets[sphere]]
             placed, scale = matrices[copy], scales[copy]
             in_world = np.einsum("nij,nj->ni", placed[:, :, :3], centres[sphere]) + placed[:, :, 3]
-            found = urgency(scale * errors[sphere], in_world, scale * radii[sphere])
-            new = np.flatnonzero(np.diff(sphere, prepend=-1))
-            greatest[sphere[new]] = np.fmax(greatest[sphere[new]], np.fmax.reduceat(found, new))
-        return greatest
+            yield sphere, copy, urgency(scale * errors[sphere], in_world, scale * radii[sphere])
 
     def _opened(self, kept: Array, priorities: Array, costs: Array, budget: float) -> Array:
         """`kept`, and by priority all else that has one and fits the budget."""
@@ -232,8 +265,8 @@ class Forest:
         """How many each mesh has, and the (3, 4) matrix and the scale of each."""
         matrices = np.concatenate([mesh.matrices for mesh in self._meshes])[:, :3]
         matrices = np.nan_to_num(matrices.clip(-1e30, 1e30))
-        scales = np.linalg.norm(matrices[:, :, :3], axis=1).max(axis=1)
-        return np.array([len(mesh.matrices) for mesh in self._meshes]), matrices, scales
+        counts = np.array([len(mesh.matrices) for mesh in self._meshes])
+        return counts, matrices, largest_scales(matrices)
 
     def _finite(self, measure: str) -> Array:
         return np.where(self._graph.roots(), 0, self._graph.groups[measure].astype(float))

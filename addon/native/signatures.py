@@ -58,6 +58,17 @@ fallible kernel_open_nodes(byte is_open[count], const double priorities[count],
     const double costs[count], size count, const int links[2 * link_count], size link_count,
     const double budget[1]);
 
+fallible kernel_trace_beams(Beam beams[room], byte are_ambient[room], size room,
+    const Ray rays[ray_count], size ray_count, const Copy copies[copy_count], size copy_count,
+    const Shape shapes[shape_count], size shape_count,
+    const Triangle triangles[triangle_count], size triangle_count,
+    const float normals[3 * normal_count], size normal_count,
+    const Material materials[material_count], size material_count, const Light lights[light_count],
+    size light_count, float ambient_blur, float sharp_blur);
+fallible kernel_sort_beams(BeamNode nodes[2 * count - 1], const Beam beams[count], size count);
+void kernel_finest_footprints(float footprints[count], const float centres[3 * count],
+    const float radii[count], size count, const BeamNode nodes[node_count], size node_count);
+
 size kernel_edges(int edges[2 * count], int corner_edges[count], const int corners[count],
     size count, size vertices, int ends[vertices + 1], int grouped[count]);
 int kernel_is_valid_and_compact(const int corners[count], size count, size vertices,

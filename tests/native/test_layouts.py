@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from meshopt_gltf.lod import graph, parts, runs
-from meshopt_gltf.native import cache_kernels, library
+from meshopt_gltf.native import beam_kernels, cache_kernels, library
 from meshopt_gltf.native.layouts import layout_in_library, layout_of
 from support import ROOT
 
@@ -28,6 +28,16 @@ RECORDS = {
     "Record": runs.RECORD,
     "Run": runs.HEADER,
     "Wedge": np.dtype(WEDGE),
+    "RayOffset": beam_kernels.RAY_OFFSET,
+    "Ray": beam_kernels.RAY,
+    "Material": beam_kernels.MATERIAL,
+    "Light": beam_kernels.LIGHT,
+    "Triangle": beam_kernels.TRIANGLE,
+    "Shape": beam_kernels.SHAPE,
+    "Copy": beam_kernels.COPY,
+    "BeamEnd": beam_kernels.BEAM_END,
+    "Beam": beam_kernels.BEAM,
+    "BeamNode": beam_kernels.BEAM_NODE,
 }
 
 

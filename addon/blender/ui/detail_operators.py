@@ -144,7 +144,7 @@ class Refine(DetailOperator):
     triangle_limit: IntProperty(name="Max Triangles", description="0 is no limit", min=0)
 
     def act(self, context: bpy.types.Context, action: "Action") -> None:
-        from ..detail.views import camera_view, viewport_view
+        from ..detail.views.cameras import camera_view, viewport_view
 
         depsgraph = context.evaluated_depsgraph_get()
         view = camera_view(depsgraph) if self.target == "CAMERA" else viewport_view(context)

@@ -69,7 +69,7 @@ def test_each_view_layer_is_refined_and_no_mesh_that_none_renders(proxy, rendere
 def fly_past(tmp_path):
     scene = looking.prepare_render(tmp_path / "frame")
     scene.paged_geometry.render_pixels, scene.frame_end = 0.1, 3
-    for frame, distance in ((1, 200), (2, 10), (3, 3)):
+    for frame, distance in ((1, 500), (2, 20), (3, 3)):
         scene.camera.location.y = -distance
         scene.camera.keyframe_insert("location", frame=frame)
     return scene

@@ -72,14 +72,17 @@ def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Re
     if settings.render_detail == "FULL":
         everything = whole | cuts.everything(meshes.reducible)
         return Plan(everything, images.originals(evaluated_objects(depsgraph)))
-    pixels = views.camera_view(depsgraph).pixels
+    sight = views.frame_sight(depsgraph, meshes.reducible, settings.render_pixels)
     seen = cuts.for_refinement(
-        meshes.reducible, depsgraph, pixels, settings.render_pixels, 0, report
+        meshes.reducible, depsgraph, sight.pixels, sight.tolerance, 0, report
     )
     size = sum((_size_at(mesh, cut) for mesh, cut in (whole | seen).items()), Totals())
     if not fits_in_memory(size.memory()):
         raise UserError(f"This frame needs {_excess(size)}. Raise the render's Pixel Error.")
-    return Plan(whole | seen, images.for_render(depsgraph, pixels) if any_reduced_images() else {})
+    return Plan(
+        whole | seen,
+        images.for_render(depsgraph, sight.image_pixels) if any_reduced_images() else {},
+    )
 
 
 def for_export(meshes: list[CachedMesh], objects: Iterable[bpy.types.Object]) -> Plan:

@@ -1,0 +1,457 @@
+// Follow a camera's rays through a scene, and on to the lights, through glass and off mirrors. The
+// result is the beams that tell how large a length appears wherever they pass.
+//
+// A path carries the offsets to its neighbouring pixels' paths (Igehy, "Tracing ray
+// differentials"), which is how a lens or a curved mirror magnifies.
+#include "beam.h"
+#include "layout.h"
+#include "obstacles.h"
+
+namespace {
+
+const float MAX_MAGNIFICATION = 64; // at a lens's focus or beside a lamp, where it has no bound
+const float MAX_ANISOTROPY = 8;     // of a footprint
+const float SCATTER_FAN = 0.1f;     // radians round a random direction that it stands in for
+const float BLURRED = 0.02f;        // the blur at which a mirror or a lens enlarges nothing
+const float LEAK = 4;               // how much coarser things may be behind a simplified surface
+const float MAX_DIMMING = 16;       // where a path matters no more than what no path reaches
+const int MAX_SHADED = 24;          // surfaces, for each of the camera's rays
+const int MAX_CAST = 160;           // rays, for each of the camera's
+const size_t MAX_SURVEYED_LIGHTS = 32;
+
+struct Offset {
+    Vec3 origin, direction;
+};
+
+struct Ray {
+    Vec3 origin, direction; // of unit length
+    Offset across, up;      // to the rays of the next pixels
+    float start, end;
+    float spacing; // the pixels to the next ray that is traced
+
+    Vec3 point(float distance) const { return origin + direction * distance; }
+};
+
+struct Material {
+    uint32_t hides_front, hides_back; // whether nothing shows through that side
+    uint32_t is_lit;                  // whether shadows show on it
+    uint32_t is_bumpy;                // whether the mesh's normals leave the directions unknown
+    float reflection_dimming;         // head on. It is infinite if no image is reflected.
+    float ior;                        // 0 if it does not refract
+    float blur;                       // the angle by which roughness spreads both
+};
+
+struct Light {
+    Vec3 place; // for a sun, the unit vector towards it
+    uint32_t is_sun;
+    uint32_t is_blocked; // by everything that hides
+    float extent;        // its largest radius, or for a sun that angle
+    float softness;      // the footprint that its penumbra allows there, or for a sun that angle
+    float chances; // the sum, up to this light, of each one's chance to get a beam from a surface
+};
+
+// The angles by which the footprint grows along a path in a random direction.
+struct Scatter {
+    float ambient; // infinite if no light comes from all round
+    float sharp;
+};
+
+// A length that grows along a path.
+struct Growing {
+    float length, rate;
+
+    float at(float distance) const { return length + rate * distance; }
+};
+
+struct Path : Ray {
+    Growing blur;  // added to the footprint
+    Growing fan;   // added to the radius
+    float dimming; // multiplies the footprint, where the path is only a part of its pixel
+    float finest;  // the least footprint
+
+    BeamEnd end_at(float distance) const {
+        Vec3 x = across.origin + across.direction * distance;
+        Vec3 y = up.origin + up.direction * distance;
+        float widest = upper(upper(length(x), length(y)), finest);
+        float narrowest = upper(length(cross(x, y)) / widest, widest / MAX_ANISOTROPY);
+        float footprint = upper(narrowest, finest) + blur.at(distance);
+        return {point(distance), spacing * widest + fan.at(distance), footprint * dimming};
+    }
+};
+
+Vec3 unit(Vec3 v) { return v * (1 / upper(length(v), 1e-30f)); }
+Vec3 rejected(Vec3 v, Vec3 unit_axis) { return v - unit_axis * dot(v, unit_axis); }
+Vec3 reflected(Vec3 direction, Vec3 normal) {
+    return direction - normal * (2 * dot(direction, normal));
+}
+
+// `ratio` is the index of refraction before the surface over that after it.
+Vec3 refracted(Vec3 direction, Vec3 normal, float ratio) {
+    Vec3 sideways = rejected(direction, normal) * ratio;
+    float ahead = 1 - dot(sideways, sideways);
+    if (ahead < 0)
+        return reflected(direction, normal);
+    return sideways + normal * copysignf(sqrtf(ahead), dot(direction, normal));
+}
+
+// Where a path meets an obstacle.
+struct Contact {
+    Hit hit;
+    const Material& material;
+    Vec3 normal; // the triangle's, on the side that the path comes from
+    bool is_front;
+    float margin; // how far from here the rendered surface may be
+};
+
+struct Scene {
+    Obstacles obstacles;
+    const Shape* shapes;
+    const Triangle* triangles;
+    const Vec3* normals;
+    const Material* materials;
+    Span<const Light> lights;
+    Scatter scatter;
+};
+
+class Tracer {
+  public:
+    size_t count = 0; // of the beams, including those that did not fit
+
+    Tracer(const Scene& scene, Span<Beam> room, uint8_t* are_ambient)
+        : scene(scene), room(room), are_ambient(are_ambient) {}
+
+    void trace(Span<const Ray> rays) {
+        survey_stretches(rays);
+        for (seed = 0; seed < rays.count; ++seed) {
+            draws = shaded = cast = 0;
+            follow({rays.first[seed], {}, {}, 1, 1e-20f}, rays.first[seed].start, true);
+        }
+    }
+
+  private:
+    const Scene& scene;
+    Span<Beam> room;
+    uint8_t* are_ambient;
+    bool is_ambient = false; // the path that is being followed
+    uint32_t seed, draws;
+    int shaded, cast;
+    float stretches[MAX_SURVEYED_LIGHTS]; // of each light's shadows
+
+    // Slanting light draws a shadow out, and a slanting view shortens it again. Every round thing
+    // has a rim where that has no bound, so each light gets its median. Pixel errors are calibrated
+    // on light that stretches shadows to twice their size.
+    void survey_stretches(Span<const Ray> rays) {
+        const int STEPS = 16, STRIDE = 13;
+        int counts[MAX_SURVEYED_LIGHTS][STEPS + 1] = {}, totals[MAX_SURVEYED_LIGHTS] = {};
+        for (size_t i = 0; i < rays.count; i += STRIDE) {
+            const Ray& ray = rays.first[i];
+            Hit hit = scene.obstacles.cast(ray.origin, ray.direction, ray.start, ray.end, i);
+            if (!hit.triangle)
+                continue;
+            Vec3 normal = contact_at(ray, hit).normal, point = ray.point(hit.distance);
+            for (size_t n = 0; n < lower(scene.lights.count, MAX_SURVEYED_LIGHTS); ++n) {
+                const Light& light = scene.lights.first[n];
+                float lit = dot(normal, light.is_sun ? light.place : unit(light.place - point));
+                if (lit > 0) {
+                    counts[n][int(clamp(lit / -dot(normal, ray.direction), 0, 1) * STEPS + 0.5f)]++;
+                    totals[n]++;
+                }
+            }
+        }
+        for (size_t n = 0; n < MAX_SURVEYED_LIGHTS; ++n) {
+            int step = 0, below = 0;
+            while (step < STEPS && 2 * (below += counts[n][step]) <= totals[n])
+                step++;
+            stretches[n] = upper(0.5f * STEPS / upper(step, 1), 1.f);
+        }
+    }
+
+    float random() { return random_share(~seed, draws++); }
+
+    Vec3 random_direction() {
+        float z = 2 * random() - 1, angle = 6.2831853f * random(), radius = sqrtf(1 - z * z);
+        return {radius * cosf(angle), radius * sinf(angle), z};
+    }
+
+    void add(const BeamEnd& a, const BeamEnd& b) {
+        if (!isfinite(length(a.centre - b.centre) + a.radius + b.radius + a.footprint +
+                      b.footprint))
+            return;
+        if (count < room.count) {
+            room.first[count] = a.footprint <= b.footprint ? Beam{a, b} : Beam{b, a};
+            are_ambient[count] = is_ambient;
+        }
+        count++;
+    }
+
+    // Add a stretch of a path, in pieces that end wherever it comes to a focus.
+    void add(const Path& path, float start, float end) {
+        auto focus = [](const Offset& offset) {
+            return -dot(offset.origin, offset.direction) /
+                   upper(dot(offset.direction, offset.direction), 1e-30f);
+        };
+        float a = focus(path.across), b = focus(path.up), stops[] = {lower(a, b), upper(a, b), end};
+        for (float stop : stops)
+            if (stop > start && stop <= end) {
+                add(path.end_at(start), path.end_at(stop));
+                start = stop;
+            }
+    }
+
+    // Add a path's beams up to what hides the rest. Obstacles nearer than `clearance` are ignored.
+    // If it carries an image, the surfaces that it meets send paths of their own.
+    void follow(Path path, float clearance, bool carries_image) {
+        float start = path.start;
+        float end = lower(path.end, scene.obstacles.farthest(path.origin, path.direction));
+        uint32_t haze_seed = seed * MAX_CAST + cast;
+        while (cast++ < MAX_CAST) {
+            Hit hit = scene.obstacles.cast(path.origin, path.direction, clearance, end, haze_seed);
+            if (!hit.copy)
+                break;
+            Contact contact = contact_at(path, hit);
+            if (carries_image)
+                shade(path, contact);
+            clearance = hit.distance * 1.00001f;
+            const Material& material = contact.material;
+            if (!hit.triangle || !(contact.is_front ? material.hides_front : material.hides_back))
+                continue;
+
+            // Simplifying may have closed small holes, so such a surface only dims what is behind.
+            clearance = lower(end, clearance + contact.margin);
+            add(path, start, clearance);
+            start = clearance;
+            path.dimming *= LEAK;
+            carries_image = false;
+            if (contact.margin == 0 || path.dimming >= MAX_DIMMING)
+                return;
+        }
+        add(path, start, end);
+    }
+
+    Contact contact_at(const Ray& path, const Hit& hit) const {
+        const Copy& copy = *hit.copy;
+        assert(copy.material_count > 0);
+        uint32_t slot = hit.triangle ? lower(hit.triangle->slot, copy.material_count - 1) : 0;
+        const Material& material = scene.materials[copy.first_material + slot];
+        if (!hit.triangle)
+            return {hit, material, path.direction * -1, true, 0};
+        auto [a, b, c] = hit.triangle->corners;
+        Vec3 normal = unit(copy.inverse().transposed_vector(unit(cross(b - a, c - a))));
+        bool is_front = dot(normal, path.direction) < 0;
+        // The error is the whole mesh's worst, and a small triangle was simplified less than that.
+        const Affine& matrix = copy.placement();
+        float size = upper(length(matrix.vector(b - a)), length(matrix.vector(c - a)));
+        return {hit, material, is_front ? normal : normal * -1, is_front, lower(copy.error, size)};
+    }
+
+    // Send on whatever paths a surface's look depends on.
+    void shade(const Path& path, const Contact& contact) {
+        if (shaded++ >= MAX_SHADED)
+            return;
+        const Material& material = contact.material;
+        if (material.is_lit)
+            send_to_lights(path, contact);
+        if (material.ior > 0) {
+            float ratio = contact.is_front ? 1 / material.ior : material.ior;
+            send_image(path, contact, 1, [=](Vec3 d, Vec3 n) { return refracted(d, n, ratio); });
+        }
+        // Everything is a mirror at a glancing angle.
+        float facing = upper(-dot(contact.normal, path.direction), 0.1f);
+        send_image(path, contact, 1 + (material.reflection_dimming - 1) * facing * facing,
+                   reflected);
+    }
+
+    void send_to_lights(const Path& path, const Contact& contact) {
+        float total = scene.lights.count ? scene.lights.end()[-1].chances : 0;
+        for (float chance = random(); chance < total; ++chance)
+            send_shadow(path, contact, light_at(chance));
+        if (scene.scatter.ambient < INFINITY && random() < 0.5f) {
+            Vec3 side = is_opaque(contact) ? contact.normal : Vec3{};
+            Path onward = scattered(path, contact, side, scene.scatter.ambient);
+            is_ambient = true;
+            follow(onward, clearance(path, contact), false);
+            is_ambient = false;
+        }
+    }
+
+    static bool is_opaque(const Contact& contact) {
+        return contact.hit.triangle && contact.material.hides_front;
+    }
+
+    // Return how far a path must go from a surface before it can be hidden by that.
+    static float clearance(const Path& path, const Contact& contact) {
+        return contact.margin + 1e-5f * (length(path.origin) + contact.hit.distance);
+    }
+
+    const Light& light_at(float chance) const {
+        size_t low = 0, high = scene.lights.count - 1;
+        while (low < high)
+            if (size_t middle = (low + high) / 2; scene.lights.first[middle].chances > chance)
+                high = middle;
+            else
+                low = middle + 1;
+        return scene.lights.first[low];
+    }
+
+    // Return a path that leaves a contact with a round footprint, which neither grows nor shrinks.
+    static Path leaving(const Path& path, const Contact& contact, Vec3 direction) {
+        float distance = contact.hit.distance;
+        BeamEnd there = path.end_at(distance);
+        // Whatever is in a haze is not exactly at the point that was chosen.
+        float doubt = contact.hit.triangle ? contact.margin : distance / 32;
+        float footprint = there.footprint / path.dimming;
+        Ray ray = {there.centre, direction, {}, {}, 0, INFINITY, 0};
+        return {ray, {}, {there.radius + doubt, 0}, path.dimming, footprint};
+    }
+
+    // Return a path in a random direction, which is likeliest along `side`.
+    Path scattered(const Path& path, const Contact& contact, Vec3 side, float blur) {
+        Path onward = leaving(path, contact, unit(side + random_direction()));
+        onward.blur.rate = blur;
+        onward.fan.rate = SCATTER_FAN;
+        return onward;
+    }
+
+    void send_shadow(const Path& path, const Contact& contact, const Light& light) {
+        Vec3 towards = light.place + random_direction() * (light.extent * random());
+        if (!light.is_sun)
+            towards = towards - path.point(contact.hit.distance);
+        Path shadow = leaving(path, contact, unit(towards));
+        float lit = dot(contact.normal, shadow.direction);
+        if (lit < -0.25f && is_opaque(contact)) // smooth normals reach a little round the back
+            return;
+        if (size_t number = &light - scene.lights.first; number < MAX_SURVEYED_LIGHTS)
+            shadow.finest /= stretches[number];
+
+        float distance = length(towards);
+        shadow.fan.rate = lower(light.extent / distance / 4, SCATTER_FAN);
+        if (light.is_sun) {
+            shadow.blur.rate = light.softness;
+        } else { // the nearer the lamp, the larger the shadow, but the softer too
+            float here = shadow.finest, coarsest = here + distance * scene.scatter.sharp;
+            float at_lamp = clamp(light.softness, here / MAX_MAGNIFICATION, coarsest);
+            shadow.finest = lower(here, at_lamp);
+            shadow.blur = {here - shadow.finest, (at_lamp - here) / distance};
+            shadow.end = distance;
+        }
+        follow(shadow, light.is_blocked ? clearance(path, contact) : INFINITY, false);
+    }
+
+    // Return the shading normal at a point in the plane of the contact's triangle.
+    Vec3 normal_at(const Contact& contact, Vec3 point, Vec3 offset) const {
+        const Copy& copy = *contact.hit.copy;
+        const Shape& shape = scene.shapes[copy.shape];
+        if (shape.first_normal < 0)
+            return contact.normal;
+        auto [a, b, c] = contact.hit.triangle->corners;
+        Vec3 area = cross(b - a, c - a), dual = unit(area) * (1 / length(area));
+        Vec3 to_b = cross(c - a, dual), to_c = cross(dual, b - a);
+        Vec3 place = copy.inverse().point(point) - a, step = copy.inverse().vector(offset);
+        float u = dot(place, to_b) + dot(step, to_b), v = dot(place, to_c) + dot(step, to_c);
+        size_t triangle = contact.hit.triangle - scene.triangles - shape.first_triangle;
+        const Vec3* normals = scene.normals + shape.first_normal + 3 * triangle;
+        Vec3 mixed = normals[0] * (1 - u - v) + normals[1] * u + normals[2] * v;
+        return unit(copy.inverse().transposed_vector(mixed));
+    }
+
+    // Follow a reflection or a refraction. `turn(direction, normal)` gives its direction.
+    template <typename Turn>
+    void send_image(const Path& path, const Contact& contact, float dimming, Turn turn) {
+        if (path.dimming * dimming >= MAX_DIMMING)
+            return;
+        const Material& material = contact.material;
+        Vec3 side = {};
+        if (contact.hit.triangle) {
+            Path onward = turned(path, contact, turn);
+            side = onward.direction;
+            onward.dimming *= dimming;
+            onward.direction = unit(side + random_direction() * (2 * material.blur * random()));
+            onward.blur.rate += lower(material.blur / 8, 4 * scene.scatter.sharp);
+            onward.fan.rate += lower(material.blur / 2, SCATTER_FAN);
+            follow(onward, clearance(path, contact), true);
+        }
+        if (!contact.hit.triangle || material.is_bumpy || contact.margin > 0) {
+            float spread = lower(length(path.across.direction), scene.scatter.sharp);
+            Path onward = scattered(path, contact, side, spread + material.blur / 8);
+            onward.dimming *= dimming;
+            // Only some go on, or paths between bumpy surfaces would double at each bounce.
+            follow(onward, clearance(path, contact), random() < 0.25f);
+        }
+    }
+
+    template <typename Turn>
+    Path turned(const Path& path, const Contact& contact, Turn turn) const {
+        float distance = contact.hit.distance;
+        Vec3 point = path.point(distance);
+        Vec3 direction = turn(path.direction, normal_at(contact, point, {}));
+        auto turned_offset = [&](const Offset& offset) {
+            Vec3 beside = offset.origin + offset.direction * distance;
+            float slope = lower(dot(path.direction, contact.normal), -0.01f);
+            Vec3 on_surface = beside - path.direction * (dot(beside, contact.normal) / slope);
+            Vec3 normal = normal_at(contact, point, on_surface);
+            Vec3 neighbour = turn(unit(path.direction + offset.direction), normal);
+            return Offset{rejected(on_surface, direction), rejected(neighbour, direction)};
+        };
+        Offset across = turned_offset(path.across), up = turned_offset(path.up);
+        float footprint = path.end_at(distance).footprint / path.dimming - path.blur.at(distance);
+        // Roughness blurs an image before it is much enlarged, and a scan's bumps are small lenses.
+        float limit = contact.margin > 0 ? 2 : MAX_MAGNIFICATION;
+        float magnification = clamp(BLURRED / upper(contact.material.blur, 1e-9f), 1, limit);
+        bool is_scattered =
+            path.spacing == 0; // and so has no offsets, but only its least footprint
+        return {{point, direction, across, up, 0, INFINITY, path.spacing},
+                {path.blur.at(distance), path.blur.rate},
+                {path.fan.at(distance) + contact.margin, path.fan.rate},
+                path.dimming,
+                is_scattered ? path.finest : upper(footprint / magnification, 1e-20f)};
+    }
+};
+
+} // namespace
+
+LAYOUT(RayOffset, Offset, MEMBER(origin), MEMBER(direction))
+LAYOUT(Ray, Ray, MEMBER(origin), MEMBER(direction), MEMBER(across), MEMBER(up), MEMBER(start),
+       MEMBER(end), MEMBER(spacing))
+LAYOUT(Material, Material, MEMBER(hides_front), MEMBER(hides_back), MEMBER(is_lit),
+       MEMBER(is_bumpy), MEMBER(reflection_dimming), MEMBER(ior), MEMBER(blur))
+LAYOUT(Light, Light, MEMBER(place), MEMBER(is_sun), MEMBER(is_blocked), MEMBER(extent),
+       MEMBER(softness), MEMBER(chances))
+LAYOUT(Triangle, Triangle, MEMBER(corners), MEMBER(slot))
+LAYOUT(Shape, Shape, MEMBER(low), MEMBER(high), MEMBER(first_triangle), MEMBER(triangle_count),
+       MEMBER(first_normal))
+LAYOUT(Copy, Copy, MEMBER(to_world), MEMBER(to_shape), MEMBER(shape), MEMBER(first_material),
+       MEMBER(material_count), MEMBER(error))
+
+// Trace the rays, and return how many beams that makes. Those beyond `room` are not written. A beam
+// is ambient if it only stands for light from all round.
+//
+// There is at least one copy, and every index in the records is in range. The same arguments give
+// the same beams.
+KERNEL ptrdiff_t kernel_trace_beams(Beam* beams, uint8_t* are_ambient, size_t room, const Ray* rays,
+                                    size_t ray_count, const Copy* copies, size_t copy_count,
+                                    const Shape* shapes, size_t shape_count,
+                                    const Triangle* triangles, size_t triangle_count,
+                                    const Vec3* normals, [[maybe_unused]] size_t normal_count,
+                                    const Material* materials,
+                                    [[maybe_unused]] size_t material_count, const Light* lights,
+                                    size_t light_count, float ambient_blur, float sharp_blur) {
+    for (size_t i = 0; i < copy_count; ++i)
+        assert(size_t(copies[i].first_material) + copies[i].material_count <= material_count);
+    for (size_t i = 0; i < shape_count; ++i)
+        assert(shapes[i].first_normal < 0 ||
+               shapes[i].first_normal + size_t(3) * shapes[i].triangle_count <= normal_count);
+    return with_memory([&] {
+        Obstacles obstacles({copies, copy_count}, {shapes, shape_count},
+                            {triangles, triangle_count});
+        Scene scene = {obstacles,
+                       shapes,
+                       triangles,
+                       normals,
+                       materials,
+                       {lights, light_count},
+                       {ambient_blur, sharp_blur}};
+        Tracer tracer(scene, {beams, room}, are_ambient);
+        tracer.trace({rays, ray_count});
+        return tracer.count;
+    });
+}
