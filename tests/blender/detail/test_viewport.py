@@ -256,7 +256,6 @@ def test_parts_are_shaded_as_the_whole_mesh_is(proxy, scale):
 
     proxy.scale = scale
     operators.transform_apply()
-    routine.absorb(proxy.data)
     bpy.context.scene.paged_geometry.pixel_error = 0.001
     rest_at(NEAR)
     assert len(parts()) > 1

@@ -34,6 +34,7 @@ class _State:
     wanted: object = None  # the views and settings that were last seen
     changed_at: float | None = 0  # None once work has started on that change
     changed_meshes: set[int] = field(default_factory=set)
+    up_to_date: set[int] = field(default_factory=set)  # meshes whose routine work is recorded
     scene_changed: bool = True
     working: bool = False  # so updates of the scene are its own
     paused_at: float | None = None  # when unfinished work last gave the interface its turn
@@ -112,6 +113,7 @@ def clear() -> None:
         _state.planner.close()
     _refill_applied()
     _state.planner, _state.scene_changed = None, True
+    _state.up_to_date.clear()
     _state.changed_meshes.clear()
 
 
@@ -141,6 +143,7 @@ def _start_over(wanted: object) -> None:
     _stop()
     if _state.scene_changed and _state.planner:
         _state.planner.forget(_state.changed_meshes)
+        _state.up_to_date -= _state.changed_meshes
         if parts := overrides.viewport_parts():
             parts.drop_outdated(_state.changed_meshes)
         if _state.changed_meshes:
@@ -156,9 +159,21 @@ def _steps(context: bpy.types.Context, regions: list[Region]) -> Steps[None]:
         _state.planner = _state.planner or ViewportPlanner()
         depsgraph = context.evaluated_depsgraph_get()
         yield True
+        yield from _record_routine_work()
         plan = yield from _state.planner.plan(depsgraph, regions)
         # The sidebar tells of a cache that is missing, so nobody reads the report.
         yield from overrides.push_in_steps(Purpose.VIEWPORT, plan, Report())
+
+
+def _record_routine_work() -> Steps[None]:
+    """Record transforms that were applied, and the like, since they move a mesh's detail too."""
+    from ...proxy import routine
+
+    for mesh in [m for m in bpy.data.meshes if m.session_uid not in _state.up_to_date]:
+        if is_cached(mesh):
+            routine.absorb(mesh)
+            _state.up_to_date.add(mesh.session_uid)
+            yield False
 
 
 def _work() -> None:

@@ -3,11 +3,11 @@
 Only the nodes that are listed here are known to look alike on a simplified mesh.
 """
 
-from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import bpy
+
+from .shader_graph import Link, ShaderGraph
 
 _SAFE_NODES = {
     f"ShaderNode{name}"
@@ -24,13 +24,14 @@ _SAFE_NODES = {
         *("NormalMap", "UVMap", "VertexColor", "Attribute", "TexCoord", "NewGeometry"),
         *("TexImage", "TexEnvironment", "TexWhiteNoise"),
     )
-} | {"NodeReroute", "GeometryNodeMenuSwitch"}
+} | {"GeometryNodeMenuSwitch"}
 # These use generated coordinates unless they are given others.
 _PROCEDURAL = {
     f"ShaderNodeTex{name}"
     for name in ("Brick", "Checker", "Gabor", "Gradient", "Magic", "Noise", "Voronoi", "Wave")
 }
-_OF_EACH_TRIANGLE = ("Parametric", "Pointiness", "Random Per Island", "Tangent")
+_OF_EACH_TRIANGLE = {"Parametric", "Pointiness", "Random Per Island", "Tangent"}
+_GLOSSY = ("ShaderNodeBsdfAnisotropic", "ShaderNodeBsdfMetallic")
 _MIRROR_ROUGHNESS = 0.15  # below it, a reflection magnifies the least change of a normal
 
 RENDERED = ""  # in place of a name: whichever UV map or colour attribute is the rendered one
@@ -47,47 +48,31 @@ class Needs:
 
 def needs_of(material: bpy.types.Material) -> Needs:
     needs = Needs()
-    for node in material.node_tree.nodes if material.node_tree else ():
-        if node.bl_idname == "ShaderNodeOutputMaterial":
-            if node.inputs["Displacement"].is_linked and material.displacement_method != "BUMP":
+    graph = ShaderGraph(material.node_tree) if material.node_tree else None
+    for node, inputs in graph.inputs.items() if graph else ():
+        given = {link.input.name: link for link in inputs}
+        if node.kind == "OUTPUT_MATERIAL":
+            if _is_linked(given, "Displacement") and material.displacement_method != "BUMP":
                 needs.full_detail = "displaces it"
-            if node.inputs["Volume"].is_linked:
+            if _is_linked(given, "Volume"):
                 needs.full_detail = "fills it with a volume"
-    for node, output in _outputs_in_use(material.node_tree):
-        _note(node, output, needs)
+        elif node.kind not in ("MUTED", "OUTPUT_AOV"):
+            _note(node.data, given, {link.socket.name for link in graph.outputs[node]}, needs)
     return needs
 
 
-def _outputs_in_use(tree: bpy.types.NodeTree | None) -> Iterator[tuple[bpy.types.Node, str]]:
-    """Yield each node that leads to an output, with the name of its socket, also inside groups."""
-    feeding: dict[str, list[bpy.types.NodeLink]] = defaultdict(list)
-    for link in tree.links if tree else ():
-        feeding[link.to_node.name].append(link)
-    pending = [node for node in (tree.nodes if tree else ()) if not len(node.outputs)]
-    seen = {node.name for node in pending}
-    for node in pending:  # the list grows as it is walked
-        yield from _outputs_in_use(getattr(node, "node_tree", None))
-        for link in feeding[node.name]:
-            source = link.from_node
-            if not (source.mute or source.bl_idname in ("ShaderNodeGroup", "NodeGroupInput")):
-                yield source, link.from_socket.name
-            if source.name not in seen:
-                seen.add(source.name)
-                pending.append(source)
-
-
-def _note(node: bpy.types.Node, output: str, needs: Needs) -> None:
-    has_vector = "Vector" in node.inputs and _is_given(node.inputs["Vector"])
+def _note(node: bpy.types.Node, inputs: dict[str, Link], outputs: set[str], needs: Needs) -> None:
+    """Add what one node needs, given its inputs by name and the names of its outputs in use."""
     if node.bl_idname in _PROCEDURAL:
-        needs.generated_coordinates |= not has_vector
+        needs.generated_coordinates |= not _is_linked(inputs, "Vector")
     elif node.bl_idname not in _SAFE_NODES:
         needs.full_detail = f"has a {node.bl_label} node"
-    elif isinstance(node, bpy.types.ShaderNodeNewGeometry) and output in _OF_EACH_TRIANGLE:
-        needs.full_detail = f"reads {output}"
+    elif isinstance(node, bpy.types.ShaderNodeNewGeometry) and outputs & _OF_EACH_TRIANGLE:
+        needs.full_detail = f"reads {min(outputs & _OF_EACH_TRIANGLE)}"
     elif isinstance(node, bpy.types.ShaderNodeTexCoord):
-        needs.generated_coordinates |= output == "Generated"
-        needs.uv_maps |= {RENDERED} if output == "UV" else set()
-    elif isinstance(node, bpy.types.ShaderNodeTexImage) and not has_vector:
+        needs.generated_coordinates |= "Generated" in outputs
+        needs.uv_maps |= {RENDERED} if "UV" in outputs else set()
+    elif isinstance(node, bpy.types.ShaderNodeTexImage) and not _is_linked(inputs, "Vector"):
         needs.uv_maps.add(RENDERED)
     elif isinstance(node, bpy.types.ShaderNodeUVMap | bpy.types.ShaderNodeNormalMap):
         needs.uv_maps.add(node.uv_map)
@@ -95,24 +80,23 @@ def _note(node: bpy.types.Node, output: str, needs: Needs) -> None:
         needs.colors.add(node.layer_name)
     elif isinstance(node, bpy.types.ShaderNodeAttribute) and node.attribute_type == "GEOMETRY":
         needs.attributes.add(node.attribute_name)
-    elif _may_exceed(node, "Transmission Weight", 0):
+    elif _may_exceed(inputs, "Transmission Weight", 0):
         needs.full_detail = "refracts"
-    elif _is_mirror(node):
+    elif _is_mirror(node, inputs):
         needs.full_detail = "is a mirror"
 
 
-def _is_given(socket: bpy.types.NodeSocket) -> bool:
-    """Tell whether an input has a source. One from a group's input may end there, unconnected."""
-    links = socket.links if socket.is_linked else ()
-    return any(not (link.is_muted or link.from_node.type == "GROUP_INPUT") for link in links)
+def _is_mirror(node: bpy.types.Node, inputs: dict[str, Link]) -> bool:
+    is_metal = node.bl_idname in _GLOSSY or _may_exceed(inputs, "Metallic", 0.5)
+    return is_metal and not _may_exceed(inputs, "Roughness", _MIRROR_ROUGHNESS)
 
 
-def _may_exceed(node: bpy.types.Node, name: str, value: float) -> bool:
-    socket: bpy.types.NodeSocket | None = node.inputs.get(name)
-    return bool(socket and (socket.is_linked or getattr(socket, "default_value", 0) > value))
+def _is_linked(inputs: dict[str, Link], name: str) -> bool:
+    return name in inputs and inputs[name].source is not None
 
 
-def _is_mirror(node: bpy.types.Node) -> bool:
-    is_glossy = node.bl_idname in ("ShaderNodeBsdfAnisotropic", "ShaderNodeBsdfMetallic")
-    is_metal = is_glossy or _may_exceed(node, "Metallic", 0.5)
-    return is_metal and not _may_exceed(node, "Roughness", _MIRROR_ROUGHNESS)
+def _may_exceed(inputs: dict[str, Link], name: str, limit: float) -> bool:
+    if name not in inputs:
+        return False
+    value = inputs[name].constant()
+    return value is None or bool(value.max() > limit)
