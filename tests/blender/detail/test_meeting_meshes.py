@@ -6,6 +6,7 @@ import pytest
 from mathutils.kdtree import KDTree
 
 import looking
+import twins
 from glb import Glb
 from hard_shapes import cards, tiles
 from looking import count
@@ -105,3 +106,25 @@ def test_a_valid_mesh_has_a_valid_proxy(load, path, shape):
         operators.paged_geometry_budget(triangle_budget=budget)
         assert count(bpy.context.object) <= budget
         assert not bpy.context.object.data.copy().validate()
+
+
+@pytest.mark.parametrize("why", ["modifier", "button"])
+def test_a_render_is_closed_round_a_tile_at_full_detail(load, tmp_path, why):
+    load(tiles(60_000), triangle_budget=500)
+    operators.select_all(action="DESELECT")
+    (tile := bpy.data.objects["Tile 0"]).select_set(True)
+    if why == "modifier":
+        tile.modifiers.new("Triangulate", "TRIANGULATE")
+    else:
+        operators.paged_geometry_full_detail()
+    twins.stage(tmp_path, eye=(0, -900, 0), size=8)
+
+    def read(_):
+        meshes = [obj.data for obj in bpy.data.objects if obj.type == "MESH"]
+        starts = np.cumsum([0, *(len(mesh.vertices) for mesh in meshes)])
+        faces = [looking.triangles(m) + start for m, start in zip(meshes, starts, strict=False)]
+        return np.vstack(list(map(looking.positions, meshes))), np.vstack(faces)
+
+    ((positions, faces),) = twins.given_to_engine(read)
+    assert tile.data.paged_geometry.source_triangles < len(faces) < 50_000
+    assert open_edges(positions, faces) == 0

@@ -60,6 +60,57 @@ def test_a_scatter_stays_put_as_the_camera_moves(source, tmp_path, ingredient):
     np.testing.assert_allclose(frames, truth, atol=1e-5)
 
 
+def last_frame(scene, folder):
+    scene.render.filepath = str(folder / "frame#")
+    bpy.ops.render.render(animation=True)
+    return looking.pixels(bpy.data.images.load(str(folder / f"frame{scene.frame_end}.png")))
+
+
+def appearing_later(land, folder):
+    for frame, land.hide_render in ((2, False), (1, True)):
+        land.keyframe_insert("hide_render", frame=frame)
+    (scene := stage(folder)).frame_end = 2
+    return last_frame(scene, folder)
+
+
+def with_persistent_data(land, folder):
+    (scene := stage(folder)).render.use_persistent_data = True
+    for scene.frame_end, scene.camera.location.y in ((1, -30), (2, -5), (3, -1.7)):
+        scene.camera.keyframe_insert("location", frame=scene.frame_end)
+    return last_frame(scene, folder)
+
+
+def in_another_scenes_sequencer(land, folder):
+    scene, edit = stage(folder), bpy.data.scenes.new("Edit")
+    edit.render.resolution_x = edit.render.resolution_y = scene.render.resolution_x
+    edit.render.filepath, editor = scene.render.filepath, edit.sequence_editor_create()
+    (editor.strips if bpy.app.version >= (4, 4) else editor.sequences).new_scene(
+        "Shot", scene, 1, 1
+    )
+    bpy.ops.render.render(write_still=True, scene="Edit")
+    return looking.pixels(bpy.data.images.load(scene.render.filepath))
+
+
+def linked_and_in_no_scene(land, folder):
+    twins.displaced(land)
+    bpy.ops.wm.save_as_mainfile(filepath=str(folder / "library.blend"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(folder / "library.blend"), link=True) as (_, linked):
+        linked.objects = ["Land"]
+    twins.scattered_on(linked.objects[0])
+    stage(folder)
+    return twins.photograph()
+
+
+@by_name(
+    [appearing_later, with_persistent_data, in_another_scenes_sequencer, linked_and_in_no_scene]
+)
+def test_so_is_one_that_is_set_up_otherwise(source, tmp_path, ingredient):
+    truth, picture = both(source, lambda land: ingredient(land, tmp_path))
+    assert truth[..., 3].sum() > 30
+    assert twins.wrong(truth, picture) < 0.01
+
+
 def drop_a_cloth(land):
     land.modifiers.new("Collision", "COLLISION")
     cloth = twins.add_grid((0.5, -0.5, 0.12), cuts=6)

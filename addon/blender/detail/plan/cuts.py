@@ -23,9 +23,18 @@ def for_full_detail(meshes: list[CachedMesh]) -> Cuts:
         return full
     chosen = {mesh.data for mesh in meshes}
     others = [mesh for mesh in cached.look_up(bpy.data.objects)[0] if mesh.data not in chosen]
-    before = full | {mesh: mesh.shown() for mesh in unedited(others) if not mesh.link.fixed}
-    cuts = select.without_cracks([mesh.graph for mesh in before], list(before.values()))
-    return full | {m: cut for m, cut in zip(before, cuts, strict=True) if (cut != before[m]).any()}
+    before = {mesh: mesh.shown() for mesh in unedited(others) if not mesh.link.fixed}
+    after = closed_against(before, full)
+    return full | {mesh: cut for mesh, cut in after.items() if (cut != before[mesh]).any()}
+
+
+def closed_against(cuts: Cuts, settled: Cuts) -> Cuts:
+    """Open as much more of `cuts` as closes their borders with the meshes that are `settled`."""
+    if not any(mesh.graph.groups["tie"].any() for mesh in settled):
+        return cuts
+    both = cuts | settled
+    closed = select.without_cracks([mesh.graph for mesh in both], list(both.values()))
+    return dict(zip(cuts, closed, strict=False))
 
 
 def for_budget(

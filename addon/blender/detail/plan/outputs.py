@@ -29,6 +29,7 @@ class RenderedMeshes(NamedTuple):
 
     whole: list[CachedMesh]  # they have full detail at every frame
     reducible: list[CachedMesh]
+    unchanged: list[CachedMesh]  # they hold their full detail already, or theirs is fixed
 
 
 def lacking_detail(uses: Survey, scene: bpy.types.Scene) -> list[CachedMesh]:
@@ -63,7 +64,9 @@ def rendered_meshes(uses: Survey, scene: bpy.types.Scene) -> RenderedMeshes:
     require_memory(reasons)
     if any_reduced_images():
         stored_images.require_originals(images.originals([*rendered_objects(scene), *uses.objects]))
-    return RenderedMeshes(list(reasons), [mesh for mesh in meshes if mesh not in reasons])
+    others = [obj for obj in uses.objects if not provenance.lacks_detail(own_mesh(obj))]
+    reducible = [mesh for mesh in meshes if mesh not in reasons]
+    return RenderedMeshes(list(reasons), reducible, cached.look_up(others)[0])
 
 
 def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Report) -> Plan:
@@ -76,6 +79,7 @@ def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Re
     seen = cuts.for_refinement(
         meshes.reducible, depsgraph, sight.pixels, sight.tolerance, 0, report
     )
+    seen = cuts.closed_against(seen, whole | {mesh: mesh.shown() for mesh in meshes.unchanged})
     size = sum((_size_at(mesh, cut) for mesh, cut in (whole | seen).items()), Totals())
     if not fits_in_memory(size.memory()):
         raise UserError(f"This frame needs {_excess(size)}. Raise the render's Pixel Error.")

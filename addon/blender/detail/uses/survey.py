@@ -107,7 +107,7 @@ def _references(block: bpy.types.ID, used: list[bpy.types.ID]) -> Iterator[Refer
 
 
 def rendered_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
-    """Yield the objects that any of a scene's view layers renders."""
+    """Yield the objects that any of a scene's view layers renders, or may at another frame."""
     included, known = set[bpy.types.Collection](), set[bpy.types.Collection]()
     layered = [layer.layer_collection for layer in scene.view_layers if layer.layer_collection]
     for each in layered:  # the list grows as it is walked
@@ -120,4 +120,4 @@ def rendered_objects(scene: bpy.types.Scene) -> Iterator[bpy.types.Object]:
         if not collection.hide_render:
             collections += collection.children
             if collection in included or collection not in known:  # the layers may lag behind
-                yield from (obj for obj in collection.objects if not obj.hide_render)
+                yield from (o for o in collection.objects if not o.hide_render or o.animation_data)
