@@ -211,7 +211,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--meshes", type=int, default=1000, help="in growth's smaller scene")
     parser.add_argument("--tiles", type=int, default=1000, help="in the site that tiles opens")
-    parser.add_argument("--millions", type=int, default=100, help="of triangles, in huge's site")
+    parser.add_argument(
+        "--millions", type=int, default=100, help="of triangles, for huge and editing"
+    )
     parser.add_argument("--clusterlod", type=Path, metavar="LIBRARY", help="building's peer")
     parser.add_argument("--models", nargs="+", type=Path, default=[], help="more .glb for looks")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))

@@ -20,6 +20,7 @@ from .ui import (
     panels,
     preferences,
     proxy_operators,
+    save_edits_operator,
 )
 
 _CLASSES = (
@@ -33,6 +34,7 @@ _CLASSES = (
     *proxy_operators.CLASSES,
     *box_operators.CLASSES,
     *box_drawing.CLASSES,
+    save_edits_operator.SaveEdits,
     *panels.CLASSES,
     *edit_panel.CLASSES,
     clip_operator.SwitchClip,

@@ -34,6 +34,10 @@ class Border(NamedTuple):
             step = max(step, *map(abs, position.mapping.scale))
         return cls(vertices, places, values[distinct], step)
 
+    def positions_of(self, vertices: Array) -> Array:
+        positions: Array = self.positions[self.places[np.searchsorted(self.vertices, vertices)]]
+        return positions
+
     def transformed(self, matrix: Array) -> "Border":
         return self._replace(
             positions=self.positions @ matrix[:3, :3].T + matrix[:3, 3],

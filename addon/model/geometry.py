@@ -208,9 +208,10 @@ class Geometry:
         return following
 
     def transformed(self, matrix: Array) -> "Geometry":
-        """The triangle mesh moved by an invertible 4x4 matrix."""
+        """The mesh moved by an invertible 4x4 matrix. Its faces keep their outer side."""
         linear = matrix[:3, :3]
-        attributes, corners = dict(self.attributes), self.corners
+        turned = self._reversed() if np.linalg.det(linear) < 0 else self
+        attributes = dict(turned.attributes)
         attributes[POSITION] = attributes[POSITION].transformed(linear, matrix[:3, 3])
         if NORMAL in attributes:
             turn = np.linalg.inv(linear).T
@@ -219,10 +220,26 @@ class Geometry:
             attributes[TANGENT] = attributes[TANGENT].transformed(linear / np.abs(linear).max())
             handedness = Mapping.scaling(1, float(np.sign(np.linalg.det(linear))))
             attributes[TANGENT_SIGN] = attributes[TANGENT_SIGN].mapped(handedness)
-        if np.linalg.det(linear) < 0:
-            corners = corners.reshape(-1, 3)[:, ::-1].ravel()
         morphs = [morph.transformed(linear) for morph in self.morphs]
-        return replace(self, attributes=attributes, corners=corners, morphs=morphs)
+        return replace(turned, attributes=attributes, morphs=morphs)
+
+    def _reversed(self) -> "Geometry":
+        """Return the mesh with the corners of each face in the opposite order."""
+        starts = self.starts()
+        lasts = np.append(starts[1:], len(self.corners))[: len(starts)] - 1
+        order = np.repeat(starts + lasts, lasts + 1 - starts) - np.arange(len(self.corners))
+        attributes = {
+            name: attribute.take(order) if attribute.domain == "CORNER" else attribute
+            for name, attribute in self.attributes.items()
+        }
+        result = replace(self, attributes=attributes, corners=self.corners[order])
+        if self.triangulation is not None:
+            result.triangulation = order[self.triangulation[:, ::-1]].astype(np.int32)
+        if self.edges:
+            leaving = order - 1
+            leaving[lasts] = lasts
+            result.edges = Edges(self.edges.vertices, self.edges.of_corners[leaving])
+        return result
 
     def scaled(self, factor: float, offset: tuple[float, ...] = (0.0, 0.0, 0.0)) -> "Geometry":
         """The special case of `transformed` that touches no array."""

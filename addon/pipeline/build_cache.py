@@ -2,9 +2,10 @@
 
 import functools
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from .. import native
@@ -24,6 +25,7 @@ from ..model.scene import Mesh, Scene
 from ..native.memory_limit import within_limit
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion
+from ..pgeo.paged_mesh import PagedMesh
 from ..pgeo.writer import Writer
 from .cache_materials import embed_materials, scene_with_materials
 from .encoding.images import remembered_sizes
@@ -44,6 +46,8 @@ class Origin(NamedTuple):
     parts: Sequence[Scene] = ()  # the models that it joins, if it is merged
     open_scene: OpenScene | None = None  # if it was read from Blender
     is_export: bool = False  # the open scene keeps its meshes, so the cache is only a copy
+    # The meshes that load from other caches, whose levels are copied unless they have erasures.
+    sources: Mapping[Mesh, PagedMesh] = MappingProxyType({})
 
 
 def cache_for_import(request: ImportRequest) -> Job[Cache]:
@@ -160,7 +164,7 @@ class _Build(NamedTuple):
             check_replaceable(self.path, AtHand(sources, self.origin.open_scene))
 
     def run(self) -> Job[Cache]:
-        previous = Previous.at(self.path)
+        previous = Previous.at(self.path, self.origin.sources)
         with journal_of(link_target(self.path)) as journal:
             try:
                 return (yield from self._attempt(journal, previous))

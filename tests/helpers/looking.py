@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 
 from scene_sums import read
+from support import open_edges
 
 
 def positions(mesh):
@@ -40,6 +41,28 @@ def world_positions(obj):
 def drawn_triangles():
     instances = bpy.context.evaluated_depsgraph_get().object_instances
     return sum(len(i.object.data.loop_triangles) for i in instances if i.object.type == "MESH")
+
+
+def drawn_corners():
+    """Of every triangle that is drawn, in the world."""
+    found = []
+    for item in bpy.context.evaluated_depsgraph_get().object_instances:
+        if item.object.type == "MESH":
+            mesh, world = item.object.data, np.array(item.matrix_world)
+            corners = (positions(mesh) @ world[:3, :3].T + world[:3, 3])[triangles(mesh)]
+            found.append(corners[:, ::-1] if np.linalg.det(world) < 0 else corners)
+    return np.vstack(found).astype("f4")
+
+
+def cracks(corners):
+    return open_edges(corners.reshape(-1, 3), np.arange(corners.size // 3).reshape(-1, 3))
+
+
+def select(*objects):
+    bpy.ops.object.select_all(action="DESELECT")
+    for obj in objects:
+        obj.select_set(True)
+    bpy.context.view_layer.objects.active = objects[0]
 
 
 def go_to(seconds):

@@ -112,4 +112,18 @@ def huge(arguments: argparse.Namespace) -> None:
         row(source.suffix, *opening, found["refine"], found["refined"])
 
 
-SUITES = (building, cache, memory, rebuilding, huge)
+def editing(arguments: argparse.Namespace) -> None:
+    if not (path := FOLDER / f"terrain-{arguments.millions}M.gltf").exists():
+        write_terrain(path, arguments.millions // 2)
+    built = build(path)
+    heading("step", "s", "CPU s", "added MB", "peak MB", "of a fresh build's CPU time")
+    row("build", built["wall"], built["cpu"], "", built["peak"], "")
+    for step in ("erase", "keep", "separate", "save"):
+        once = partial(measure, step, path.with_suffix(".pgeo"), worker="editing")
+        found = alternating(1 if step == "save" else arguments.runs, it=once)["it"]
+        name = f"{step} {found['triangles']:,.0f} triangles" if "triangles" in found else step
+        sizes = found["peak"] - found["idle"], found["peak"]
+        row(name, found["wall"], found["cpu"], *sizes, f"{found['cpu'] / built['cpu']:.1%}")
+
+
+SUITES = (building, cache, memory, rebuilding, huge, editing)

@@ -23,6 +23,9 @@ from ..data.units import units_per_metre
 from .evaluation import BECOME_MESHES, attach, evaluating, instanced
 from .materials import define_materials
 
+# An object that shows each mesh, and the data that is read for it, which may be evaluated.
+Sources = dict[Mesh, tuple[bpy.types.Object, bpy.types.Mesh]]
+
 
 @contextmanager
 def read_scene(
@@ -30,8 +33,12 @@ def read_scene(
     objects: list[bpy.types.Object],
     options: ExportOptions,
     report: Report,
+    sources: Sources | None = None,
 ) -> Iterator[Scene]:
-    """Meshes are read when they are loaded, so they can be loaded only inside this block."""
+    """Meshes are read when they are loaded, so they can be loaded only inside this block.
+
+    `sources` is filled with where each comes from.
+    """
     for obj in objects:
         concealed = obj.hide_render or (obj.is_instancer and not obj.show_instancer_for_render)
         if obj.type in ("MESH", *BECOME_MESHES) and (concealed or not obj.visible_get()):
@@ -41,8 +48,10 @@ def read_scene(
         textures: list[Texture] = []
         define_materials(reader.materials, textures, report)
         if reader.materials and reader.has_evaluated_meshes:  # which are no longer valid
-            scene = _scene(depsgraphs(), options, _Reader(report, reader.materials))
+            scene = _scene(depsgraphs(), options, reader := _Reader(report, reader.materials))
         scene.textures, scene.units_per_metre = textures, units_per_metre(context)
+        if sources is not None:
+            sources |= reader.sources
         yield scene
 
 
@@ -141,6 +150,7 @@ class _Reader:
     def __init__(self, report: Report, materials: dict[bpy.types.Material, Material]) -> None:
         self.report, self.materials, self.has_evaluated_meshes = report, materials, False
         self._meshes: dict[tuple[int, tuple[Slot, ...]], Mesh] = {}
+        self.sources: Sources = {}
         self._digests, self._originals = Digests(), set(bpy.data.meshes)
 
     def _material(self, source: bpy.types.Material) -> Material:
@@ -165,4 +175,5 @@ class _Reader:
             load = functools.partial(geometry_of, data, self.report)
             self._meshes[key] = Mesh(data.name, load, triangle_count(data), slots)
             self._meshes[key].point_slot = 0 if POINTS in obj.modifiers else None
+            self.sources[self._meshes[key]] = obj.original, data
         return self._meshes[key]

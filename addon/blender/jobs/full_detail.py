@@ -21,6 +21,10 @@ from ..exporter.gltf.instances import prototype_of
 from ..proxy import routine, slots
 
 
+def _had_routine_work(mesh: bpy.types.Mesh) -> bool:
+    return any(routine.Routine.of(mesh))
+
+
 class FullDetail:
     """The proxies that an export uses. It is refused unless all can be had whole."""
 
@@ -46,10 +50,10 @@ class FullDetail:
             mesh.triangle_count = graph.triangle_count(graph.everything())
         return {mesh: self._levels[data] for mesh, data in found.items()}
 
-    def plan(self) -> Plan:
+    def plan(self, needs_blender: Callable[[bpy.types.Mesh], bool] = _had_routine_work) -> Plan:
         """Plan the images, and the proxies that Blender must work on before they are read.
 
-        A modifier may use those, or they have had a transform applied or their shading set.
+        Those are the ones that a modifier may use, and any that `needs_blender` picks.
         """
         used = with_instanced(self._objects) if self._proxies else []
         modified = [obj for obj in used if has_others(obj) and not prototype_of(obj)]
@@ -57,7 +61,7 @@ class FullDetail:
         in_blender = [
             mesh
             for mesh in self._proxies.values()
-            if any(routine.Routine.of(mesh.data)) or evaluated.intersection(mesh.objects)
+            if needs_blender(mesh.data) or evaluated.intersection(mesh.objects)
         ]
         return outputs.for_export(in_blender, [*self._objects, *self._uses.objects])
 

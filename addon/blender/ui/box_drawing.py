@@ -171,6 +171,10 @@ class ShowBox(bpy.types.Operator):
         return {"FINISHED"}
 
 
+def is_drawn_box(obj: bpy.types.Object) -> bool:
+    return bool(obj.name == _NAME and obj.type == "EMPTY" and not obj.children)
+
+
 def _region_under(area: bpy.types.Area, mouse: Vector) -> bpy.types.Region | None:
     """Return the view that the mouse is in. A quad view has four."""
     for region in area.regions:
@@ -221,7 +225,7 @@ def _new_box(context: bpy.types.Context) -> bpy.types.Object:
 def _take_as_box(context: bpy.types.Context, empty: bpy.types.Object) -> None:
     """Make an empty the only selected object, in place of the box that was drawn before it."""
     former: bpy.types.Object | None = context.scene.objects.get(_NAME)
-    if former and former != empty and former.type == "EMPTY" and not former.children:
+    if former and former != empty and is_drawn_box(former):
         bpy.data.objects.remove(former)
         empty.name = _NAME
     for obj in context.selected_objects:

@@ -8,6 +8,7 @@ from ..proxy import erasures
 from .box_drawing import DrawBox, ShowBox
 from .box_operators import Crop, Erase, Restore, Separate, active_box
 from .panels import Section
+from .save_edits_operator import SaveEdits
 
 
 class EditPanel(Section):
@@ -31,6 +32,7 @@ class EditPanel(Section):
         row.operator(Crop.bl_idname)
         if (obj := context.object) and obj.type == "MESH" and is_cached(mesh_of(obj)):
             _draw_erasures(layout, obj)
+        layout.operator(SaveEdits.bl_idname, text="Save Edits...")
 
 
 def _draw_erasures(layout: bpy.types.UILayout, obj: bpy.types.Object) -> None:

@@ -21,6 +21,7 @@ _KEPT_TRIANGLES = 2_000_000  # of small meshes, which take longer to load than t
 class Survey(NamedTuple):
     contacts: dict[Mesh, Contact]
     matrices: dict[Mesh, Array]  # of those, to the space of the first mesh in their assembly
+    pins: dict[Mesh, Array]  # the positions of their contacts' vertices
     loaded: dict[Mesh, Geometry]  # some that need not be loaded again
 
 
@@ -56,7 +57,8 @@ def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> J
         mesh: _relative(world[mesh], firsts.setdefault(contact.assembly, world[mesh]))
         for mesh, contact in contacts.items()
     }
-    return Survey(contacts, matrices, loaded)
+    pins = {mesh: opened[mesh].positions_of(contact.vertices) for mesh, contact in contacts.items()}
+    return Survey(contacts, matrices, pins, loaded)
 
 
 def _relative(matrix: Array, first: Array) -> Array:

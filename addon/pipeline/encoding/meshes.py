@@ -45,8 +45,12 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
 
     tables = {name: rows for name, rows in tables.items() if len(rows)}
     info.tables = {name: Table(len(rows), 0) for name, rows in tables.items()}
-    textured = [bool(material and material.reads_uvs) for material in materials]
-    return Dissected(surface, tables, part_of(surface.columns, geometry.active, textured))
+    return Dissected(surface, tables, part_for(mesh, surface.columns, geometry.active))
+
+
+def part_for(mesh: Mesh, carried: list[Column], active: dict[str, str]) -> Array:
+    textured = [bool(slot.material and slot.material.reads_uvs) for slot in mesh.slots]
+    return part_of(carried, active, textured)
 
 
 def checked_positions(mesh: Mesh, attribute: Attribute) -> Array:

@@ -24,7 +24,7 @@ from ...pgeo.meshes import CHUNK_ROWS
 from ...pgeo.writer import Writer
 from .contacts import Survey, survey_contacts
 from .journal import Journal, key_of
-from .meshes import checked_positions, dissect
+from .meshes import checked_positions, dissect, part_for
 from .previous import Previous, PreviousMesh
 from .recorder import NONE, Family, Recorder
 from .workers import Step, Workers
@@ -115,7 +115,7 @@ class _Planner:
 
     def _first_steps(self) -> Iterator[Step | None]:
         for mesh, number in self._writer.meshes.items():
-            yield from self._steps_of(mesh, number)
+            yield from [None] if self._copied(mesh, number) else self._steps_of(mesh, number)
             self.planned += 1
         yield from (self._small.rest(), self._tables.rest())
 
@@ -136,6 +136,17 @@ class _Planner:
             return Goal.UNSIMPLIFIED
         return Goal.FINE_STEPS if self._drawn[subject] > self._dominant else Goal.COARSEST
 
+    def _copied(self, mesh: Mesh, number: int) -> bool:
+        """Copy a mesh that is known to be unchanged, if its levels still suit its neighbours."""
+        pins, unchanged = self._survey.pins.get(mesh, NONE), self._previous.unchanged(mesh)
+        if not (unchanged and unchanged.can_meet_at(pins)):
+            return False
+        self._survey.loaded.pop(mesh, None)
+        unchanged.describe(info := self._writer.infos[number])
+        part = part_for(mesh, info.carried, info.active)
+        self._reuse(unchanged, number, self._hand_over(mesh, pins, part))
+        return True
+
     def _steps_of(self, mesh: Mesh, number: int) -> Iterator[Step | None]:
         geometry = self._survey.loaded.pop(mesh, None) or mesh.load()
         if self._options.quantize_bits:
@@ -147,7 +158,7 @@ class _Planner:
         met = contact.vertices if contact else NONE
         cut = (self._workers.map if starts_now else map)(_sections_of, [(mesh, geometry, met)])
         surface, tables, part = dissect(mesh, geometry, info)
-        take_left = self._hand_over(mesh, geometry, part)
+        take_left = self._hand_over(mesh, geometry.attributes[POSITION].take(met).values(), part)
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
         info.recipe = key_of((info.source_digest, settings), part.tobytes(), met).hex()[:16]
@@ -221,11 +232,10 @@ class _Planner:
 
         return (functools.partial(step, section) for section in range(len(sections)))
 
-    def _hand_over(self, mesh: Mesh, geometry: Geometry, part: Array) -> _TakeLeft:
+    def _hand_over(self, mesh: Mesh, pins: Array, part: Array) -> _TakeLeft:
         """What puts the runs that a mesh has left with those of the meshes that it meets."""
         if not (contact := self._survey.contacts.get(mesh)):
             return lambda load, count: None
-        pins = geometry.attributes[POSITION].take(contact.vertices).values()
         meshes = np.array([self._writer.meshes[mesh]])
         part = placed(part, self._survey.matrices[mesh])
 

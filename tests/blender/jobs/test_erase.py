@@ -7,10 +7,10 @@ from mathutils import Matrix
 
 import looking
 from glb import Glb
-from looking import count
+from looking import count, cracks, drawn_corners, select
 from meshopt_gltf.blender.detail.purposes import follower
 from shapes import Random
-from support import SOURCE_TRIANGLES, convert, open_edges, reported, ring
+from support import SOURCE_TRIANGLES, convert, reported, ring
 from views import look_at, perspective
 
 operators = bpy.ops.object
@@ -23,28 +23,6 @@ def corners(obj):
 
 def is_inside(points, center=BOX["center"], size=BOX["size"], shrunk=1):
     return (np.abs(points - center) <= np.divide(size, 2) * shrunk).all(axis=-1)
-
-
-def drawn():
-    found = []
-    for item in bpy.context.evaluated_depsgraph_get().object_instances:
-        if item.object.type == "MESH":
-            mesh, world = item.object.data, np.array(item.matrix_world)
-            found.append(
-                (looking.positions(mesh) @ world[:3, :3].T + world[:3, 3])[looking.triangles(mesh)]
-            )
-    return np.vstack(found).astype("f4")
-
-
-def cracks(triangles):
-    return open_edges(triangles.reshape(-1, 3), np.arange(triangles.size // 3).reshape(-1, 3))
-
-
-def select(*objects):
-    operators.select_all(action="DESELECT")
-    for obj in objects:
-        obj.select_set(True)
-    bpy.context.view_layer.objects.active = objects[0]
 
 
 def full_count(obj):
@@ -120,7 +98,7 @@ def test_a_linked_proxy_is_erased_only_where_that_can_be_saved(linked, tmp_path)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "local.blend"))
     bpy.ops.wm.open_mainfile(filepath=bpy.data.filepath)
     assert 0 < full_count(bpy.context.scene.objects["Ring"]) < SOURCE_TRIANGLES
-    assert len(drawn()) == SOURCE_TRIANGLES
+    assert len(drawn_corners()) == SOURCE_TRIANGLES
 
 
 def test_it_holds_in_exports_and_crops(proxy, remaining, tmp_path, load):
@@ -204,9 +182,9 @@ def test_a_part_and_its_proxy_are_the_whole_surface(proxy, remaining, capfd):
     assert part.data.materials[:] == proxy.data.materials[:]
     assert {face.material_index for face in part.data.polygons} == {0, 1}
     assert part.data.uv_layers.keys() == proxy.data.uv_layers.keys()
-    assert count(proxy) < 4000 and cracks(drawn()) == 0
+    assert count(proxy) < 4000 and cracks(drawn_corners()) == 0
     assert not proxy.data.copy().validate()
-    assert full_count(proxy) == remaining and cracks(drawn()) == 0
+    assert full_count(proxy) == remaining and cracks(drawn_corners()) == 0
     operators.paged_geometry_restore()
     assert f"beneath: {part.name}" in reported(capfd)
 
@@ -220,7 +198,7 @@ def test_the_viewports_detail_meets_the_part(load):
         follower.step(bpy.context, [view])
     while not follower.is_settled():
         follower.step(bpy.context, [view])
-    shown = drawn()
+    shown = drawn_corners()
     shown = shown[np.ptp(shown, axis=1).any(axis=1)]  # without what marks the proxy's bounds
     assert follower.added_triangles() > 30_000 and cracks(shown) == 0
     follower.clear()
