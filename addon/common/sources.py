@@ -51,7 +51,7 @@ class SourceFile:
 
     def read_into(self, out: Array, start: int) -> Array:
         """Fill a uint8 array."""
-        with self._opened() as file:
+        with self.opened() as file:
             file.seek(start)
             rest = out
             while len(rest):  # the system may give less than was asked for
@@ -62,18 +62,18 @@ class SourceFile:
 
     def checksum(self) -> int:
         checksum = 0
-        with self._opened() as file:
+        with self.opened() as file:
             while block := file.read(_CHECKSUM_BLOCK):
                 checksum = zlib.crc32(block, checksum)
         return checksum
 
     def check_unchanged(self) -> None:
-        with self._opened():
+        with self.opened():
             pass
 
     @contextmanager
-    def _opened(self) -> Iterator[FileIO]:
-        """The stamp is compared last, so that it vouches for all that was read."""
+    def opened(self) -> Iterator[FileIO]:
+        """Open the file for a while. Its stamp is compared last, to vouch for all that was read."""
         try:
             regular_file_size(self.path)
             with FileIO(self.path) as file:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Array
+from ..model.clouds import find_voids, sample_of, without_voids
 from ..native import build_kernels, kernels
 from .build import Levels
 from .graph import SOURCE, UNTIED
@@ -18,6 +19,7 @@ from .runs import LINK, RECORD, Runs
 
 _BITS = 21  # for each axis
 _HALF_BITS = 11
+_BLOCK = 1 << 16  # points whose keys are made at once
 _FEWEST, _MOST = 64, 16_384  # points in a group
 _GROUPS_A_LEVEL = 8  # at least, where it has enough points, so that a budget is nearly spent
 _LEAST_GAIN = 0.4  # of the points so far, that a level adds
@@ -63,16 +65,22 @@ def point_levels(groups: Sequence[PointGroup], positions: Array, chunks: Sequenc
 
 
 def _z_order(positions: Array) -> tuple[Array, float]:
-    """A key for each point, and the side of the cube that the keys fill."""
-    lows = [np.float64(column.min()) for column in positions.T]
-    side = (
-        max(float(column.max() - low) for column, low in zip(positions.T, lows, strict=True)) or 1
-    )
+    """Return a key for each point, and the side of the cube that the keys fill.
+
+    Voids are closed first, or one stray point would leave the cloud only a few of the cells.
+    """
+    ends = np.array([(column.min(), column.max()) for column in positions.T]).T
+    voids = find_voids(np.vstack([positions[sample_of(len(positions))], ends]))
+    lows, highs = np.transpose([*map(without_voids, ends.T, voids)])
+    side = float((highs - lows).max()) or 1
     keys = np.zeros(len(positions), np.int64)
-    for axis, (column, low) in enumerate(zip(positions.T, lows, strict=True)):
-        cells = (np.subtract(column, low, dtype=float) * ((2**_BITS - 1) / side)).astype(np.int32)
-        high, rest = np.divmod(cells, 1 << _HALF_BITS)
-        keys |= (_SPREAD[rest] | _SPREAD[high] << 3 * _HALF_BITS) << axis
+    for start in range(0, len(keys), _BLOCK):
+        block = np.s_[start : start + _BLOCK]
+        for axis, column in enumerate(positions[block].T):
+            distances = without_voids(column, voids[axis]) - lows[axis]
+            cells = (distances * ((2**_BITS - 1) / side)).clip(0, 2**_BITS - 1).astype(np.int32)
+            high, rest = cells >> _HALF_BITS, cells & ((1 << _HALF_BITS) - 1)
+            keys[block] |= (_SPREAD[rest] | _SPREAD[high] << 3 * _HALF_BITS) << axis
     return keys, side
 
 

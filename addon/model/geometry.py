@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..common.arrays import Array
+from ..common.records import Json
 from ..native import kernels
 
 # Attributes with a fixed meaning. Those without a dot have the name that Blender gives them.
@@ -167,6 +168,8 @@ class Geometry:
     active: dict[str, str] = field(default_factory=dict)  # role -> the attribute that has it
     # Each morph's offsets from NORMAL, if an export has measured them. Only a writer reads these.
     morph_normals: list[Attribute] = field(default_factory=list)
+    # What it takes to interpret the arrays, such as their coordinate system. A cache keeps it.
+    metadata: Json = field(default_factory=dict)
 
     @property
     def vertex_count(self) -> int:

@@ -140,6 +140,11 @@ class Mesh:
         """Make this what it loads."""
         self.load, self.triangle_count = lambda: geometry, geometry.triangle_count
 
+    def adopt_metadata(self, geometry: Geometry) -> None:
+        """Add its geometry's metadata to its extras, as which Blender and glTF hold that."""
+        if geometry.metadata and isinstance(extras := self.extras or {}, dict):
+            self.extras = geometry.metadata | extras
+
     def changed(self, change: Callable[[Geometry], Geometry]) -> "Mesh":
         """A copy whose geometry passes through `change`."""
         load = self.load

@@ -51,6 +51,8 @@ class MeshInfo:
     point_radius: float | None = None  # at full detail, if its points have levels
     recipe: str = ""  # a digest of all that decided its own groups, by which a rebuild reuses them
     own_groups: int = 0  # those before the ones that it shares with meshes that it meets
+    metadata: Json = field(default_factory=dict)  # the geometry's
+    point_ranges: tuple[float, ...] = ()  # as in `Cloud`
 
     def json(self, columns: dict[Column, int]) -> Json:
         """`columns` numbers those of all the meshes, and gains the new ones."""
@@ -62,7 +64,7 @@ class MeshInfo:
     @property
     def cloud(self) -> Cloud | None:
         mixed = bool(self.triangles or "loose_edges" in self.tables)
-        return Cloud(self.point_radius, mixed) if self.point_radius else None
+        return Cloud(self.point_radius, mixed, self.point_ranges) if self.point_radius else None
 
     @functools.cached_property
     def carried(self) -> list[Column]:
@@ -144,6 +146,8 @@ def _parse_mesh(record: Record, look: _Look) -> MeshInfo:
         None if given("point_radius") is None else record.number("point_radius") or None,
         record.text("recipe"),
         record.integer("own_groups", 0),
+        record.child("metadata").data,
+        record.numbers("point_ranges", 8) if given("point_ranges") else (),
     )
     if info.tables and (unknown := info.tables.keys() - info.table_widths.keys()):
         record.fail(f"it has the unknown table {min(unknown)!r}.")

@@ -195,7 +195,9 @@ class Cache:
         cut = graph.everything() if cut is None else cut
         with self.drawn(mesh, graph.drawn(cut) if runs is None else runs) as drawn:
             table = functools.partial(self.table, mesh)
-            return assembly.assemble(info, graph, cut, drawn, table, with_levels)
+            geometry = assembly.assemble(info, graph, cut, drawn, table, with_levels)
+        geometry.metadata = info.metadata
+        return geometry
 
     def load_runs(
         self, mesh: int, runs: Array, gaps: Array | None = None, with_levels: bool = False

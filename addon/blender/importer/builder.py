@@ -145,6 +145,7 @@ class _Builder:
         )
 
     def add_mesh(self, mesh: Mesh, geometry: Geometry, is_instanced: bool) -> None:
+        mesh.adopt_metadata(geometry)
         if mesh.is_splats and compat.GAUSSIAN_SPLATS and not (mesh.deforms or is_instanced):
             self._splats[mesh] = splats.new_splats(mesh, geometry)
             return

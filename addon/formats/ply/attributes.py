@@ -2,13 +2,19 @@
 
 import numpy as np
 
-from ...common.arrays import Array, all_finite
+from ...common.arrays import Array
 from ...common.errors import Report
-from ...model.color import byte_colors, srgb_to_linear
-from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute, Mapping
+from ...common.records import Json
+from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute
 from ...model.names import Namespace
-
-COLOR, UV = "Color", "UVMap"  # the names that materials expect
+from ..scans.attributes import (
+    COLOR,
+    UV,
+    color_attribute,
+    measurements,
+    vector_attribute,
+    without_nan,
+)
 
 _CHANNELS = ("red", "green", "blue", "alpha")
 _SPELLINGS: dict[str, list[tuple[str, ...]]] = {
@@ -19,7 +25,8 @@ _SPELLINGS: dict[str, list[tuple[str, ...]]] = {
         channels[:width]
         for channels in (_CHANNELS, tuple(f"diffuse_{name}" for name in _CHANNELS), tuple("rgba"))
         for width in (4, 3)
-    ],
+    ]
+    + [("rgba",), ("rgb",)],
 }
 
 
@@ -33,30 +40,32 @@ def group_properties(names: list[str]) -> dict[str, tuple[str, ...]]:
     return groups | {free.claim(name): (name,) for name in left.values()}
 
 
-def attribute_of(name: str, rows: Array, domain: str, report: Report) -> Attribute:
-    """`rows` are float32, or integers. Those that a float could round stay integers."""
-    if not all_finite(rows):
-        report.note("Set values that are not finite to zero in", name.lstrip("."))
-        rows = np.where(np.isfinite(rows), rows, np.float32(0))
+def attributes_of(
+    name: str, rows: Array, domain: str, metadata: Json, report: Report
+) -> dict[str, Attribute]:
+    """Make the attribute of a group of properties, and any that it needs to stay exact."""
     if name == COLOR:
-        return _colors(rows, domain)
-    if rows.dtype.kind != "f" and rows.itemsize > 2:
-        return Attribute("INT", domain, rows)
-    kind = {NORMAL: "NORMAL", UV: "UV"}.get(name, "FLOAT")
-    return Attribute(
-        kind, domain, rows, None if kind == "FLOAT" else Mapping.scaling(rows.shape[1])
-    )
+        if rows.shape[1] == 4 and not rows[:, 3].any():  # room for alpha that was never filled
+            rows = np.ascontiguousarray(rows[:, :3])
+        return {name: color_attribute(without_nan(name, rows, report), domain)}
+    if kind := {NORMAL: "NORMAL", UV: "UV"}.get(name):
+        return {name: vector_attribute(kind, without_nan(name, rows, report), domain)}
+    if rows.itemsize <= 2:  # a float holds these exactly
+        return {name: Attribute("FLOAT", domain, rows)}
+    return measurements(name, rows, domain, metadata, report)
 
 
-def _colors(rows: Array, domain: str) -> Attribute:
-    """They are sRGB, whatever their type. Floats above 2 are on the scale of bytes."""
-    if rows.dtype == np.uint8:
-        return byte_colors(rows, domain)
-    if rows.dtype.kind == "f":
-        white = 255 if rows.max(initial=0) > 2 else 1
-    else:
-        white = np.iinfo(rows.dtype).max
-    colors = np.ones((len(rows), 4), np.float32)
-    colors[:, : rows.shape[1]] = (rows / np.float32(white)).clip(0, 1)
-    colors[:, :3] = srgb_to_linear(colors[:, :3])
-    return Attribute("FLOAT_COLOR", domain, colors)
+def unpacked_colors(values: Array, name: str) -> Array:
+    """Return the bytes of the Point Cloud Library's colours, which are 0xAARRGGBB.
+
+    It declares them as floats. In text they are either that integer, or the float with its bits.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        if values.dtype == np.float64:
+            is_integer = (values >= 0) & (values < 2**32) & (values == np.floor(values))
+            bits = values.astype(np.float32).view(np.uint32)
+            values = np.where(is_integer, values.astype(np.int64), bits)
+        packed = values.view(np.uint32) if values.dtype == np.float32 else values.astype(np.uint32)
+    shifts = np.array([16, 8, 0, 24][: len(name)], np.uint32)
+    colors: Array = (packed >> shifts).astype(np.uint8)
+    return colors

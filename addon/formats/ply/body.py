@@ -4,6 +4,7 @@ Both encodings are a row of *cells*: bytes in a binary file, numbers in a text f
 then finds the records in either.
 """
 
+import re
 from typing import NoReturn, Protocol
 
 import numpy as np
@@ -14,11 +15,18 @@ from ...common.sources import SourceFile
 from .header import Header
 
 CHUNK = 1 << 20  # bytes
+# How Microsoft's C library prints what is not finite: `-nan(ind)`, `1.#QNAN`, `1.#INF00`.
+_WINDOWS_NAN = re.compile(
+    rb"nan\(\w*\)|1\.#(?:IND|[QS]NAN|[IQS]O?|J)\d*(?:e[+-]0+)?(?!\w)", re.IGNORECASE
+)
+_WINDOWS_INFINITY = re.compile(rb"1\.#INF\d*(?:e[+-]0+)?", re.IGNORECASE)
 
 Type = np.dtype[np.generic]
 
 
 class Body(Protocol):
+    surplus: set[str]  # the elements whose records have more values than the header names
+
     def __len__(self) -> int:
         """The number of cells that have been read and not yet dropped."""
 
@@ -37,8 +45,11 @@ class Body(Protocol):
     def typed(self, values: Array, kind: Type, name: str) -> Array:
         """A copy of some `values`, in the type that the header gives them, or a more exact one."""
 
-    def check_records(self, starts: Array, end: int, name: str) -> None:
-        """Refuse records that begin at these cells, if they cannot."""
+    def with_surplus(self, ends: Array) -> Array:
+        """Move the ends of records past any further values on their lines."""
+
+    def check_records(self, starts: Array, ends: Array, name: str) -> None:
+        """Refuse records whose declared values lie between these cells, if they cannot."""
 
 
 def open_body(file: SourceFile, header: Header) -> Body:
@@ -49,7 +60,7 @@ def open_body(file: SourceFile, header: Header) -> Body:
 class _Binary:
     def __init__(self, file: SourceFile, start: int, order: str) -> None:
         self._file, self._start, self._order = file, start, order
-        self._bytes = np.empty(0, np.uint8)
+        self._bytes, self.surplus = np.empty(0, np.uint8), set[str]()
 
     def __len__(self) -> int:
         return len(self._bytes)
@@ -74,7 +85,10 @@ class _Binary:
     def typed(self, values: Array, kind: Type, name: str) -> Array:
         return values.astype(kind)
 
-    def check_records(self, starts: Array, end: int, name: str) -> None:
+    def with_surplus(self, ends: Array) -> Array:
+        return ends
+
+    def check_records(self, starts: Array, ends: Array, name: str) -> None:
         """Nothing marks a binary record."""
 
 
@@ -83,6 +97,7 @@ class _Text:
         self._file, self._next, self._next_line = file, start, lines_above + 1
         self._numbers = np.empty(0)
         self._lines = np.empty(0, np.int64)  # that each number is on
+        self.surplus, self._begun = set[str](), set[str]()
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -130,16 +145,29 @@ class _Text:
             raise UserError(f"{name} is declared as {kind.name}, and cannot be {wrong[0]:g}.")
         return whole
 
-    def check_records(self, starts: Array, end: int, name: str) -> None:
-        """One value too many or too few would shift all that follow, so each must end its line."""
-        ends = np.append(starts[1:], end)
-        following = np.append(self._lines, -1)[ends]
-        if len(wrong := starts[following == self._lines[ends - 1]]):
+    def with_surplus(self, ends: Array) -> Array:
+        if not len(self):
+            return ends
+        lines = self._lines[(ends - 1).clip(0, len(self) - 1)]
+        line_ends: Array = np.maximum(ends, self._lines.searchsorted(lines, "right"))
+        return line_ends
+
+    def check_records(self, starts: Array, ends: Array, name: str) -> None:
+        """Allow further values on all of an element's lines or on none. An odd one is damage."""
+        has_surplus = np.append(self._lines, -1)[ends] == self._lines[ends - 1]
+        if name not in self._begun and has_surplus[0]:
+            self.surplus.add(name)
+        self._begun.add(name)
+        took_next_line = has_surplus & (self._lines[starts] != self._lines[ends - 1])
+        if len(wrong := starts[took_next_line | (has_surplus != (name in self.surplus))]):
             _fail(self._lines[wrong[0]], f"it does not have the values that a {name} should have.")
 
 
 def _numbers(text: bytes, lines: Array) -> Array:
-    words = text.replace(b",", b".").split()  # some programs write their locale's decimal comma
+    plain = text.replace(b",", b".")  # some programs write their locale's decimal comma
+    if b"#" in plain or b"(" in plain:
+        plain = _WINDOWS_NAN.sub(b"nan", _WINDOWS_INFINITY.sub(b"inf", plain))
+    words = plain.split()
     try:
         return np.array(words, np.float64)
     except ValueError:

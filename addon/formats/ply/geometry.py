@@ -1,21 +1,24 @@
 """A file's elements as geometry."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...common.arrays import Array, all_finite, non_degenerate, start_offsets
+from ...common.arrays import Array, non_degenerate
 from ...common.errors import Report, UserError
+from ...common.records import Json
 from ...common.sources import SourceFile
-from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute, Geometry
-from .attributes import COLOR, UV, attribute_of, group_properties
+from ...model.geometry import MATERIAL, NORMAL, POSITION, Attribute, Geometry
+from ..scans.attributes import COLOR, UV
+from ..scans.faces import Faces, checked_indices, finished
+from .attributes import attributes_of, group_properties, unpacked_colors
 from .body import Body, open_body
-from .faces import Faces, checked_indices
 from .header import Element, Header
 from .records import joined, read_chunks
 
-CORNER_UVS, TEXTURE_NUMBER = "texcoord", "texnumber"  # MeshLab's properties of a face
+# MeshLab's properties of a face
+CORNER_UVS, CORNER_COLORS, TEXTURE_NUMBER = "texcoord", "color", "texnumber"
 _INDICES = ("vertex_indices", "vertex_index")
 _EDGE_ENDS = ("vertex1", "vertex2")
 
@@ -39,26 +42,26 @@ def read_geometry(
     """`offset` is taken from the positions before they become float32."""
     body, tables = open_body(file, header), {}
     for element in header.elements:
-        if element.length and element is header.element(element.name):
+        if element.length:
             tables[element.name] = _read_table(body, element, offset)
         else:
             all(read_chunks(body, element))
     if header.byte_order is None and (len(body) or (body.extend() and len(body))):
         raise UserError("the file has more lines than its header counts.")
 
-    rows = tables["vertex"].rows
+    if body.surplus:
+        report.warn("Its lines have more values than its header names. Those were left out.")
+
+    rows, metadata = tables["vertex"].rows, Json()
     positions = rows.pop(POSITION)
     if NORMAL in rows and not rows[NORMAL].any():  # room for normals that were never computed
         del rows[NORMAL]
     attributes = {POSITION: Attribute("FLOAT_VECTOR", "POINT", positions)}
-    attributes |= {name: attribute_of(name, rows[name], "POINT", report) for name in rows}
-    faces = _faces(tables, len(positions), textures, report)
+    for name in list(rows):
+        attributes |= attributes_of(name, rows.pop(name), "POINT", metadata, report)
+    faces = _faces(tables, len(positions), textures, metadata, report)
     edges = _edges(tables.get("edge"), len(positions))
-    geometry = Geometry(attributes, faces.corners, edges)
-    if not all_finite(positions):
-        geometry = _without_lost_vertices(geometry, faces)
-        report.warn("Vertices whose position is not finite were removed.")
-    return _with_faces(geometry, faces)
+    return finished(Geometry(attributes, faces.corners, edges, metadata=metadata), faces, report)
 
 
 def _read_table(body: Body, element: Element, offset: Array) -> _Table:
@@ -67,7 +70,9 @@ def _read_table(body: Body, element: Element, offset: Array) -> _Table:
     for chunk in read_chunks(body, element):
         for name, properties in groups.items():
             stacked = np.column_stack([chunk.values[prop] for prop in properties])
-            if element.name == "edge" or (len(properties) == 1 and stacked.dtype.kind != "f"):
+            if name == COLOR and len(properties) == 1:
+                rows[name].append(unpacked_colors(stacked, properties[0]))
+            elif len(properties) == 1 or (name == COLOR and stacked.dtype.kind != "f"):
                 rows[name].append(stacked)
             else:
                 rows[name].append(_narrowed(stacked, offset if name == POSITION else None))
@@ -85,10 +90,12 @@ def _narrowed(values: Array, offset: Array | None = None) -> Array:
         return values if values.itemsize <= 2 else values.astype(np.float32, copy=False)
 
 
-def _faces(tables: dict[str, _Table], vertex_count: int, textures: int, report: Report) -> Faces:
+def _faces(
+    tables: dict[str, _Table], vertex_count: int, textures: int, metadata: Json, report: Report
+) -> Faces:
     if table := tables.get("face"):
         faces = Faces(*_index_lists(table, "face"))
-        faces.attributes = _face_attributes(table, faces, textures, report)
+        faces.attributes = _face_attributes(table, faces, textures, metadata, report)
     elif table := tables.get("tristrips"):
         faces = Faces.of_strips(*_index_lists(table, "tristrips"))
     else:
@@ -105,13 +112,12 @@ def _index_lists(table: _Table, element: str) -> tuple[Array, Array]:
 
 
 def _face_attributes(
-    table: _Table, faces: Faces, textures: int, report: Report
+    table: _Table, faces: Faces, textures: int, metadata: Json, report: Report
 ) -> dict[str, Attribute]:
-    found = {
-        name: attribute_of(name, rows, "FACE", report)
-        for name, rows in table.rows.items()
-        if name == COLOR or rows.shape[1] == 1
-    }
+    found: dict[str, Attribute] = {}
+    for name, rows in table.rows.items():
+        if name == COLOR or rows.shape[1] == 1:
+            found |= attributes_of(name, rows, "FACE", metadata, report)
     if COLOR in found:  # Blender has no colours of faces
         found[COLOR] = found[COLOR].take(faces.owners(), "CORNER")
     if (numbers := found.pop(TEXTURE_NUMBER, None)) and textures > 1:
@@ -119,8 +125,21 @@ def _face_attributes(
         found[MATERIAL] = Attribute("INT", "FACE", slots)
     if CORNER_UVS in table.items:
         uvs = _corner_uvs(table.items[CORNER_UVS], table.sizes[CORNER_UVS], faces.sizes)
-        found[UV] = attribute_of(UV, uvs, "CORNER", report)
+        found |= attributes_of(UV, uvs, "CORNER", metadata, report)
+    if len(items := table.items.get(CORNER_COLORS, ())):
+        colors = _corner_colors(np.asarray(items), table.sizes[CORNER_COLORS], faces.sizes)
+        found |= attributes_of(COLOR, colors, "CORNER", metadata, report)
     return found
+
+
+def _corner_colors(items: Array, lengths: Array, face_sizes: Array) -> Array:
+    """Return a colour for each corner, from lists of one for each corner or for the whole face."""
+    for width in (3, 4):
+        if (lengths == width * face_sizes.astype(np.int32)).all():
+            return items.reshape(-1, width)
+        if (lengths == width).all():
+            return np.repeat(items.reshape(-1, width), face_sizes.astype(np.int64), axis=0)
+    raise UserError(f"a face's {CORNER_COLORS} list must have 3 or 4 numbers for each corner.")
 
 
 def _corner_uvs(items: Array, lengths: Array, face_sizes: Array) -> Array:
@@ -142,30 +161,3 @@ def _edges(table: _Table | None, vertex_count: int) -> Array:
     edges = checked_indices(np.hstack([table.rows[end] for end in _EDGE_ENDS]), vertex_count)
     sound: Array = edges[non_degenerate(edges)]
     return sound
-
-
-def _without_lost_vertices(geometry: Geometry, faces: Faces) -> Geometry:
-    """A depth camera writes NaN where it saw nothing."""
-    finite = np.asarray(np.isfinite(geometry.attributes[POSITION].stored).all(axis=1))
-    faces.keep_on(finite)
-    edges = geometry.loose_edges[finite[geometry.loose_edges].all(axis=1)]
-    renumbering = (np.cumsum(finite) - 1).astype(np.int32)
-    sound = replace(geometry, corners=faces.corners, loose_edges=edges)
-    return sound.with_vertices(np.flatnonzero(finite), renumbering)
-
-
-def _with_faces(geometry: Geometry, faces: Faces) -> Geometry:
-    if not len(faces.sizes):
-        return geometry
-    for name, attribute in faces.attributes.items():
-        if name == UV or name not in geometry.attributes:
-            geometry.attributes[name] = attribute
-    if NORMAL not in geometry.attributes:
-        flat = np.ones((len(faces.sizes), 1), bool)
-        geometry.attributes[FLAT] = Attribute("BOOLEAN", "FACE", flat)
-    if not faces.are_triangles:
-        faces.corners = geometry.corners
-        geometry.face_starts = start_offsets(faces.sizes.astype(np.int64)).astype(np.int32)
-        with np.errstate(over="ignore", invalid="ignore"):
-            geometry.triangulation = faces.triangulation(geometry.attributes[POSITION].stored)
-    return geometry

@@ -1,6 +1,7 @@
 """The header, which says what records follow it."""
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -63,7 +64,8 @@ class Header(NamedTuple):
 
     def element(self, name: str) -> Element:
         """An empty one if the file has none of that name."""
-        return next((e for e in self.elements if e.name == name), Element(name, 0, []))
+        found = (element for element in self.elements if element.name == name)
+        return max(found, key=lambda element: element.length, default=Element(name, 0, []))
 
 
 def read_header(file: SourceFile) -> Header:
@@ -86,13 +88,23 @@ def read_header(file: SourceFile) -> Header:
         raise UserError("the PLY header has no format line.")
     if sum(len(element.properties) for element in header.elements) > MAX_PROPERTIES:
         raise UserError(f"the PLY header has more than {MAX_PROPERTIES:,} properties.")
+    _check_names("elements", [element.name for element in header.elements if element.length])
+    for element in header.elements:
+        _check_names(f"{element.name} properties", [prop.name for prop in element.properties])
     return header
+
+
+def _check_names(what: str, names: list[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise UserError(f"the PLY header has two {what} named {repeated[0][:40]!r}.")
 
 
 def _with_line(header: Header, line: str, number: int) -> Header:
     elements = header.elements
     match line.split():
         case ["format", encoding, *_] if encoding in _BYTE_ORDERS:
+            if header.encoding not in ("", encoding):
+                raise UserError(f"the PLY header says both {header.encoding} and {encoding}.")
             return header._replace(encoding=encoding)
         case ["element", name, length] if length.isdecimal() and len(length) < 19:
             elements.append(Element(name.lower(), int(length), []))

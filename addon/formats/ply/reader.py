@@ -1,9 +1,7 @@
 """From a PLY file to a scene of one object. The axes stay as they are, as in Blender's importer."""
 
 import functools
-import os
-from pathlib import Path, PureWindowsPath
-from urllib.parse import quote
+from pathlib import Path
 
 import numpy as np
 
@@ -12,20 +10,19 @@ from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
-from ...common.records import Json, Record, clean_text
+from ...common.records import Json, clean_text
 from ...common.scratch import Scratch
 from ...common.sources import SourceFile
-from ...model.geometry import POSITION, Geometry
+from ...model.geometry import POSITION
 from ...model.passes.recentre import far_offset
-from ...model.passes.weld import weld
-from ...model.scene import Image, Material, Mesh, Node, Scene, Slot, Texture
+from ...model.scene import Material, Mesh, Node, Scene, Slot, Texture
 from ...model.transform import Transform
-from ..gltf.binary import uris
-from ..gltf.images import checked_image
 from ..gltf.materials import plain_definition
-from .attributes import COLOR, UV
+from ..scans.attributes import COLOR, UV, vertex_color_slot
+from ..scans.faces import welded
+from ..scans.images import texture_file, texture_image
 from .body import open_body
-from .geometry import CORNER_UVS, read_geometry, scalar_groups
+from .geometry import CORNER_COLORS, CORNER_UVS, read_geometry, scalar_groups
 from .header import Header, read_header
 from .records import read_chunks
 
@@ -45,14 +42,15 @@ def read(
     header = read_header(file)
     faces = _checked_face_count(header, len(file))
     named = NamedFiles([path], options.allowed_folders)
-    textures = texture_images(header, path, named, report) if faces else []
+    files = texture_files(header, path, named, report) if faces else []
+    textures = [Texture(texture_image(each, named, report), {}) for each in files]
     offset = far_offset(_first_positions(file, header))
     load = functools.partial(read_geometry, file, header, offset, len(textures), report)
     mesh = Mesh(name, load, faces, _slots(header, textures))
     if not (faces or header.element("edge").length):
         mesh.point_slot = 0
     if options.weld:
-        mesh = mesh.changed(functools.partial(_welded, report=report))
+        mesh = mesh.changed(functools.partial(welded, report=report))
     node = Node(name, transform=Transform(tuple(offset.tolist())), mesh=mesh)
     return Scene(
         [node], textures=textures, files=[path], sources={path: file}, references=list(named.paths)
@@ -110,7 +108,10 @@ def _first_positions(file: SourceFile, header: Header) -> Array:
     return np.zeros((1, 3))
 
 
-def texture_images(header: Header, path: Path, named: NamedFiles, report: Report) -> list[Texture]:
+def texture_files(
+    header: Header, path: Path, named: NamedFiles, report: Report
+) -> list[Path | None]:
+    """Return the image of each texture number."""
     if CORNER_UVS not in header.element("face").names and UV not in scalar_groups(
         header.element("vertex")
     ):
@@ -120,42 +121,24 @@ def texture_images(header: Header, path: Path, named: NamedFiles, report: Report
         for comment in header.comments
         if comment.lower().startswith(_TEXTURE_COMMENT)
     ]
-    return [Texture(_image(name, path.parent, named, report), {}) for name in names]
-
-
-def _image(name: str, folder: Path, named: NamedFiles, report: Report) -> Image:
-    """A path from the machine that saved the file stands for the image beside it."""
-    given = PureWindowsPath(name)
-    if given.anchor and os.path.isfile(folder / given.name):
-        name = given.name
-    record = Record({"uri": quote(name, "/\\:")}, "TextureFile")
-    if path := uris.file_named(record, folder):
-        named.note(path)
-    return Image(given.name, functools.partial(checked_image, record, None, folder, named, report))
+    return [texture_file(name, path.parent, named, report) for name in names]
 
 
 def _slots(header: Header, textures: list[Texture]) -> tuple[Slot, ...]:
     """Colours do not tint a texture: in a scan, both are pictures of the same surface."""
     if textures:
         return tuple(
-            Slot(Material(Path(image.name).stem, _definition({"index": number, "texCoord": 0})))
+            Slot(Material(Path(image.name).stem, _textured(number)))
             for number, (image, _) in enumerate(textures)
             if image
         )
     elements = (header.element("vertex"), header.element("face"))
-    if any(element.length and COLOR in scalar_groups(element) for element in elements):
-        return (Slot(Material("Vertex Colors", _definition(None), colored=True)),)
+    lists = {prop.name for prop in elements[1].properties if prop.size_type and elements[1].length}
+    if CORNER_COLORS in lists or any(e.length and COLOR in scalar_groups(e) for e in elements):
+        return (vertex_color_slot(),)
     return ()
 
 
-def _definition(texture: Json | None) -> Json:
-    factors = {"metallicFactor": 0.0} | ({"baseColorTexture": texture} if texture else {})
+def _textured(texture: int) -> Json:
+    factors = {"metallicFactor": 0.0, "baseColorTexture": {"index": texture, "texCoord": 0}}
     return plain_definition(factors, double_sided=True)
-
-
-def _welded(geometry: Geometry, report: Report) -> Geometry:
-    per_corner = any(attribute.domain == "CORNER" for attribute in geometry.attributes.values())
-    if per_corner or geometry.face_starts is not None:
-        report.warn("It was not welded, since it has polygons, or values for each corner.")
-        return geometry
-    return weld(geometry)

@@ -49,17 +49,19 @@ def joined(chunks: list[Array]) -> Array:
 def _alike(body: Body, element: Element, most: int) -> tuple[Chunk, int, int] | None:
     """The records at hand, their number and their end, if all are laid out like the first."""
     fields, stride = _fields(body, element, np.zeros(1, np.int64))
-    step = int(stride[0])
+    step = int(body.with_surplus(stride)[0])
     if not (count := min(most, len(body) // step)):
         return None
-    sizes = {}
+    starts, sizes = np.arange(0, count * step, step), {}
+    if (body.with_surplus(starts + stride) != starts + step).any():
+        return None
     for prop, at, size in fields:
         if prop.size_type:
             sizes[prop.name] = body.values(prop.size_type)[at[0] - body.width(prop.size_type) :]
             sizes[prop.name] = sizes[prop.name][::step][:count]
             if (sizes[prop.name] != size[0]).any():
                 return None
-    body.check_records(np.arange(0, count * step, step), count * step, element.name)
+    body.check_records(starts, starts + stride, element.name)
     chunk = Chunk({}, {})
     for prop, at, size in fields:
         values, width = body.values(prop.type)[at[0] :], body.width(prop.type)
@@ -80,15 +82,16 @@ def _mixed(body: Body, element: Element, most: int) -> tuple[Chunk, int, int] | 
     beyond = len(body) + 1
     if _fields(body, element, np.zeros(1, np.int64))[1][0] >= beyond:
         return None
-    jump = _fields(body, element, np.arange(beyond + 1))[1].clip(max=beyond)
+    jump = body.with_surplus(_fields(body, element, np.arange(beyond + 1))[1]).clip(max=beyond)
     chain = np.zeros(1, np.int64)
     while chain[-1] < beyond and len(chain) <= most:
         chain, jump = np.concatenate([chain, jump.take(chain)]), jump.take(jump)
     chain = chain[chain < beyond][: most + 1]
     starts, end = chain[:-1], int(chain[-1])
-    body.check_records(starts, end, element.name)
+    fields, ends = _fields(body, element, starts)
+    body.check_records(starts, ends, element.name)
     chunk = Chunk({}, {})
-    for prop, at, size in _fields(body, element, starts)[0]:
+    for prop, at, size in fields:
         if prop.size_type:
             given = body.values(prop.size_type)[at - body.width(prop.size_type)]
             if (given != size).any():

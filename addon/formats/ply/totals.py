@@ -6,10 +6,10 @@ from ...common.errors import Report
 from ...common.named_files import NamedFiles
 from ...common.sources import SourceFile
 from ...common.totals import Totals
-from ..image_headers import count_image
-from .geometry import CORNER_UVS
+from ..scans.images import count_texture
+from .geometry import CORNER_COLORS, CORNER_UVS
 from .header import Header, read_header
-from .reader import texture_images
+from .reader import texture_files
 
 
 def count(path: Path) -> Totals:
@@ -21,16 +21,15 @@ def count(path: Path) -> Totals:
         total = Totals.of_mesh(2 * vertices, 0) + Totals(uncounted=1)  # as on a closed surface
     else:
         return Totals.of_mesh(0, 0 if header.element("edge").length else vertices)
-    textures = texture_images(header, path, NamedFiles([path]), Report())
-    images = (image.load() for image, _ in textures if image)
-    return sum(map(count_image, filter(None, images)), total)
+    files = texture_files(header, path, named := NamedFiles([path]), Report())
+    return sum((count_texture(each, named) for each in files), total)
 
 
 def _triangles(header: Header, file_size: int) -> int:
     """A binary file's length tells how many corners its faces have. In text, each counts as one."""
     faces = header.element("face")
     corner_size = sum(
-        prop.type.itemsize * (2 if prop.name == CORNER_UVS else 1)
+        prop.type.itemsize * {CORNER_UVS: 2, CORNER_COLORS: 3}.get(prop.name, 1)
         for prop in faces.properties
         if prop.size_type
     )

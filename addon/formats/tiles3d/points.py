@@ -11,9 +11,9 @@ from ...common.records import Record
 from ...model.color import byte_colors
 from ...model.geometry import NORMAL, POSITION, Attribute, Geometry, Mapping
 from ...model.passes.recentre import far_offset
-from ...model.scene import Material, Mesh, Node, Scene, Slot
+from ...model.scene import Mesh, Node, Scene
 from ...model.transform import Transform
-from ..gltf.materials import plain_definition
+from ..scans.attributes import vertex_color_slot
 from .feature_table import BATCH_ID, FeatureTable
 
 _DRACO = "3DTILES_draco_point_compression"
@@ -32,8 +32,7 @@ def read_points(table: FeatureTable, name: str) -> Scene:
     mapping = Mapping((0, 1, 2), tuple(scale.tolist()), tuple((-shift).tolist()))
     mesh = Mesh(name, functools.partial(_load, table, count, mapping), 0, point_slot=0)
     if any(semantic in table for semantic in _COLORS):
-        definition = plain_definition({"metallicFactor": 0.0}, double_sided=True)
-        mesh.slots = (Slot(Material("Vertex Colors", definition, colored=True)),)
+        mesh.slots = (vertex_color_slot(),)
     return Scene([Node(name, transform=Transform.of(offset + shift), mesh=mesh)])
 
 

@@ -91,15 +91,16 @@ def _may_be_far(scene: Scene, units: float) -> bool:
 def _centre(geometry: Geometry, units: float) -> Array:
     """A mesh's own origin, unless its vertices are far from that."""
     count, positions = geometry.vertex_count, geometry.attributes[POSITION]
-    if not count or max(map(abs, _first_value(positions))) < FAR * units:
+    probes = {0, count // 2, count - 1} if count else ()  # of which one may be a stray at zero
+    if all(max(map(abs, _value_at(positions, row))) < FAR * units for row in probes):
         return _STILL
     sample = positions.take(np.arange(0, count, count // _SAMPLE + 1)).values().astype(float)
     return far_offset(np.nan_to_num(sample) / units) * units
 
 
-def _first_value(positions: Attribute) -> list[float]:
+def _value_at(positions: Attribute, index: int) -> list[float]:
     """In plain Python, which for one row is many times as quick as an array's way."""
-    row, mapping = positions.stored[0].tolist(), positions.mapping or Mapping.scaling(3)
+    row, mapping = positions.stored[index].tolist(), positions.mapping or Mapping.scaling(3)
     return [row[column] * scale + offset for column, scale, offset in zip(*mapping, strict=True)]
 
 

@@ -12,7 +12,7 @@ def convert_units(scene: Scene, geometries: dict[Mesh, Geometry], factor: float)
     """Multiply all lengths by `factor`. The scene looks the same from its cameras."""
     for mesh, geometry in geometries.items():
         geometries[mesh] = geometry.scaled(factor)
-        mesh.cloud = mesh.cloud and mesh.cloud._replace(radius=mesh.cloud.radius * factor)
+        mesh.cloud = mesh.cloud and mesh.cloud.scaled(factor)
     for node in scene.nodes:
         moved = tuple(factor * part for part in node.transform.translation)
         node.transform = node.transform._replace(translation=moved)

@@ -35,8 +35,9 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
     info.vertices, info.triangles = geometry.vertex_count, geometry.triangle_count
     carried = {column.name: column for column in surface.columns}
     info.columns = [carried.get(n) or Column.of(n, a) for n, a in attributes.items()]
-    info.active = geometry.active
-    info.point_radius = Cloud.of(geometry).radius if len(surface.points) else None
+    info.active, info.metadata = geometry.active, geometry.metadata
+    if len(surface.points):
+        info.point_radius, _, info.point_ranges = Cloud.of(geometry)
     digest = hashlib.sha256(json.dumps([info.columns, [m and m.name for m in materials]]).encode())
     for rows in (surface.wedges, surface.triangles, *tables.values()):
         if len(rows):

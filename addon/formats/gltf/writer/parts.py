@@ -91,7 +91,7 @@ class Shape:
 
 
 def shape_of(mesh: Mesh, report: Report) -> Shape:
-    geometry = mesh.load()
+    mesh.adopt_metadata(geometry := mesh.load())
     attributes = _in_gltf_axes(mesh, geometry, report)
     uv_grids = {name: a.source_grids() for name, a in attributes.items() if a.kind == "UV"}
     default = geometry.active.get("render_uv", next(iter(uv_grids), ""))

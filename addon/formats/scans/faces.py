@@ -1,14 +1,16 @@
 """Faces as the file lists them, checked, and mended where that is harmless."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from ...common.arrays import Array, in_range, non_degenerate, start_offsets
+from ...common.arrays import Array, all_finite, in_range, non_degenerate, start_offsets
 from ...common.errors import Report, UserError
 from ...model.ear_clipping import ear_clipped
-from ...model.geometry import Attribute
+from ...model.geometry import FLAT, NORMAL, POSITION, Attribute, Geometry
+from ...model.passes.weld import weld
+from .attributes import UV
 
 
 @dataclass
@@ -101,3 +103,48 @@ def checked_indices(indices: Array, vertex_count: int) -> Array:
         wrong = indices[(indices < 0) | (indices >= vertex_count)][0]
         raise UserError(f"index {wrong:,} is out of range for {vertex_count:,} vertices.")
     return indices.view(np.int32) if indices.itemsize == 4 else indices.astype(np.int32)
+
+
+def finished(geometry: Geometry, faces: Faces, report: Report) -> Geometry:
+    """Give mended faces to a geometry of vertices and loose edges, and drop its lost vertices."""
+    geometry.corners = faces.corners
+    if not all_finite(geometry.attributes[POSITION].stored):
+        geometry = _without_lost_vertices(geometry, faces)
+        report.warn("Vertices whose position is not finite were removed.")
+    return _with_faces(geometry, faces)
+
+
+def _without_lost_vertices(geometry: Geometry, faces: Faces) -> Geometry:
+    """Remove the vertices that are not finite, as a depth camera writes where it saw nothing."""
+    finite = np.asarray(np.isfinite(geometry.attributes[POSITION].stored).all(axis=1))
+    faces.keep_on(finite)
+    edges = geometry.loose_edges[finite[geometry.loose_edges].all(axis=1)]
+    renumbering = (np.cumsum(finite) - 1).astype(np.int32)
+    sound = replace(geometry, corners=faces.corners, loose_edges=edges)
+    return sound.with_vertices(np.flatnonzero(finite), renumbering)
+
+
+def _with_faces(geometry: Geometry, faces: Faces) -> Geometry:
+    if not len(faces.sizes):
+        return geometry
+    for name, attribute in faces.attributes.items():
+        if name == UV or name not in geometry.attributes:
+            geometry.attributes[name] = attribute
+    if not geometry.attributes.keys() & {NORMAL, FLAT}:
+        flat = np.ones((len(faces.sizes), 1), bool)
+        geometry.attributes[FLAT] = Attribute("BOOLEAN", "FACE", flat)
+    if not faces.are_triangles:
+        faces.corners = geometry.corners
+        geometry.face_starts = start_offsets(faces.sizes.astype(np.int64)).astype(np.int32)
+        with np.errstate(over="ignore", invalid="ignore"):
+            geometry.triangulation = faces.triangulation(geometry.attributes[POSITION].stored)
+    return geometry
+
+
+def welded(geometry: Geometry, report: Report) -> Geometry:
+    """Weld a geometry if it is of the kind that can be, and else warn."""
+    per_corner = any(attribute.domain == "CORNER" for attribute in geometry.attributes.values())
+    if per_corner or geometry.face_starts is not None:
+        report.warn("It was not welded, since it has polygons, or values for each corner.")
+        return geometry
+    return weld(geometry)
