@@ -1,5 +1,6 @@
 """A mesh's arrays."""
 
+import functools
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -53,6 +54,7 @@ class Mapping(NamedTuple):
     def scaling(cls, width: int, factor: float = 1.0) -> Self:
         return cls(tuple(range(width)), (factor,) * width, (0.0,) * width)
 
+    @functools.lru_cache(maxsize=64)  # noqa: B019 - a file's meshes tend to share theirs
     def then(self, outer: "Mapping") -> "Mapping":
         """This mapping, followed by `outer`."""
         steps = [
@@ -61,12 +63,15 @@ class Mapping(NamedTuple):
         ]
         return Mapping(*zip(*steps, strict=True))
 
+    @functools.lru_cache(maxsize=64)  # noqa: B019
     def matrix(self, width: int) -> Array:
         """The same as a matrix that takes a row of `width` values and a 1."""
         rows = zip(*self, strict=True)
-        return np.array(
+        matrix = np.array(
             [[factor * (c == own) for c in range(width)] + [shift] for own, factor, shift in rows]
         )
+        matrix.flags.writeable = False
+        return matrix
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,6 +208,9 @@ class Geometry:
         if self.face_starts is None:
             return np.arange(0, len(self.corners), 3, dtype=np.int32)
         return self.face_starts
+
+    def face_sizes(self) -> Array:
+        return np.diff(self.starts(), append=len(self.corners))
 
     def following_corners(self) -> Array:
         """The vertex that comes after each corner, round its face."""

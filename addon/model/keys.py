@@ -18,6 +18,13 @@ def constant(values: Vector, time: float) -> Track:
     return Track(np.array([time]), np.array([values], float), "STEP")
 
 
+def stepped(track: Track) -> Track:
+    """Return it as steps. In float32 a time could round up, and not yet show at its own frame."""
+    times = track.times.astype(np.float32)
+    times = np.where(times > track.times, np.nextafter(times, np.float32(-np.inf)), times)
+    return track._replace(times=times.astype(float), interpolation="STEP")
+
+
 def scaled(track: Track, factor: Array | float) -> Track:
     tangents = None if track.tangents is None else track.tangents * factor
     return track._replace(values=track.values * factor, tangents=tangents)

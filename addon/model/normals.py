@@ -21,7 +21,7 @@ def corner_normals(geometry: Geometry) -> Attribute:
     normals = smooth_normals(positions, triangles)
     if not (flat := geometry.attributes.get(FLAT)):
         return Attribute("NORMAL", "POINT", normals)
-    sizes = np.diff(geometry.starts(), append=len(corners))
+    sizes = geometry.face_sizes()
     faces = np.arange(len(sizes))
     own = _sums(np.repeat(faces, sizes - 2), _area_vectors(positions, triangles), len(faces))
     faces = np.repeat(faces, sizes)

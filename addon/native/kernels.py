@@ -1,5 +1,7 @@
 """The loops that an import spends its time in, each native with a numpy twin of equal result."""
 
+import functools
+
 import numpy as np
 
 from ..common.arrays import Array, in_range, non_degenerate, row_bytes
@@ -7,6 +9,7 @@ from .binding import has_contiguous_rows
 from .library import available
 
 _WORTH_A_CALL = 1000  # rows; numpy gathers fewer in less time than the binding takes
+_FEW_ROWS = 500  # and dequantizes fewer
 
 
 def dequantize(
@@ -17,9 +20,18 @@ def dequantize(
     out: Array | None = None,
 ) -> Array:
     """`rows[:, columns] * scale + offset`, computed in doubles and rounded once to float32."""
-    width, kind, library = len(columns), rows.dtype.char, available()
+    width, kind = len(columns), rows.dtype.char
     out = np.empty((len(rows), width), np.float32) if out is None else out
-    if library and 2 <= width <= 4 and kind in "bBhHf" and has_contiguous_rows(rows):
+    if len(rows) < _FEW_ROWS:
+        with np.errstate(over="ignore", invalid="ignore"):
+            out[:] = (rows.T.take(columns, axis=0) * _column(scale) + _column(offset)).T
+        return out
+    if (
+        (library := available())
+        and 2 <= width <= 4
+        and kind in "bBhHf"
+        and has_contiguous_rows(rows)
+    ):
         mapping = np.array([*columns, *scale, *offset], np.float64)
         library.call(
             "kernel_dequantize", out, rows, len(rows), rows.strides[0], ord(kind), mapping, width
@@ -29,6 +41,11 @@ def dequantize(
         for target, (source, factor, shift) in enumerate(zip(columns, scale, offset, strict=True)):
             out[:, target] = np.multiply(rows[:, source], factor, dtype=np.float64) + shift
     return out
+
+
+@functools.lru_cache(maxsize=64)  # a file's meshes tend to share theirs
+def _column(values: tuple[float, ...]) -> Array:
+    return np.array(values, np.float64)[:, None]
 
 
 def normalize(vectors: Array) -> Array:

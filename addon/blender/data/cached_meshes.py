@@ -14,7 +14,7 @@ LEVEL_COLORS = "Cache Level"
 
 def mesh_of(obj: bpy.types.Object) -> bpy.types.Mesh:
     """The data of an object that is known to be a mesh."""
-    return cast(bpy.types.Mesh, obj.data)
+    return cast("bpy.types.Mesh", obj.data)  # looking the type up would take longer than all else
 
 
 def own_mesh(obj: bpy.types.Object) -> bpy.types.Mesh:

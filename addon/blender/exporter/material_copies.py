@@ -9,7 +9,7 @@ from ...common.errors import UserError
 from .. import compat
 from .shader_graph import nodes_in
 
-Trees = dict[bpy.types.NodeTree, bpy.types.NodeTree]  # the copy of each
+Parts = dict[bpy.types.ID, bpy.types.ID]  # the copy of each
 _TOKEN = "<UDIM>"
 
 
@@ -23,24 +23,28 @@ class MaterialCopies:
         self._tiles: dict[bpy.types.Image, dict[int, bpy.types.Image]] = {}
 
     def close(self) -> None:
-        bpy.data.batch_remove(self._made)
+        if self._made:  # even removing nothing has Blender evaluate the whole scene again
+            bpy.data.batch_remove(self._made)
 
-    def copy(self, source: bpy.types.Material) -> tuple[bpy.types.Material, Trees]:
-        """Return a copy with its own node groups and no animation."""
+    def copy(self, source: bpy.types.Material) -> tuple[bpy.types.Material, Parts]:
+        """Return a copy with its own node groups and no animation, and the copy of each part."""
         self._made.append(copy := source.copy())
-        trees: Trees = {source.node_tree: copy.node_tree}
-        self._detach(copy.node_tree, trees)
-        return copy, trees
+        copy.animation_data_clear()
+        parts: Parts = {source: copy}
+        if source.node_tree:
+            parts[source.node_tree] = copy.node_tree
+            self._detach(copy.node_tree, parts)
+        return copy, parts
 
-    def _detach(self, tree: bpy.types.NodeTree, trees: Trees) -> None:
+    def _detach(self, tree: bpy.types.NodeTree, parts: Parts) -> None:
         tree.animation_data_clear()
         for node in tree.nodes:
             if isinstance(node, bpy.types.ShaderNodeGroup) and (group := node.node_tree):
-                if group not in trees:
-                    trees[group] = group.copy()
-                    self._made.append(trees[group])
-                    self._detach(trees[group], trees)
-                node.node_tree = cast(bpy.types.ShaderNodeTree, trees[group])
+                if group not in parts:
+                    copy = parts[group] = group.copy()
+                    self._made.append(copy)
+                    self._detach(copy, parts)
+                node.node_tree = cast(bpy.types.ShaderNodeTree, parts[group])
 
     def stand_in_for(self, image: bpy.types.Image) -> bpy.types.Image:
         """Return an image of one pixel."""

@@ -66,11 +66,19 @@ def define_materials(
         for source, material in edited.items():
             translated |= _by_tile(source, material, copies, Path(folder)) or {source: material}
         _define_anew(translated, textures, report)
+        for source, material in translated.items():
+            _note_tint(source, material)
         for path in copies.missing_files:
             report.note("Missing textures", path.name)
     for source, material in materials.items():
         for defined in (material, *material.tiles.values()):
             defined.definition["extras"] = extras_of(source, custom_properties)
+
+
+def _note_tint(source: bpy.types.Material, material: Material) -> None:
+    material.tint = tint_of(source)
+    if colors := [factor.attribute for factor in material.tint if factor.channel == "rgb"]:
+        material.colored, material.attributes["Color"] = True, colors[0]
 
 
 def _by_tile(
@@ -184,11 +192,6 @@ def _define_by_stock(
             info["index"] += len(textures)
         uv_maps = layers[source].uv_maps
         material.attributes = {set_name("UVMap", n): name for n, name in enumerate(uv_maps)}
-        material.tint = tint_of(source)
-        colors = [factor.attribute for factor in material.tint if factor.channel == "rgb"]
-        material.colored = bool(colors)
-        if colors:
-            material.attributes["Color"] = colors[0]
     textures += added
 
 

@@ -96,9 +96,11 @@ def chosen_objects(context: bpy.types.Context, options: ExportOptions) -> list[b
     collection = bpy.data.collections.get(options.collection, context.scene.collection)
     if options.collection not in ("", collection.name):  # the scene's own is not among the others
         raise UserError(f"there is no collection named {options.collection!r}.")
+    # `all_objects` takes time that grows with the square of their number.
+    members = (obj for each in (collection, *collection.children_recursive) for obj in each.objects)
     return [
         obj
-        for obj in collection.all_objects[:]
+        for obj in dict.fromkeys(members)
         if (not options.selected_only or obj.select_get())
         and (not options.visible_only or obj.visible_get())
     ]

@@ -30,6 +30,8 @@ def images_of(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Image]:
 
 def images_at_stake(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Image]:
     """Return every image in use, but for those that only other objects' materials have."""
+    if not bpy.data.images:
+        return []
     objects, users = list(objects), _Users()
     elsewhere = set(images_of(bpy.data.objects)).difference(images_of(objects))
     modified = set(filter(view_modifier.has_others, objects))

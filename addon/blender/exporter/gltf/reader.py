@@ -200,7 +200,13 @@ class _Reader:
         elif kind == "MESH":
             if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
                 self._add_mesh(node, obj)
-                if obj.modifiers or obj.parent_type != "OBJECT" or mesh_of(obj).shape_keys:
+                data = mesh_of(obj)
+                if (
+                    obj.modifiers
+                    or obj.parent_type != "OBJECT"
+                    or data.shape_keys
+                    or data.animation_data
+                ):
                     self._deformable.append(obj)
             generates = self._options.apply_modifiers and _may_generate(obj)
         elif kind not in _EXPORTED:

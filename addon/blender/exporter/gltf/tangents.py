@@ -49,9 +49,8 @@ def _at_corners(geometry: Geometry, attribute: Attribute) -> Array:
 
 def _along_uvs(geometry: Geometry, uvs: Attribute) -> tuple[Array, Array]:
     """Return MikkTSpace's tangent and sign at each corner. It takes only triangles and quads."""
-    sizes = np.diff(geometry.starts(), append=len(geometry.corners))
     used, starts = np.arange(len(geometry.corners)), geometry.face_starts
-    if geometry.triangulation is not None and sizes.max() > 4:
+    if geometry.triangulation is not None and geometry.face_sizes().max() > 4:
         used, starts = geometry.triangulation.ravel(), None
     given = {
         POSITION: geometry.attributes[POSITION],

@@ -48,7 +48,7 @@ class AnimationWriter:
         samplers: dict[tuple[int, int, str], int] = {}
         records = []
         for target, track, column in channels:
-            times = _increasing(track.times - start, track.interpolation == "STEP")
+            times = _increasing(track.times - start)
             sampler = (
                 self._streams.add("time", floats(times[:, None]), bounded=True),
                 self._streams.add(target["path"], column),
@@ -145,11 +145,9 @@ def _keys(path: str, track: Track) -> tuple[str, Array]:
     )
 
 
-def _increasing(times: Array, is_stepped: bool) -> Array:
+def _increasing(times: Array) -> Array:
     """Return them as float32. Keys that share a time are a jump, which takes the least there is."""
     bits = (times.astype(np.float32) + 0).view(np.int32)
-    if is_stepped:  # a step that was rounded up would not yet show at its own frame
-        bits = bits - (bits.view(np.float32) > times)
     ramp = np.arange(len(times), dtype=np.int32)
     rising: Array = (np.maximum.accumulate(bits - ramp) + ramp).view(np.float32)
     return rising

@@ -46,7 +46,7 @@ def key_column(path: str, values: Array, options: PackOptions, tolerance: Array 
 
 def _weights(values: Array, tolerances: Array | None) -> Column:
     """Use the smallest type that holds them, within the tolerances of all the morphs together."""
-    allowed = 4e-6 if tolerances is None else 2 / np.linalg.norm(1 / tolerances)
+    allowed = 4e-6 if tolerances is None else 3 / np.linalg.norm(1 / tolerances)
     for dtype in (np.uint8, np.uint16, np.int16):
         limits = np.iinfo(dtype)
         steps = np.rint(values * limits.max)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from ....common.arrays import Array, non_degenerate, row_bytes
+from ....common.arrays import Array, non_degenerate
 from ....common.errors import Report
 from ....model.color import srgb_to_linear
 from ....model.geometry import (
@@ -29,12 +29,12 @@ from .. import axes
 from ..extensions import splats
 from ..primitives import LINES, POINTS, TRIANGLES
 from .colors import tint_and_others
+from .wedges import wedges_of
 
 Change = Callable[[Array], Array]
 _MORPH_NORMAL = ".morph_normal."  # and the number
 _INTEGERS = ("INT", "INT8")
 _ABOUT_SHADING = {MATERIAL, FLAT, PACKED_NORMAL, PROXY_NORMAL, "sharp_edge", "uv_seam"}
-_NORMAL_NOISE = 0.01  # how far Blender's rounding parts the corners of a vertex that had one normal
 
 
 @dataclass
@@ -142,7 +142,9 @@ class _Splitter:
         self._kinds = {name: attribute.kind for name, attribute in attributes.items()}
         self._morphs = [morph.mapped(axes.VECTOR_IN_GLTF).values() for morph in geometry.morphs]
         self._of_faces = {name for name, a in attributes.items() if a.domain != "POINT"}
-        self._rows, self._vertices, self._corners = self._wedges(attributes)
+        noisy = {name for name in attributes if name == TANGENT or name.startswith(_MORPH_NORMAL)}
+        noisy |= {NORMAL} if mesh.packing.is_packed else set()
+        self._rows, self._vertices, self._corners = wedges_of(geometry, attributes, noisy)
 
     def parts(self) -> Iterator[Part]:
         geometry, corners = self._geometry, self._corners
@@ -162,55 +164,13 @@ class _Splitter:
         if unused.any():
             yield self._part(POINTS, loose, np.flatnonzero(unused).astype(np.int32))
 
-    def _wedges(self, attributes: dict[str, Attribute]) -> tuple[dict[str, Array], Array, Array]:
-        """Each attribute with a row for each wedge, each wedge's vertex, and each corner's wedge.
-
-        A vertex is its own first wedge, so only corners on a seam cost more than a comparison.
-        """
-        geometry = self._geometry
-        corners, count = geometry.corners, geometry.vertex_count
-        rows = {name: _values(a) for name, a in attributes.items() if a.domain == "POINT"}
-        at_corners = {name: self._at_corners(attributes[name]) for name in sorted(self._of_faces)}
-        vertices, apart = np.arange(count, dtype=np.int32), np.zeros(len(corners), bool)
-        if not at_corners or not len(corners):
-            return {name: rows[name] for name in attributes if name in rows}, vertices, corners
-        leaders = np.zeros(count, np.int32)
-        leaders[corners] = np.arange(len(corners), dtype=np.int32)
-        for name, values in at_corners.items():
-            rows[name] = values.take(leaders, axis=0)
-            own = rows[name].take(corners, axis=0)
-            noisy = name == NORMAL and self._mesh.packing.is_packed
-            noisy |= name == TANGENT or name.startswith(_MORPH_NORMAL)
-            differs = np.abs(own - values) > _NORMAL_NOISE if noisy else own != values
-            apart[np.flatnonzero(differs) // values.shape[1]] = True
-        if len(seam := np.flatnonzero(apart)):
-            table = [corners[seam], *(values[seam] for values in at_corners.values())]
-            first, kinds = kernels.distinct_rows(np.hstack(list(map(row_bytes, table))))
-            vertices = np.concatenate([vertices, corners[seam[first]]])
-            for name, own in rows.items():
-                added = (
-                    at_corners[name][seam[first]] if name in at_corners else own[vertices[count:]]
-                )
-                rows[name] = np.concatenate([own, added])
-            corners = corners.copy()
-            corners[seam] = count + kinds
-        return {name: rows[name] for name in attributes}, vertices, corners
-
-    def _at_corners(self, attribute: Attribute) -> Array:
-        if attribute.domain == "FACE":
-            return np.repeat(attribute.values(), self._face_sizes(), axis=0)
-        return attribute.values()
-
-    def _face_sizes(self) -> Array:
-        return np.diff(self._geometry.starts(), append=len(self._geometry.corners))
-
     def _by_slot(self, triangles: Array) -> Iterator[tuple[int, Array]]:
         given = self._geometry.attributes.get(MATERIAL)
         if not given or len(self._mesh.slots) < 2:
             yield 0, triangles
             return
         slots = given.values().ravel().clip(0, len(self._mesh.slots) - 1)
-        slots = np.repeat(slots, self._face_sizes() - 2)
+        slots = np.repeat(slots, self._geometry.face_sizes() - 2)
         order, counts = np.argsort(slots, kind="stable"), np.bincount(slots)
         yield from enumerate(np.split(triangles[order], np.cumsum(counts)[:-1]))
 
@@ -266,14 +226,6 @@ class _Splitter:
             part.named_colors = others
         else:
             part.colors = [tint, *others.values()]
-
-
-def _values(attribute: Attribute) -> Array:
-    """Return its values, without wrapping integers that need more than 31 bits."""
-    is_wide = (
-        attribute.kind == "INT" and not attribute.mapping and attribute.stored.dtype.char in "ILlq"
-    )
-    return attribute.stored.astype(np.int64) if is_wide else attribute.values()
 
 
 def _mostly_ascends(vertices: Array) -> bool:

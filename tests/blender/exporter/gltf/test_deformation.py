@@ -103,10 +103,44 @@ def test_a_plain_skin_gets_no_targets_and_any_other_gets_corrections(export, mis
     assert miss(0, 6, 12) < CLOSE
 
 
+def test_a_skin_whose_faces_change_with_the_pose_stays_a_skin(export, capfd):
+    body = skinned(armature := rig())
+    bend(armature)
+    body.modifiers.new("Fewer", "DECIMATE").ratio = 0.5
+    assert export().moved() == {"rigAction": {"b1"}}
+    assert "simpler way: body" in reported(capfd)
+
+
+def test_keys_on_the_vertices_themselves(miss):
+    key(cube().data.vertices[0], "co", {0: (-1, -1, -1), 12: (-3, -1, -1)})
+    assert miss(0, 5, 12) < CLOSE
+
+
+def test_a_rig_that_geometry_nodes_instance(miss):
+    body = skinned(armature := rig())
+    bend(armature)
+    authoring.scatter(authoring.primitive("plane", size=6), body)
+    assert miss(0, 6, 12) < CLOSE
+
+
 def test_a_modifier_that_keeps_still_is_not_baked(export):
     (obj := cube()).modifiers.new("Smooth", "SUBSURF")
     key(obj, "location", {0: (0, 0, 0), 12: (1, 0, 0)})
     assert "targets" not in export().primitives[0]
+
+
+@pytest.mark.parametrize("carrier", ["the object", "an empty"])
+def test_a_cutter_that_moves_with_its_object_changes_nothing(export, miss, carrier):
+    obj, cutter = cube(), cube("cutter", size=1, location=(1, 1, 1))
+    obj.modifiers.new("Cut", "BOOLEAN").object = cutter
+    cutter.parent = obj
+    if carrier == "an empty":
+        cutter.parent = obj.parent = authoring.added("carrier")
+    key(cutter.parent, "rotation_euler", {0: (0, 0, 0), 9: (1, 2, 3)})
+    assert miss(0, 4, 9) < CLOSE
+    key(cutter, "location", {0: (1, 1, 1), 9: (5, 1, 1)})
+    with pytest.raises(RuntimeError, match="cube cannot be animated"):
+        export()
 
 
 @pytest.fixture(params=["empty at first", "whole at first", "shape keys", "curve"])

@@ -119,6 +119,29 @@ def test_a_rig_in_a_collection_instance_stays_a_rig(export, miss):
     assert miss(0, 6, 12) < CLOSE
 
 
+def test_a_character_that_is_linked_from_a_library(miss, tmp_path):
+    body = skinned(armature := rig())
+    bend(armature)
+    armature.pose.bones[0].constraints.new("LIMIT_SCALE")
+    key(authoring.shape_key(body), "value", {0: 0, 9: 1})
+    body.modifiers.new("Mirror", "MIRROR")
+    library = str(tmp_path / "library.blend")
+    bpy.data.libraries.write(library, {instance_of(armature, body).instance_collection})
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(library, link=True) as (_, linked):
+        linked.collections = ["asset"]
+    added("copy", instance_type="COLLECTION", instance_collection=linked.collections[0])
+    assert miss(0, 6, 12) < 2 * CLOSE
+
+
+def test_a_strip_that_is_being_tweaked(export):
+    slide(obj := cube())
+    pushed_down(obj, 3).select, data = True, obj.animation_data
+    data.nla_tracks.active, data.use_tweak_mode = data.nla_tracks[0], True
+    assert export().keys("cube", "translation")[0][-1] * 24 == pytest.approx(11)
+    assert data.use_tweak_mode
+
+
 def test_lights_go_wherever_they_are_instanced(export, viewer):
     instance_of(
         added("lamp", bpy.data.lights.new("lamp", "POINT"), location=(0, 0, 1))

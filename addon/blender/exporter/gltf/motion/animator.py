@@ -31,10 +31,10 @@ from ..shape_keys import CannotBake
 from . import clips, playback, shortcuts
 from .actions import Repertoires
 from .channels import animation_of, driven_paths
-from .deformation import MorphProbe
-from .dependencies import Dependencies, Inputs
+from .deformation import MOST_CORRECTIONS, Fallback, MorphProbe
+from .dependencies import Dependencies, Inputs, lineage
 from .instancers import InstanceProbe, InstanceReader
-from .materials import MaterialProbe, animated_trees
+from .materials import MaterialProbe, animated_parts
 from .probes import PlacementProbe, PoseProbe, Probe, PropertyProbe, world_matrix
 from .stage import borrowed, keyed_values
 from .takes import Take, find_takes
@@ -76,6 +76,9 @@ class Animator:
             )
         self._report.note("Written with the shape that they have at the current frame", obj.name)
         self._frozen.add(obj)
+
+    def _note_plain_skin(self, obj: bpy.types.Object, _: CannotBake) -> None:
+        self._report.note("Skinned after all their modifiers, and in glTF's simpler way", obj.name)
 
     def is_keyed(self, obj: bpy.types.Object) -> bool:
         """Tell whether nothing but its own transform, and the keys on that, place the object."""
@@ -128,7 +131,16 @@ class Animator:
             self._ties.append([keys, rig or obj])
         is_measured &= obj not in self._frozen and POINTS not in obj.modifiers
         if is_measured and (inputs := self._unexplained_motion(obj, node, keys, skin)):
-            self._probes.append(MorphProbe(inputs, node, obj, self.depsgraphs, rig, self.freeze))
+            others = self._dependencies.of_geometry(obj, list(filter(None, [keys])), skin)
+            only_corrects = (
+                node.deformed_by and not others.may_change and (not keys or keys.use_relative)
+            )
+            fallback = (
+                Fallback(self._note_plain_skin, MOST_CORRECTIONS)
+                if only_corrects
+                else Fallback(self.freeze)
+            )
+            self._probes.append(MorphProbe(inputs, node, obj, self.depsgraphs, rig, fallback))
         elif not keys:
             return
         elif not self._is_mixed(keys) and shortcuts.is_weighted_by_its_keys(
@@ -159,7 +171,7 @@ class Animator:
             "LATTICE",
             "ARMATURE",
         )
-        if is_alone and not (skin and self._has_animated_modifiers(obj)):
+        if is_alone and not (animation_of(obj.data) or self._has_animated_modifiers(obj)):
             return None
         explained = list[bpy.types.ID](filter(None, [keys]))
         inputs = self._dependencies.of_geometry(obj, explained, skin)
@@ -177,7 +189,7 @@ class Animator:
         rig = skin.object
         if obj.parent == rig and obj.parent_type == "OBJECT":
             return self._keeps_its_place(obj)
-        return all(map(self._keeps_its_place, {*_lineage(obj)} ^ {*_lineage(rig)}))
+        return all(map(self._keeps_its_place, {*lineage(obj)} ^ {*lineage(rig)}))
 
     def _keeps_its_place(self, obj: bpy.types.Object) -> bool:
         is_moved = any(
@@ -229,7 +241,7 @@ class Animator:
         return switch
 
     def follow_material(self, source: bpy.types.Material, material: Material) -> None:
-        if self._is_animated and (trees := animated_trees(source)):
+        if self._is_animated and (trees := animated_parts(source)):
             found = [self._dependencies.of_paths(tree, driven_paths(tree)) for tree in trees]
             animated = frozenset(block for inputs in found for block in inputs.animated)
             inputs = Inputs(animated, any(inputs.follows_time for inputs in found))
@@ -327,10 +339,3 @@ class Animator:
         if not self._repertoires.is_animated(block):
             return _UNMOVED, _UNMOVED
         return self._repertoires.keyed_paths(block), driven_paths(block)
-
-
-def _lineage(obj: bpy.types.Object) -> list[bpy.types.Object]:
-    found = [obj]
-    while found[-1].parent:
-        found.append(found[-1].parent)
-    return found

@@ -119,7 +119,7 @@ def _as_keyed(curves: Curves, values: Sequence[float], timing: Timing) -> Track 
     added &= timing.is_imported
     track = Track(seconds(frames, timing.fps), rows, blend, added=added if added.any() else None)
     if blend != "CUBICSPLINE":
-        return track
+        return keys.stepped(track) if blend == "STEP" and not timing.is_imported else track
     tangents, thirds = np.zeros((len(frames), 2, len(values))), np.diff(frames) / 3
     for side, (field, inner, sign) in enumerate(
         (("handle_left", np.s_[1:], -1), ("handle_right", np.s_[:-1], 1))

@@ -19,11 +19,19 @@ from ..shape_keys import CannotBake, changed_shape, shown_weights, triangulates
 from .dependencies import Inputs
 from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
 
-# Of a mesh's size. A skin is allowed more, so that most characters need no corrections.
-_TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 250
+# Of a mesh's size. A skin is allowed twice its own, so that most need no corrections.
+_TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 400
 _MOST_TARGETS = 256  # that WebGL 2 guarantees three.js room for
+MOST_CORRECTIONS = 48  # of a skin, beyond which they would cost more than they are worth
 _MOST_BYTES = 2**31
 Freeze = Callable[[bpy.types.Object, CannotBake], None]  # warns, or refuses the export
+
+
+class Fallback(NamedTuple):
+    """What to do about a mesh that cannot be baked into so many targets."""
+
+    give_up: Freeze
+    most_targets: int = _MOST_TARGETS
 
 
 class Skinning(NamedTuple):
@@ -34,7 +42,8 @@ class Skinning(NamedTuple):
 class Baker:
     """Takes a mesh's shape at each frame, and adds the morph targets that it needs."""
 
-    def __init__(self, mesh: Mesh, may_flip_edges: bool) -> None:
+    def __init__(self, mesh: Mesh, may_flip_edges: bool, most_targets: int = _MOST_TARGETS) -> None:
+        self._most_targets = most_targets
         self._mesh, self._geometry, self._may_flip_edges = mesh, mesh.load(), may_flip_edges
         self._positions = self._geometry.attributes[POSITION].values()
         self._size = float(np.ptp(self._positions, axis=0).max())
@@ -60,7 +69,7 @@ class Baker:
             self.skip()
             return
         self._basis.add_shape(remainder)
-        if len(self._basis) > _MOST_TARGETS or self._basis.size > _MOST_BYTES:
+        if len(self._basis) > self._most_targets or self._basis.size > _MOST_BYTES:
             raise CannotBake(f"its motion needs more than {len(self._basis) - 1} morph targets")
 
     def _remainder(
@@ -71,28 +80,48 @@ class Baker:
         positions, normals = changed_shape(geometry, data, self._may_flip_edges)
         expected = _mixed(geometry.attributes[POSITION], geometry.morphs, weights)
         if skinning and geometry.influences:
-            blends = _blended(skinning.joints, geometry.influences)
-            linear, turn = blends[:, :, :3], skinning.placement[:3, :3]
-            shown = positions @ turn.T + skinning.placement[:3, 3]
-            misses = shown - np.einsum("nij,nj->ni", linear, expected) - blends[:, :, 3]
-            scale = float(np.linalg.norm(turn, axis=0).max()) or 1.0
-            if np.linalg.norm(misses, axis=1).max() <= self._tolerance * scale:
-                return None
-            offsets = _unskinned(linear, misses, scale)
-            if normals is not None:
-                is_split = geometry.attributes[NORMAL].domain == "CORNER"
-                turned = normals @ np.linalg.pinv(turn)
-                normals = np.einsum(
-                    "nij,ni->nj", linear[geometry.corners] if is_split else linear, turned
-                )
-                normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
-        elif np.abs(offsets := positions - expected).max() <= self._tolerance / 2:
+            return self._correction(positions, normals, expected, weights, skinning)
+        if np.abs(offsets := positions - expected).max() <= self._tolerance / 2:
             return None
+        return Target(offsets, self._turns(normals, weights))
+
+    def _turns(self, normals: Array | None, weights: list[float]) -> Array:
+        if normals is None:
+            return np.empty((0, 3))
+        geometry = self._geometry
+        turns: Array = normals - _mixed(
+            geometry.attributes[NORMAL], geometry.morph_normals, weights
+        )
+        return turns
+
+    def _correction(
+        self,
+        positions: Array,
+        normals: Array | None,
+        expected: Array,
+        weights: list[float],
+        skinning: Skinning,
+    ) -> Target | None:
+        """Return the offsets that take the skinned mesh to Blender's, from before the skin."""
+        geometry, turn = self._geometry, skinning.placement[:3, :3]
+        assert geometry.influences
+        blends = _blended(skinning.joints, geometry.influences)
+        linear, shown = blends[:, :, :3], positions @ turn.T + skinning.placement[:3, 3]
+        misses = shown - np.einsum("nij,nj->ni", linear, expected) - blends[:, :, 3]
+        scale = float(np.linalg.norm(turn, axis=0).max()) or 1.0
+        distances = np.linalg.norm(misses, axis=1, keepdims=True) / (self._tolerance * scale)
+        if distances.max() <= 2:
+            return None
+        # Vertices that are nearly right stay as they are, which leaves most of a target zeros.
+        shares = 1 - 1 / distances.clip(1)
+        offsets, far = np.zeros_like(misses), np.flatnonzero(distances > 1)
+        offsets[far] = _unskinned(linear[far], (misses * shares)[far], scale)
         if normals is None:
             return Target(offsets, np.empty((0, 3)))
-        return Target(
-            offsets, normals - _mixed(geometry.attributes[NORMAL], geometry.morph_normals, weights)
-        )
+        owners = geometry.corners if geometry.attributes[NORMAL].domain == "CORNER" else slice(None)
+        normals = np.einsum("nij,ni->nj", linear[owners], normals @ np.linalg.pinv(turn))
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
+        return Target(offsets, self._turns(normals, weights) * shares[owners])
 
     def baked(self) -> tuple[Mesh, Array]:
         """Return a copy of the mesh with the new targets last, and their weights in each sample."""
@@ -148,7 +177,7 @@ def set_weights(nodes: list[Node], mesh: Mesh, weights: Array, spans: list[Span]
 
 
 class MorphProbe(Probe):
-    """Follows an object's shape keys, and with a `freeze` to fall back on, all of its shape."""
+    """Follows an object's shape keys, and given a `fallback`, all of its shape."""
 
     def __init__(
         self,
@@ -157,12 +186,14 @@ class MorphProbe(Probe):
         obj: bpy.types.Object,
         depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph],
         rig: bpy.types.Object | None,
-        freeze: Freeze | None,
+        fallback: Fallback | None,
     ) -> None:
         super().__init__(inputs)
-        self._node, self._object, self._depsgraphs, self._freeze = node, obj, depsgraphs, freeze
+        self._node, self._object, self._depsgraphs, self._fallback = node, obj, depsgraphs, fallback
         self._mesh = node.mesh
-        self._baker = Baker(node.mesh, triangulates(obj)) if freeze and node.mesh else None
+        self._baker = None
+        if fallback and node.mesh:
+            self._baker = Baker(node.mesh, triangulates(obj), fallback.most_targets)
         self._keys = mesh_of(obj).shape_keys if node.mesh and node.mesh.morph_names else None
         self._rig = rig if node.deformed_by else None
         self._weights: list[list[float]] = []
@@ -178,13 +209,12 @@ class MorphProbe(Probe):
         if self._keys:
             pinned = obj.active_shape_key_index if obj.show_only_shape_key else None
             weights = shown_weights(self._keys.evaluated_get(depsgraph), pinned)
-        try:
-            if self._freeze:
+        if self._fallback:
+            try:
                 weights = self._bake(obj.evaluated_get(depsgraph), weights)
-        except CannotBake as reason:
-            assert self._freeze
-            self._freeze(obj, reason)
-            self._freeze = self._baker = None
+            except CannotBake as reason:
+                self._fallback.give_up(obj, reason)
+                self._fallback = self._baker = None
         self._weights.append(weights)
 
     def _bake(self, evaluated: bpy.types.Object, weights: list[float]) -> list[float]:

@@ -26,6 +26,7 @@ _TIMED_CONSTRAINTS = {"TRANSFORM_CACHE", "FOLLOW_TRACK", "CAMERA_SOLVER", "OBJEC
 _SIMULATION_NODE = "GeometryNodeSimulationOutput"
 _TIMED_NODES = {_SIMULATION_NODE, "GeometryNodeInputSceneTime", "GeometryNodeBake"}
 _PLACEMENT_NODES = {"GeometryNodeSelfObject", "GeometryNodeInputActiveCamera"}
+_WORLD_NODES = {"GeometryNodeObjectInfo", "GeometryNodeCollectionInfo"}
 _NOT_GEOMETRY = ("location", "rotation_", "scale", "delta_", "hide_", "constraints[", "color")
 
 
@@ -65,6 +66,8 @@ class Dependencies:
         skin: bpy.types.ArmatureModifier | None,
     ) -> Inputs:
         """Return what changes the object's shape and instances in its own space, but its skin."""
+        if self._is_rigid_assembly(obj):
+            return Inputs()
         used = set(self._uses[obj]) - _placers(obj) - {skin and skin.object}
         used |= _modifier_inputs(obj, skin)
         if obj.parent_type in ("LATTICE", "ARMATURE") and obj.parent:
@@ -86,6 +89,28 @@ class Dependencies:
         ):
             reached |= self._reached([obj], ignored)
         return self._inputs(reached)
+
+    def _is_rigid_assembly(self, obj: bpy.types.Object) -> bool:
+        """Tell whether it moves only as one with what its modifiers read, such as its cutters."""
+        parts: dict[bpy.types.ID, None] = {}
+        pending: list[bpy.types.ID] = [obj]
+        for block in pending:  # the list grows as it is walked
+            if block not in parts and not isinstance(block, bpy.types.Material):
+                parts[block], uses = None, set(self._uses.get(block, ()))
+                if isinstance(block, bpy.types.Object):
+                    uses = uses - {block.parent} | _modifier_inputs(block, None)
+                pending += uses
+        lineages = [set(lineage(part)) for part in parts if isinstance(part, bpy.types.Object)]
+        carriers = set.intersection(*lineages)
+        for block in {*parts, *set.union(*lineages) - carriers}:
+            paths, kinds = self._repertoires.animated_paths(block), _node_kinds(block)
+            if not all(block in carriers and path.startswith(_NOT_GEOMETRY) for path in paths):
+                return False
+            if kinds & (_PLACEMENT_NODES | _WORLD_NODES) or self._own_inputs(block).follows_time:
+                return False
+            if isinstance(block, bpy.types.Object) and not _is_rigid(block, block in carriers):
+                return False
+        return True
 
     @functools.cached_property
     def _uses(self) -> dict[bpy.types.ID, list[bpy.types.ID]]:
@@ -145,6 +170,14 @@ class Dependencies:
         )
 
 
+def lineage(obj: bpy.types.Object) -> list[bpy.types.Object]:
+    """Return the object and its ancestors."""
+    found = [obj]
+    while found[-1].parent:
+        found.append(found[-1].parent)
+    return found
+
+
 def _node_kinds(block: bpy.types.ID) -> set[str]:
     return {n.bl_idname for n in block.nodes} if isinstance(block, bpy.types.NodeTree) else set()
 
@@ -166,6 +199,17 @@ def _keeps_still(modifier: bpy.types.Modifier) -> bool:
     is_global = getattr(modifier, "texture_coords", "") == "GLOBAL"
     is_global |= getattr(modifier, "space", "") == "GLOBAL"
     return not modifier.show_viewport or (modifier.type in _TIMELESS_MODIFIERS and not is_global)
+
+
+def _is_rigid(obj: bpy.types.Object, may_move: bool) -> bool:
+    """Tell whether nothing but keys could change its shape, or unless it `may_move`, its place."""
+    is_guided = obj.constraints or (obj.parent and obj.parent.type == "CURVE")
+    return (
+        (obj.parent_type, obj.instance_type) == ("OBJECT", "NONE")
+        and obj.type not in ("META", "ARMATURE")
+        and all(map(_keeps_still, obj.modifiers))
+        and (may_move or not is_guided)
+    )
 
 
 def _placers(obj: bpy.types.Object) -> set[bpy.types.ID]:

@@ -75,11 +75,8 @@ class InstanceReader:
 
     def _drawn(self, obj: bpy.types.Object, owner: bpy.types.Object) -> bpy.types.ID | None:
         original = obj.original
-        if (
-            is_plain(original)
-            and has_only_our_points(original)
-            and not mesh_of(original).shape_keys
-        ):
+        is_as_stored = is_plain(original) and has_only_our_points(original)
+        if is_as_stored and not (mesh_of(original).shape_keys or mesh_of(original).animation_data):
             # Its points are its mesh's loose vertices over again.
             return original.data if obj.type == "MESH" and original != owner else None
         return obj.data

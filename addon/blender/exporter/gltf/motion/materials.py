@@ -20,17 +20,19 @@ from .channels import Value, animation_of, read_value, write_value
 from .dependencies import Inputs
 from .probes import Probe, tracks_of
 
-Channel = tuple[bpy.types.NodeTree, str]
+Channel = tuple[bpy.types.ID, str]
 _TOLERANCE = 1 / 500  # of each input's range
 _MOST_EXTRA_STATES = 64  # in a clip, for inputs that do not reach glTF's values in proportion
 
 
-def animated_trees(material: bpy.types.Material) -> list[bpy.types.NodeTree]:
+def animated_parts(material: bpy.types.Material) -> list[bpy.types.ID]:
+    """Return those that have animation, of the material, its tree and its node groups."""
     groups = (getattr(node, "node_tree", None) for node in nodes_in(material.node_tree))
-    return [tree for tree in dict.fromkeys([material.node_tree, *groups]) if animation_of(tree)]
+    parts = filter(None, dict.fromkeys([material, material.node_tree, *groups]))
+    return list(filter(animation_of, parts))
 
 
-def _is_shader_input(tree: bpy.types.NodeTree, path: str) -> bool:
+def _is_shader_input(tree: bpy.types.ID, path: str) -> bool:
     node = getattr(tree.path_resolve(path.rpartition(".")[0] or "name"), "node", None)
     return bool(node and node.type in ("BSDF_PRINCIPLED", "EMISSION"))
 

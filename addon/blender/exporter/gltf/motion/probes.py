@@ -9,6 +9,7 @@ import numpy as np
 
 from .....common.arrays import Array
 from .....model import sampled_matrices
+from .....model.keys import stepped
 from .....model.passes.local_axes import correction_of
 from .....model.scene import TRANSFORM_PATHS, Clip, Node, Property, Scene, Track
 from .....model.transform import Transform, Vector
@@ -67,7 +68,8 @@ def sampled_track(
     """Make a track that ends where the motion does, but not before the keys do."""
     moving = np.flatnonzero(np.abs(values - values[-1]).max(axis=1) > noise)
     end = max(moving.max(initial=-1) + 2, int(np.searchsorted(times, keyed_end - 1e-6)) + 1)
-    return Track(times[:end], values[:end], "STEP" if is_stepped else "LINEAR", is_sampled=True)
+    track = Track(times[:end], values[:end], "LINEAR", is_sampled=True)
+    return stepped(track) if is_stepped else track
 
 
 def place(scene: Scene, node: Node, matrices: Array, spans: list[Span]) -> None:

@@ -26,9 +26,13 @@ def is_placed_by_its_transform(
     """Tell whether it lies at its location, rotation and scale in its parent's space."""
     if obj.constraints or obj.rigid_body or not _has_plain_parent(obj):
         return False
-    deltas = obj.delta_location[:] + obj.delta_rotation_euler[:] + obj.delta_rotation_quaternion[1:]
+    turns = (
+        obj.delta_rotation_quaternion[1:]
+        if obj.rotation_mode == "QUATERNION"
+        else obj.delta_rotation_euler[:]
+    )
     return (
-        not any(deltas)
+        not any(obj.delta_location[:] + turns)
         and obj.delta_scale[:] == IDENTITY.scale
         and all(map(_KEYED_OBJECT.fullmatch, keyed))
         and all(map(_DRIVEN_OBJECT.fullmatch, driven))
