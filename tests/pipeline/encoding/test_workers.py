@@ -6,12 +6,13 @@ from distributed import Client, LocalCluster
 
 from glb import Glb
 from meshopt_gltf.cli import main
-from meshopt_gltf.common.errors import Report
+from meshopt_gltf.common.errors import Report, UserError
 from meshopt_gltf.common.jobs import run_to_end
 from meshopt_gltf.common.options import CacheOptions
 from meshopt_gltf.common.requests import CacheRequest
 from meshopt_gltf.pipeline.build_cache import cache_file
-from meshopt_gltf.pipeline.encoding import workers
+from meshopt_gltf.pipeline.encoding import cluster as clusters
+from meshopt_gltf.pipeline.encoding import journal
 from shapes import Random, torus
 from support import convert
 
@@ -57,7 +58,7 @@ def test_a_cluster_writes_the_same_bytes_though_it_loses_a_worker(site, tmp_path
 
 
 def test_a_cluster_that_cannot_work_is_named_and_the_old_cache_stays(site, monkeypatch, capsys):
-    monkeypatch.setattr(workers, "_PATIENCE", 0.5)
+    monkeypatch.setattr(clusters, "_PATIENCE", 0.5)
     before = convert(site).path.read_bytes()
     with local_cluster(0) as cluster:
         address = cluster.scheduler_address
@@ -66,3 +67,28 @@ def test_a_cluster_that_cannot_work_is_named_and_the_old_cache_stays(site, monke
     assert main(["cache", str(site), "--scheduler", address]) == 1
     assert f"no Dask scheduler answers at {address}" in capsys.readouterr().err
     assert site.with_suffix(".pgeo").read_bytes() == before
+
+
+def test_a_build_whose_last_worker_is_lost_ends_and_keeps_its_journal(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(journal, "_WORTH_KEEPING", 1)
+    monkeypatch.setattr(clusters, "_LOOK", 0.1)
+    with local_cluster(1) as cluster:
+
+        def lose_the_worker(fraction):
+            if fraction > 0.15 and cluster.workers:
+                monkeypatch.setattr(clusters, "_PATIENCE", 0.5)
+                cluster.scale(0)
+                cluster.sync(cluster._correct_state)
+
+        options = CacheOptions(scheduler=cluster.scheduler_address)
+        request = CacheRequest(site, tmp_path / "spread.pgeo", caching=options)
+        with pytest.raises(UserError, match="lost its last worker"):
+            run_to_end(cache_file(request, Report()), lose_the_worker)
+    assert {path.name for path in tmp_path.iterdir()} == {"site.glb", "spread.pgeo.journal"}
+
+
+def test_a_worker_that_lacks_the_package_is_named(site, capsys):
+    with local_cluster(1) as cluster, Client(cluster) as client:
+        client.run(exec, f"import sys; sys.modules[{clusters.__name__!r}] = None")
+        assert main(["cache", str(site), "--scheduler", cluster.scheduler_address]) == 1
+    assert "a worker cannot load meshopt-gltf" in capsys.readouterr().err
