@@ -196,6 +196,10 @@ class FixDetail(DetailOperator):
             return self.execute(context)
         return context.window_manager.invoke_props_dialog(self)
 
+    def draw(self, context: bpy.types.Context) -> None:
+        self.layout.use_property_split = True
+        self.layout.prop(self, "triangle_budget")
+
     def act(self, context: bpy.types.Context, action: "Action") -> None:
         action.fix_detail(self.triangle_budget)
 

@@ -14,7 +14,7 @@ from ...data.saved_properties import link_of, settings_of
 from ...proxy import provenance
 from .. import notices, overrides
 from ..plan import Plan
-from ..uses.survey import builds_on_its_surface, is_simulated, survey
+from ..uses.survey import builds_on_its_surface, is_simulated, possible_readers, survey
 from . import follower
 
 if TYPE_CHECKING:
@@ -108,18 +108,14 @@ def hold_used(scene: bpy.types.Scene, report: Report) -> None:
 
 def _read_through(objects: list[bpy.types.Object]) -> list[bpy.types.Object]:
     """Return the proxies among these objects, and those whose surfaces they read."""
-    if not objects:
-        return []
-    uses = survey(objects)
-    return [obj for obj in uses.objects if obj in uses.readers or obj in objects]
+    uses, given = survey(objects), set(objects)
+    return [obj for obj in uses.objects if obj in uses.readers or obj in given]
 
 
 def _surfaces_in_use(scene: bpy.types.Scene) -> list[bpy.types.Object]:
     settings = settings_of(scene)
-    users = [obj for obj in scene.objects if obj.modifiers or obj.constraints or obj.is_instancer]
-    if not (settings.follow_view and users):
-        return []
-    uses, room, found = survey(users), settings.triangle_limit or float("inf"), []
+    uses = survey(possible_readers(scene) if settings.follow_view else ())
+    room, found = settings.triangle_limit or float("inf"), []
     for obj in uses.objects:
         link = link_of(own_mesh(obj))
         size = link.source_triangles + link.source_points

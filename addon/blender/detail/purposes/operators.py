@@ -4,7 +4,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import bpy
 
@@ -36,6 +36,7 @@ EDITS = re.compile(
     r"|(surfacedeform|meshdeform|laplaciandeform|correctivesmooth)_bind|shade_smooth_by_angle)"
     r"|geometry\.(color_)?attribute_(add|remove|convert)|mesh\.(uv_texture_.*|customdata_.*)"
 )
+_ACTIVE_ONLY = re.compile(r"geometry|mesh|object\.(modifier|multires|shape|.*_(bind|remesh))")
 _TOGGLED_MODES = {
     "object.editmode_toggle": "EDIT",
     "sculpt.sculptmode_toggle": "SCULPT",
@@ -55,20 +56,22 @@ def guard_for(name: str) -> Guard | None:
     return next((guard for pattern, guard in _GUARDS if pattern.fullmatch(name)), None)
 
 
-def edited_objects(name: str, options: Mapping[str, object]) -> list[bpy.types.Object]:
-    """Return the objects whose meshes one of `EDITS` would change or read."""
-    context = bpy.context
-    active = list(filter(None, [context.object]))
-    if name == "object.parent_set":
-        kind = str(options.get("type"))
-        if not kind.startswith(("ARMATURE_AUTO", "ARMATURE_ENVELOPE", "VERTEX")):
-            return []
-    on_active_only = re.match(
-        r"geometry|mesh|object\.(modifier|multires|shape|.*_(bind|remesh))", name
-    )
-    if on_active_only and not options.get("use_selected_objects"):
-        return active
-    return [*active, *context.selected_editable_objects]
+def reach_of(call: Call) -> Literal["ACTIVE", "ALL", None]:
+    """Say whose meshes one of `EDITS` changes or reads: the active object's, or all selected."""
+    if call.name == "object.parent_set":
+        kinds = "ARMATURE_AUTO", "ARMATURE_ENVELOPE", "VERTEX"
+        return "ALL" if str(call.options.get("type")).startswith(kinds) else None
+    is_active_only = _ACTIVE_ONLY.match(call.name) and not call.options.get("use_selected_objects")
+    return "ACTIVE" if is_active_only else "ALL"
+
+
+def edit_guard(call: Call) -> AbstractContextManager[None]:
+    context, reach = bpy.context, reach_of(call)
+    if not reach or overrides.has_output() or context.mode != "OBJECT":
+        return nullcontext()
+    selected = context.selected_editable_objects if reach == "ALL" else ()
+    is_evaluated = bool(re.search("convert|apply|visual|bind", call.name))
+    return editing.edit(filter(None, [context.object, *selected]), follow_modifiers=is_evaluated)
 
 
 def _render(call: Call) -> AbstractContextManager[None]:
@@ -127,13 +130,6 @@ def _set_mode(call: Call) -> AbstractContextManager[None]:
     return editing.edit(editing.objects_entering_mode(context, mode))
 
 
-def _edit(call: Call) -> AbstractContextManager[None]:
-    if overrides.has_output() or bpy.context.mode != "OBJECT":
-        return nullcontext()
-    is_evaluated = bool(re.search("convert|apply|visual|bind", call.name))
-    return editing.edit(edited_objects(call.name, call.options), follow_modifiers=is_evaluated)
-
-
 @contextmanager
 def writing_images(images: list[bpy.types.Image]) -> Iterator[None]:
     image_files.load_originals(images, Purpose.IMAGE_FILES)
@@ -169,7 +165,7 @@ _GUARDS: list[tuple[re.Pattern[str], Guard]] = [
         (r"(ptcache|fluid|dpaint|rigidbody)\.bake.*", _simulate),
         (r"object\.(simulation_nodes_cache_bake|geometry_node_bake_single)", _simulate),
         (r"object\.mode_set.*|" + "|".join(map(re.escape, _TOGGLED_MODES)), _set_mode),
-        (EDITS, _edit),
+        (EDITS, edit_guard),
         (IMAGE_WRITERS, _write_image),
         (r"file\.unpack_(all|item)", _unpack),
     )

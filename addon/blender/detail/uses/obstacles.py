@@ -8,7 +8,7 @@ import bpy
 from ...data import view_modifier
 from ...data.cached_meshes import mesh_of
 from ...data.saved_properties import link_of
-from .survey import survey
+from .survey import possible_readers, survey
 
 
 def of_objects(
@@ -16,7 +16,7 @@ def of_objects(
 ) -> dict[bpy.types.Object, str]:
     """Map each object that cannot follow the view to the reason."""
     exported = {obj for each in bpy.data.collections if each.exporters for obj in each.all_objects}
-    read = survey(depsgraph.scene.original.objects).readers
+    read = survey(possible_readers(depsgraph.scene.original)).readers
     found = {}
     for obj in objects:
         link = link_of(mesh_of(obj))

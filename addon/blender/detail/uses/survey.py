@@ -37,6 +37,8 @@ class Survey:
 
 def survey(roots: Iterable[bpy.types.ID]) -> Survey:
     """Survey what is used by drawing these objects, or by rendering these scenes."""
+    if not (roots := list(roots)):
+        return Survey()
     used_by: dict[bpy.types.ID, list[bpy.types.ID]] = defaultdict(list)
     for used, users in bpy.data.user_map(key_types=_LINKING, value_types=_LINKING).items():
         for user in users:
@@ -61,6 +63,15 @@ def survey(roots: Iterable[bpy.types.ID]) -> Survey:
             if use is Use.READ:
                 found.readers[block] = readers[block]
     return found
+
+
+def possible_readers(scene: bpy.types.Scene) -> list[bpy.types.Object]:
+    """Return the objects that could read a surface. Surveying only these spares a large scene."""
+    return [
+        obj
+        for obj in scene.objects
+        if view_modifier.has_others(obj) or obj.constraints or obj.is_instancer
+    ]
 
 
 def is_simulated(obj: bpy.types.Object) -> bool:
