@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import building
+from benchmarks import building, frames
 from benchmarks.chart import write_chart
 from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
@@ -199,6 +199,7 @@ def main() -> None:
             details,
             exports,
             *building.SUITES,
+            *frames.SUITES,
             survey,
             tiles,
             viewport,
@@ -215,7 +216,10 @@ def main() -> None:
         "--millions", type=int, default=100, help="of triangles, for huge and editing"
     )
     parser.add_argument("--clusterlod", type=Path, metavar="LIBRARY", help="building's peer")
-    parser.add_argument("--models", nargs="+", type=Path, default=[], help="more .glb for looks")
+    parser.add_argument(
+        "--models", nargs="+", type=Path, default=[], help="more .glb for looks; others for frames"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="of the shots in frames")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument(
         "--older", metavar="PYTHON", help="an interpreter with bpy 4.5, to time beside"

@@ -67,9 +67,8 @@ def tiles(glb: Glb, rng: Random) -> None:
         glb.node(f"tile_{number}", mesh=glb.mesh(f"tile_{number}", own, local, material=stone))
 
 
-def foliage(glb: Glb, rng: Random) -> None:
-    """A crown of 100,000 separate leaves, which thins out if leaves are merely dropped."""
-    count = 100_000
+def foliage(glb: Glb, rng: Random, count: int = 100_000) -> None:
+    """A crown of separate leaves, which thins out if leaves are merely dropped."""
     centres = unit(rng.normal(size=(count, 3))) * rng.uniform(0.3, 1, (count, 1)) ** (1 / 3)
     u = unit(rng.normal(size=(count, 3)))
     v = unit(np.cross(u, rng.normal(size=(count, 3))))

@@ -38,15 +38,8 @@ class Studio:
         return count
 
     def photograph(self, name: str, detail: str = "PIXELS") -> Array:
-        """Premultiplied sRGB, and alpha."""
-        scene = self._bpy.context.scene
-        scene.paged_geometry.render_detail = detail
-        scene.render.filepath = f"{self._pictures}-{name}.png"
-        self._bpy.ops.render.render(write_still=True)
-        pixels = np.empty((_PIXELS, _PIXELS, 4), np.float32)
-        self._bpy.data.images.load(scene.render.filepath).pixels.foreach_get(pixels.ravel())
-        pixels[..., :3] *= pixels[..., 3:]
-        return pixels
+        self._bpy.context.scene.paged_geometry.render_detail = detail
+        return photograph(self._bpy, f"{self._pictures}-{name}.png")
 
     def _stage(self, scene: Any) -> None:
         from mathutils import Vector
@@ -79,9 +72,20 @@ class Studio:
         cycles.use_denoising = cycles.use_adaptive_sampling = cycles.use_light_tree = False
 
 
+def photograph(bpy: Any, path: str) -> Array:
+    """Render to a file, and return its premultiplied sRGB and its alpha."""
+    bpy.context.scene.render.filepath = path
+    bpy.ops.render.render(write_still=True)
+    image = bpy.data.images.load(path)
+    pixels = np.empty((image.size[1], image.size[0], 4), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    pixels[..., :3] *= pixels[..., 3:]
+    return pixels
+
+
 def wrong(truth: Array, picture: Array, blur: int = 1) -> float:
     """The percentage of covered pixels that are off by over a tenth, in squares of `blur`."""
-    shape = (_PIXELS // blur, blur, _PIXELS // blur, blur, 4)
+    shape = (len(truth) // blur, blur, -1, blur, 4)
     a, b = (pixels.reshape(shape).mean(axis=(1, 3)) for pixels in (truth, picture))
     return float(100 * (np.abs(a - b).max(axis=-1) > 0.1).sum() / max(1, (a[..., 3] > 0).sum()))
 

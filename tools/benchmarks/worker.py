@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 Json = dict[str, Any]
+CORNER_CAMERA = {"location": (-3, -4, 3), "rotation": (1.4, 0, -0.75)}  # of the huge landscape
 
 
 def peak_megabytes() -> float:
@@ -163,7 +164,7 @@ def open_at_budget(source: str, budget: str) -> Json:
         "read": bytes_read() - before,
         "triangles": sum(map(triangle_count, bpy.data.meshes)),
     }
-    bpy.ops.object.camera_add(location=(-3, -4, 3), rotation=(1.4, 0, -0.75))
+    bpy.ops.object.camera_add(**CORNER_CAMERA)
     bpy.context.scene.camera = bpy.context.object
     result["refine"] = in_blender(bpy, bpy.ops.object.paged_geometry_refine, target="CAMERA")[
         "wall"

@@ -9,7 +9,7 @@ import numpy as np
 
 from ....common.arrays import Array
 
-_OUTPUTS = ("OUTPUT_MATERIAL", "OUTPUT_AOV")
+_OUTPUTS = ("OUTPUT_MATERIAL", "OUTPUT_AOV", "OUTPUT_WORLD")
 
 
 class Node(NamedTuple):

@@ -4,6 +4,7 @@ from typing import cast
 
 import bpy
 import numpy as np
+from mathutils import Matrix
 
 from ....common.arrays import Array
 from ....common.errors import UserError
@@ -186,20 +187,26 @@ def _in_stereo(eye: Eye, lens: bpy.types.Camera) -> list[Eye]:
     if eye.kind == "PANO":  # the eyes may turn with each ray, which a wide lens allows for
         return [eye._replace(aperture=eye.aperture + apart, focus=np.inf)]
     left = {"LEFT": 0.0, "CENTER": -apart / 2, "RIGHT": -apart}[stereo.pivot]
-    found = []
-    for offset in (left, left + apart):
-        move = np.eye(4)
-        move[0, 3] = offset
-        slope = offset / stereo.convergence_distance
-        if stereo.convergence_mode == "TOE":
-            move[::2, ::2] = np.array([[1, slope], [-slope, 1]]) / np.hypot(1, slope)
-        moved = eye._replace(matrix=eye.matrix @ move)
-        if stereo.convergence_mode == "OFFAXIS":  # Blender shifts the frame
-            shift = -slope if eye.kind == "PERSP" else -slope * eye.pixel[0] * eye.pixel_counts()[0]
-            (x0, y0), (x1, y1) = eye.low, eye.high
-            moved = moved._replace(low=(x0 + shift, y0), high=(x1 + shift, y1))
-        found.append(moved)
-    return found
+    return [_moved_aside(eye, lens, offset) for offset in (left, left + apart)]
+
+
+def _moved_aside(eye: Eye, lens: bpy.types.Camera, offset: float) -> Eye:
+    """Return one eye of a stereo camera, which converges with the other as Blender has it do."""
+    stereo, move = lens.stereo, Matrix.Translation((offset, 0, 0))
+    slope, shift = offset / stereo.convergence_distance, 0.0
+    if stereo.convergence_mode == "TOE" and stereo.pivot == "CENTER":
+        move @= Matrix.Rotation(np.arctan(slope), 4, "Y")
+    elif stereo.convergence_mode == "TOE":
+        turn = Matrix.Rotation(np.arctan(slope / 2), 4, "Y")
+        move = turn @ move @ turn
+    elif stereo.convergence_mode == "OFFAXIS":
+        sensor = lens.sensor_height if lens.sensor_fit == "VERTICAL" else lens.sensor_width
+        frame = lens.ortho_scale if eye.kind == "ORTHO" else sensor / lens.lens
+        shift = -slope * frame * lens.lens / lens.sensor_width
+    (left, bottom), (right, top) = eye.low, eye.high
+    return eye._replace(
+        matrix=eye.matrix @ np.array(move), low=(left + shift, bottom), high=(right + shift, top)
+    )
 
 
 def _probes(depsgraph: bpy.types.Depsgraph) -> list[Eye]:

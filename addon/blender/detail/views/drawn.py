@@ -15,7 +15,7 @@ from ...data.cached_meshes import is_cached, mesh_of, own_mesh
 from ...proxy import routine
 from ...proxy.cached import CachedMesh
 from ..uses.copies import is_borrowed
-from . import lights, shaders
+from . import lights, materials
 
 _RAY_KINDS = ("camera", "diffuse", "glossy", "transmission", "shadow")
 _HAVE_NO_SURFACE = (
@@ -31,7 +31,7 @@ _HAVE_NO_SURFACE = (
 class Copies:
     """Those copies of a geometry that have the same materials."""
 
-    shadings: list[shaders.Shading]
+    shadings: list[materials.Shading]
     instance_matrices: list[Matrix] = field(default_factory=list)
 
     @functools.cached_property
@@ -44,7 +44,7 @@ class Copies:
 class Geometry:
     source: CachedMesh | bpy.types.Mesh | None  # None if only its box can be relied on
     box: Array  # (2, 3), as it is evaluated now
-    copies: dict[tuple[shaders.Shading, ...], Copies] = field(default_factory=dict)
+    copies: dict[tuple[materials.Shading, ...], Copies] = field(default_factory=dict)
 
     def placed(self, mesh: CachedMesh) -> Placed:
         """Return the graph of its source, at all its copies."""
@@ -58,7 +58,7 @@ class Drawn:
     def __init__(self, depsgraph: bpy.types.Depsgraph, reducible: list[CachedMesh]) -> None:
         self._scene, self._layer = depsgraph.scene_eval, depsgraph.view_layer
         self._reducible = {mesh.data.name_full: mesh for mesh in reducible}
-        self._shading = functools.cache(functools.partial(shaders.of_material, scene=self._scene))
+        self._shading = functools.cache(functools.partial(materials.of_material, scene=self._scene))
         self.geometries: dict[Hashable, Geometry] = {}
         self.lamps: list[Light] = []
         found: dict[Hashable, Copies | None] = {}
@@ -77,8 +77,8 @@ class Drawn:
         if not (geometry := self._geometry_of(instance)):
             return None
         shown, override = instance.object, self._layer.material_override
-        materials = [slot.material for slot in shown.material_slots] or [None]
-        shadings = [self._shading(override or material) for material in materials]
+        assigned = [slot.material for slot in shown.material_slots] or [None]
+        shadings = [self._shading(override or material) for material in assigned]
         if shown.original.is_shadow_catcher:
             shadings = [
                 each._replace(surface=each.surface._replace(is_lit=True)) for each in shadings
@@ -95,7 +95,7 @@ class Drawn:
         source: CachedMesh | bpy.types.Mesh | None = None
         if isinstance(shown.data, bpy.types.Mesh):
             mesh = own_mesh(shown if is_borrowed(instance) or obj.type != "MESH" else obj)
-            source = self._reducible.get(mesh.name_full) if is_cached(mesh) else shown.data
+            source = (is_cached(mesh) and self._reducible.get(mesh.name_full)) or shown.data
         elif obj.type == "MESH" and own_mesh(obj).name_full in self._reducible:
             return None  # the points of a cloud, for which its own object stands
         box = np.array([shown.bound_box[0], shown.bound_box[6]])

@@ -5,7 +5,7 @@ import numpy as np
 from mathutils import Matrix
 
 from ....lod.sight import Ambient, Light
-from . import shaders
+from . import materials
 from .engines import has_diffuse_bounces, is_workbench
 
 
@@ -15,7 +15,7 @@ def _world_of(depsgraph: bpy.types.Depsgraph) -> bpy.types.World | None:
 
 def has_fog(depsgraph: bpy.types.Depsgraph) -> bool:
     world = _world_of(depsgraph)
-    return bool(world and shaders.world_has_volume(world, depsgraph.scene_eval))
+    return bool(world and materials.world_has_volume(world, depsgraph.scene_eval))
 
 
 def ambient(depsgraph: bpy.types.Depsgraph) -> Ambient:
@@ -23,7 +23,7 @@ def ambient(depsgraph: bpy.types.Depsgraph) -> Ambient:
     scene, world = depsgraph.scene_eval, _world_of(depsgraph)
     if is_workbench(scene):
         return "SHARP" if scene.display.shading.show_shadows else "NONE"
-    if world and not shaders.world_is_even(world, scene):
+    if world and not materials.world_is_even(world, scene):
         return "SHARP"
     is_lit = world or has_diffuse_bounces(scene) or depsgraph.view_layer.use_pass_ambient_occlusion
     return "SOFT" if is_lit else "NONE"

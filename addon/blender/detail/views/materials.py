@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import bpy
-import numpy as np
 
 from ....lod.obstacles import UNKNOWN, Material
 from ... import compat
+from ..uses.shader_graph import Link, Node, ShaderGraph
 from .engines import is_eevee, is_rasterizer, is_workbench
 
 _FAINT = 3  # the dimming of what anything but a metal reflects head on
@@ -19,8 +19,6 @@ _CLEAR_SHADERS = {"BSDF_TRANSPARENT", "HOLDOUT"}
 _MIRROR_SHADERS = {"BSDF_GLOSSY", "BSDF_ANISOTROPIC", "BSDF_METALLIC"}
 _CLEAR, _TRANSLUCENT = Material(is_lit=False).see_through(), Material().see_through()
 
-Groups = tuple[bpy.types.ShaderNodeGroup, ...]  # those that a node is inside, outermost first
-
 
 class Shading(NamedTuple):
     surface: Material
@@ -29,27 +27,35 @@ class Shading(NamedTuple):
 
 
 class _Node(NamedTuple):
-    node: bpy.types.Node
-    groups: Groups
+    """A node, with what arrives at its inputs."""
 
-    def source(self, name: str) -> "_Node | bpy.types.NodeSocket | None":
-        socket: bpy.types.NodeSocket | None = self.node.inputs.get(name)
-        return _source(socket, self.groups) if socket else None
+    graph: ShaderGraph
+    node: Node
+
+    @property
+    def kind(self) -> str:
+        return self.node.kind
+
+    def links(self, name: str) -> list[Link]:
+        """Return the inputs of this name, of which another version of Blender may have none."""
+        return [link for link in self.graph.inputs[self.node] if link.input.name == name]
 
     def is_linked(self, name: str) -> bool:
-        return isinstance(self.source(name), _Node)
+        return any(link.source for link in self.links(name))
 
     def value(self, name: str, if_varying: float) -> float:
         """Return an input's constant number, a colour's largest, or 0 if there is no such input."""
-        source = self.source(name)
-        if isinstance(source, _Node):
-            return if_varying
-        return float(np.ravel(getattr(source, "default_value", 0))[:3].max())
+        constants = [link.constant() for link in self.links(name)]
+        return max((if_varying if c is None else c.ravel()[:3].max() for c in constants), default=0)
 
-    def upstream(self) -> Iterator["_Node"]:
-        """Yield the nodes that are linked to its inputs."""
-        sources = (_source(socket, self.groups) for socket in self.node.inputs)
-        return (source for source in sources if isinstance(source, _Node))
+    def shaders(self, name: str) -> Iterator["_Node | None"]:
+        """Yield the shaders that are mixed into these inputs, and None for each that is empty."""
+        for link in self.links(name):
+            source = link.source and _Node(self.graph, link.source)
+            if source and source.kind in ("MIX_SHADER", "ADD_SHADER"):
+                yield from source.shaders("Shader")
+            else:
+                yield source
 
 
 def of_material(material: bpy.types.Material | None, scene: bpy.types.Scene) -> Shading:
@@ -59,8 +65,8 @@ def of_material(material: bpy.types.Material | None, scene: bpy.types.Scene) -> 
         return Shading(Material())
     if not (output := _output(material, scene)):
         return Shading(UNKNOWN)
-    shaders = list(_shaders(output.source("Surface")))
-    surface = functools.reduce(Material.mixed_with, map(_surface, shaders or [None]))
+    shaders = list(output.shaders("Surface"))
+    surface = functools.reduce(Material.mixed_with, map(_surface, shaders))
     if output.is_linked("Displacement"):
         surface = surface._replace(is_bumpy=True)
         if material.displacement_method != "BUMP":
@@ -76,9 +82,9 @@ def of_material(material: bpy.types.Material | None, scene: bpy.types.Scene) -> 
 def world_is_even(world: bpy.types.World, scene: bpy.types.Scene) -> bool:
     """Tell whether a world has one colour all round, and so casts no sharp shadow."""
     output = _output(world, scene)
-    shaders = _shaders(output.source("Surface")) if output else ()
+    shaders = filter(None, output.shaders("Surface") if output else ())
     return all(
-        shader and shader.node.type in _EMITTERS and not any(shader.upstream())
+        shader.kind in _EMITTERS and not (shader.is_linked("Color") or shader.is_linked("Strength"))
         for shader in shaders
     )
 
@@ -91,45 +97,16 @@ def world_has_volume(world: bpy.types.World, scene: bpy.types.Scene) -> bool:
 def _output(block: bpy.types.Material | bpy.types.World, scene: bpy.types.Scene) -> _Node | None:
     tree = block.node_tree if compat.uses_nodes(block) else None
     node = tree and tree.get_output_node("EEVEE" if is_eevee(scene) else "CYCLES")
-    return _Node(node, ()) if node else None
-
-
-def _source(socket: bpy.types.NodeSocket, groups: Groups) -> _Node | bpy.types.NodeSocket:
-    """Follow an input through reroutes and groups, to a node or to the socket with its value."""
-    link = socket.links[0] if socket.is_linked and socket.links else None
-    if not link or link.is_muted or not link.is_valid:
-        return socket
-    node, name = link.from_node, link.from_socket.identifier
-    onward: list[bpy.types.NodeSocket] = []
-    if node.mute:
-        return _Node(node, groups)
-    if node.type == "REROUTE":
-        return _source(node.inputs[0], groups) if node.inputs[0].is_linked else _Node(node, groups)
-    if node.type == "GROUP_INPUT" and groups:
-        onward, inside = list(groups[-1].inputs), groups[:-1]
-    elif isinstance(node, bpy.types.ShaderNodeGroup) and node.node_tree:
-        outputs = (n for n in node.node_tree.nodes if isinstance(n, bpy.types.NodeGroupOutput))
-        onward = [each for output in outputs if output.is_active_output for each in output.inputs]
-        inside = (*groups, node)
-    found = next((each for each in onward if each.identifier == name), None)
-    return _source(found, inside) if found else _Node(node, groups)
-
-
-def _shaders(source: _Node | bpy.types.NodeSocket | None) -> Iterator[_Node | None]:
-    """Yield the shaders that are mixed into one. None stands for an input that has no shader."""
-    if not isinstance(source, _Node):
-        yield None
-    elif source.node.type in ("MIX_SHADER", "ADD_SHADER") and not source.node.mute:
-        for socket in source.node.inputs[-2:]:
-            yield from _shaders(_source(socket, source.groups))
-    else:
-        yield source
+    if not (tree and node):
+        return None
+    graph = ShaderGraph(tree)
+    return _Node(graph, Node(node)) if Node(node) in graph.inputs else None
 
 
 def _surface(shader: _Node | None) -> Material:
     if not shader:
         return _CLEAR
-    kind = None if shader.node.mute else shader.node.type
+    kind = shader.kind
     if kind in _MATT_SHADERS:
         return Material()
     if kind in _EMITTERS:
@@ -181,6 +158,6 @@ def _principled(shader: _Node) -> Material:
 def _glows(shader: _Node | None) -> bool:
     if not shader or _surface(shader) is UNKNOWN:
         return bool(shader)
-    is_lamp = shader.node.type in _EMITTERS
+    is_lamp = shader.kind in _EMITTERS
     prefix = "" if is_lamp else "Emission "
     return shader.value(f"{prefix}Strength", 1) * shader.value(f"{prefix}Color", 1) > 0
