@@ -27,7 +27,7 @@ _TOO_MANY = 8  # lights for each of those beams, so that some shadows would be m
 _SOFT_BLUR, _SHARP_BLUR = 0.012, 0.003
 _PENUMBRA_SHARE = 0.1  # of a light's radius, by which its shadows may be off
 _PLAIN_SIDE = 90  # pixels, in the square frame that has a leniency of 1
-_STRICTEST, _MOST_LENIENT = 0.5, 4
+_STRICTEST, _MOST_LENIENT = 0.5, 5.2  # the second is reached at 1080p
 _CHEAP = 500_000  # triangles, which are not worth saving
 
 Ambient = Literal["NONE", "SOFT", "SHARP"]  # the light that comes from all round
@@ -106,7 +106,7 @@ def tolerance(pixel_error: float, eye: Eye, meshes: list[Placed], pixels: Urgenc
 def _leniency(eye: Eye) -> float:
     """Errors show along outlines, whose share of the pixels falls as the frame grows."""
     side = np.sqrt(eye.pixel_counts().prod())
-    return float(np.clip(np.sqrt(side / _PLAIN_SIDE), _STRICTEST, _MOST_LENIENT))
+    return float(np.clip((side / _PLAIN_SIDE) ** 0.6, _STRICTEST, _MOST_LENIENT))
 
 
 def _light_table(lights: list[Light], origin: Array, leniency: float) -> Array:

@@ -32,15 +32,15 @@ def flat_light():
     lamp("SUN", to=(0, 0, 10), use_shadow=False)
 
 
-def mirror_below(size=10):
+def mirror_below():
     flat_light()
-    camera((0, 0, -1), lens=110)
-    return plane(size, (0, 0, -2))
+    camera((0, 0, -5), lens=250)
+    return plane(10, (0, 0, -6))
 
 
 def behind_a_wall():
     flat_light()
-    camera((0, 0, 1.5))
+    camera((0, 0, 6), lens=200)
     return plane(10, (0, 0, 0.5))
 
 
@@ -59,8 +59,9 @@ def low_sun_shadow():
 
 @staged
 def shadow_that_a_near_lamp_enlarges():
-    ground_below()
-    lamp("POINT", (0, 0, 0.3), energy=500, shadow_soft_size=0)
+    camera((0, 0, -8), lens=15)
+    plane(10, (0, 0, -9))
+    lamp("POINT", (0, 0, 0.9), energy=4000, shadow_soft_size=0)
 
 
 @staged
@@ -147,7 +148,7 @@ def mirror_inside_a_node_group():
 
 @staged
 def mirror_that_its_normal_turns():
-    bpy.data.objects["Thing"].location = 3, 0, 1
+    bpy.data.objects["Thing"].location = 6, 0, 0
     shader = shade(mirror_below(), "BsdfPrincipled", Metallic=1, Roughness=0)
     feed(shader, "Normal", "CombineXYZ", X=np.sin(np.pi / 8), Z=np.cos(np.pi / 8))
 
@@ -161,8 +162,8 @@ def bumpy_mirror():
 @staged
 def concave_mirror():
     flat_light()
-    camera((0, 0, -1))
-    bowl = ball(10, (0, 0, 0))  # whose image of the camera is just beyond the lattice
+    camera((0, 0, -5), lens=15)
+    bowl = ball(18, (0, 0, -2))  # whose image of the camera is just beyond the lattice
     shade(bowl, "BsdfPrincipled", Metallic=1, Roughness=0)
     bpy.context.scene.cycles.glossy_bounces = 1
 
@@ -214,9 +215,9 @@ def wall_that_sweeps_past():
 @staged
 def card_that_a_wide_lens_sees_round():
     flat_light()
-    depth = camera((0, 0, 1.5)).data.dof
-    depth.use_dof, depth.focus_distance, depth.aperture_fstop = True, 1.5, 0.1
-    plane(0.25, (0, 0, 1.3))
+    depth = camera((0, 0, 6), lens=200).data.dof
+    depth.use_dof, depth.focus_distance, depth.aperture_fstop = True, 6, 0.2
+    plane(0.25, (0, 0, 5))
 
 
 @staged
@@ -243,8 +244,8 @@ def render_region():
 @staged
 def camera_of_a_marker():
     flat_light()
-    bpy.context.scene.timeline_markers.new("Cut", frame=1).camera = camera((0, 0, 1.5))
-    camera((0, 0, 90), name="Other")
+    bpy.context.scene.timeline_markers.new("Cut", frame=1).camera = camera((0, 0, 6), lens=200)
+    camera((0, 0, 90), lens=20, name="Other")
 
 
 def stereo(mode, apart, at=(-3, 0, 1.5), lens=50, pivot="LEFT"):
@@ -295,13 +296,12 @@ def narrow_panorama():
 @staged
 def fisheye():
     flat_light()
-    camera((0, 0, 1.5), type="PANO", panorama_type="FISHEYE_EQUIDISTANT", fisheye_fov=0.7)
+    camera((0, 0, 6), type="PANO", panorama_type="FISHEYE_EQUIDISTANT", fisheye_fov=0.2)
 
 
 @pytest.fixture(scope="module")
 def model(tmp_path_factory):
-    path = staging.lattice().write(tmp_path_factory.mktemp("lattice") / "lattice.glb")
-    return convert(path).path
+    return convert(staging.lattice().write(tmp_path_factory.mktemp("set") / "lattice.glb")).path
 
 
 @pytest.mark.parametrize("name", SETS)
