@@ -24,8 +24,9 @@ from .image_sizes import opened
 _FORMATS = {"image/jpeg": "JPEG", "image/webp": "WEBP"}  # and any other stays lossless, as a PNG
 _BASE_COLORS = {"baseColorTexture", "diffuseTexture"}
 _DATA_IN_ALPHA = {"specularTexture", "sheenRoughnessTexture", "specularGlossinessTexture"}
-_COLOR_QUALITY, _DATA_QUALITY = 80, 92
-_DATA_ERROR = 4  # of 255, as a root mean square: beyond it a WebP of data is made lossless
+_QUALITY = 80
+_DATA_ERROR = 4  # of 255, as a root mean square: beyond it a WebP of data is tried without loss
+_LOSSLESS_COST = 2  # times the size, at most
 _LONGEST_WEBP = 16383
 
 
@@ -120,15 +121,16 @@ def _saved(image: Pillow.Image, kind: str, use: _Use) -> bytes:
         image.save(file := io.BytesIO(), kind, **settings)
         return file.getvalue()
 
-    quality = _COLOR_QUALITY if use.is_color else _DATA_QUALITY
     if kind == "JPEG" and image.mode == "RGB":
-        return save(kind, quality=quality, subsampling=2 if use.is_color else 0, optimize=True)
+        return save(kind, quality=_QUALITY, subsampling=2 if use.is_color else 0, optimize=True)
     if kind != "WEBP":
         return save("PNG")
-    file = save(kind, quality=quality, exact=True)
-    if not use.is_color:  # lossy WebP halves the resolution of colour, which mixes unrelated data
-        with opened(file) as decoded:
-            errors = np.asarray(decoded.convert(image.mode), np.float32) - np.asarray(image)
-        if np.square(errors).mean(axis=(0, 1)).max() > _DATA_ERROR**2:
-            return save(kind, lossless=True, exact=True, quality=25)
-    return file
+    lossy = save(kind, quality=_QUALITY, exact=True)
+    if use.is_color:
+        return lossy
+    with opened(lossy) as decoded:  # it halves the resolution of colour, which mixes unrelated data
+        errors = np.asarray(decoded.convert(image.mode), np.float32) - np.asarray(image)
+    if np.square(errors).mean(axis=(0, 1)).max() <= _DATA_ERROR**2:
+        return lossy
+    lossless = save(kind, lossless=True, exact=True, quality=25)
+    return lossless if len(lossless) <= _LOSSLESS_COST * len(lossy) else lossy

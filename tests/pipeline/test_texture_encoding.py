@@ -45,9 +45,9 @@ def test_alpha_counts_only_where_the_material_reads_it(tmp_path, kind, mode, exp
     assert image_in(packed).getpixel((8, 4)) == pytest.approx(expected, abs=6)
 
 
-def test_unrelated_channels_are_not_mixed(tmp_path):
-    pixels = np.random.RandomState(0).randint(0, 256, (32, 32, 3), "u1")
-    packed = pack(model(tmp_path, pixels, "normalTexture"), texture_format="WEBP")
+def test_crisp_masks_are_not_mixed_across_channels(tmp_path):
+    pixels = np.array([(255, 40, 0), (0, 200, 255)], "u1")[STRIPES]
+    packed = pack(model(tmp_path, pixels, "occlusionTexture"), texture_format="WEBP")
     assert (np.asarray(image_in(packed)) == pixels).all()
 
 

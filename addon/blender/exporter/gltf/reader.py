@@ -14,7 +14,7 @@ from ....common.options import ExportOptions
 from ....formats import omit
 from ....model.passes.tracks import start_together
 from ....model.sampled_matrices import are_invertible
-from ....model.scene import Camera, Layer, Light, Mesh, Node, Scene, Visibility
+from ....model.scene import Camera, Clip, Layer, Light, Mesh, Node, Scene, Visibility
 from ...data.cached_meshes import mesh_of
 from ...data.custom_properties import extras_of
 from ...data.gltf.origins import origin_of
@@ -30,7 +30,10 @@ from .motion.actions import Repertoires
 from .motion.animator import Animator
 from .motion.dependencies import Dependencies
 from .motion.instancers import InstanceReader
+from .motion.materials import MaterialProbe
 from .motion.probes import world_matrix
+from .motion.recorder import Recorder
+from .motion.shortcuts import is_placed_by_its_transform
 from .motion.stage import out_of_tweak_mode
 from .shape_keys import CannotBake
 from .tangents import add_tangents
@@ -61,10 +64,15 @@ def read_model(
     collapse_instances(
         scene, {m for m, data in sources.items() if origin_of(data).get("is_instanced")}
     )
-    changing = reader.animator.define_animated_materials(scene.textures)
-    still = {source: material for source, material in materials.items() if source not in changing}
+    still = {}
+    for source, material in materials.items():
+        probe = reader.material_probes.get(source)
+        if not (
+            probe and probe.define(material, scene.textures, options.custom_properties, report)
+        ):
+            still[source] = material
     define_materials(still, scene.textures, report, options.custom_properties)
-    start_together(reader.animator.timeline)
+    start_together(reader.playing)
     scene.clips = [clip for clip in scene.clips if clip.tracks or clip.properties]
     add_tangents(scene, reader.meshes.substituted)
     if any(slot.variants for mesh in scene.users() for slot in mesh.slots):
@@ -107,20 +115,27 @@ class _Reader:
         self._chosen = {*objects, *(self._skins[o].object for o in objects if o in self._skins)}
         self._objects = sorted(self._chosen | needed, key=lambda obj: obj.name_full)
         self.meshes = MeshReader(substitute, options.custom_properties, report)
-        instances = InstanceReader(self.meshes, self._carried_by, options, report)
-        self.animator = Animator(
-            context.scene, repertoires, dependencies, instances, options, report
+        self._depsgraphs: Depsgraphs = {}
+        self._repertoires = repertoires
+        self.animator = Animator(self._depsgraphs, repertoires, dependencies, options, report)
+        instances = InstanceReader(
+            self.meshes, lambda obj: self._carried_by(obj, obj.data), options, report
         )
+        self._recorder = Recorder(
+            context.scene, self._depsgraphs, self.animator.followed, repertoires, instances, options
+        )
+        self.playing: list[Clip] = []  # the clips that are playing in Blender now
+        self.material_probes: dict[bpy.types.Material, MaterialProbe | None] = {}
+        self._has_instancers = False
         self._extras = functools.partial(extras_of, custom_properties=options.custom_properties)
         self._nodes: dict[poses.Posed, Node] = {}
-        self._depsgraphs: Depsgraphs = {}
         self._deformable: list[bpy.types.Object] = []
         self._carried: dict[bpy.types.ID, Camera | Light | None] = {}
         self._plain: dict[bpy.types.ID, Mesh | None] = {}  # as objects that add nothing have them
 
     def read(self) -> Scene:
         objects, nodes, animator = self._objects, self._nodes, self.animator
-        switches = {obj: switch for obj in objects if (switch := animator.visibility_of(obj))}
+        switches = {obj: switch for obj in objects if (switch := animator.follow_visibility(obj))}
         # The other modifiers are to work on the mesh at rest.
         skins = [modifier for obj, modifier in self._skins.items() if self._is_modified(obj)]
         with ExitStack() as evaluation:
@@ -128,7 +143,6 @@ class _Reader:
                 evaluation.enter_context(_switched_off(self._ignored_modifiers()))
                 update = evaluation.enter_context(evaluating(self._context, objects))
                 self._depsgraphs.update(update())
-                animator.depsgraphs = self._depsgraphs
                 for obj in objects:
                     self._add_node(obj, switches.get(obj))
                 for obj in objects:
@@ -136,10 +150,11 @@ class _Reader:
                     self._add_content(obj)
             for obj in self._deformable:
                 self._follow_shape(obj)
-            for source, material in self.meshes.materials.items():
-                animator.follow_material(source, material)
+            # Which materials the instances have is known only once they are sampled.
+            materials = bpy.data.materials if self._has_instancers else self.meshes.materials
+            self.material_probes = {m: animator.follow_material(m) for m in materials if m.users}
             scene = Scene(list(nodes.values()))
-            animator.animate(scene)
+            self.playing = self._recorder.record(scene)
         scene.sort()
         of_objects = set(nodes.values())
         for node in scene.nodes if switches else ():
@@ -187,7 +202,7 @@ class _Reader:
         node, kind = self._nodes[obj], obj.type
         generates = kind in _GENERATE
         if kind in ("CAMERA", "LIGHT"):
-            carried = self._carried_by(obj)
+            carried = self._carried_by(obj, obj.data)
             node.camera = carried if isinstance(carried, Camera) else None
             node.light = carried if isinstance(carried, Light) else None
         elif self._options.apply_modifiers and (prototype := prototype_of(obj)):
@@ -200,22 +215,19 @@ class _Reader:
         elif kind == "MESH":
             if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
                 self._add_mesh(node, obj)
-                data = mesh_of(obj)
-                if (
-                    obj.modifiers
-                    or obj.parent_type != "OBJECT"
-                    or data.shape_keys
-                    or data.animation_data
-                ):
+                if _may_deform(obj):
                     self._deformable.append(obj)
             generates = self._options.apply_modifiers and _may_generate(obj)
         elif kind not in _EXPORTED:
             omit(f"{kind.lower()} objects", self._report)
         if generates or (obj.instance_type != "NONE" and obj not in self._copied.instancers):
-            self.animator.follow_instances(obj, node)
+            self._has_instancers = True
+            for block in self.animator.follow_instances(obj, node).animated:
+                if isinstance(block, bpy.types.Light | bpy.types.Camera):
+                    self._carried_by(obj, block)
 
-    def _carried_by(self, obj: bpy.types.Object) -> Camera | Light | None:
-        if (data := obj.data) not in self._carried:
+    def _carried_by(self, user: bpy.types.Object, data: bpy.types.ID) -> Camera | Light | None:
+        if data not in self._carried:
             render = self._context.scene.render
 
             def read(block: bpy.types.ID) -> Camera | Light | None:
@@ -226,9 +238,11 @@ class _Reader:
             carried = self._carried[data] = read(data)
             if carried:
                 carried.extras = self._extras(data)
-                self.animator.follow_properties(obj, carried, read)
+                self.animator.follow_properties(user, data, carried, read)
             else:
-                omit("area lights" if obj.type == "LIGHT" else "panoramic cameras", self._report)
+                omit(
+                    "area lights" if data.id_type == "LIGHT" else "panoramic cameras", self._report
+                )
         return self._carried[data]
 
     def _add_mesh(self, node: Node, obj: bpy.types.Object) -> None:
@@ -262,7 +276,11 @@ class _Reader:
     def _bind(self, obj: bpy.types.Object, rig: bpy.types.Object) -> Array:
         """Return the matrix from the mesh's space to its armature's, whatever size either has."""
         armature, mesh = (world_matrix(each, self._depsgraphs[obj]) for each in (rig, obj))
-        if obj.parent == rig and self.animator.is_keyed(obj) and not poses.parent_bone(obj):
+        if (
+            obj.parent == rig
+            and is_placed_by_its_transform(obj, self._repertoires)
+            and not poses.parent_bone(obj)
+        ):
             bind = self._nodes[obj].local_matrix()
         else:
             bind = np.linalg.solve(armature, mesh) if are_invertible(armature) else np.eye(4)
@@ -273,6 +291,13 @@ class _Reader:
         is_wanted = self._options.apply_modifiers or (keys and not keys.use_relative)
         is_measured = bool(is_wanted) and node.mesh not in self.meshes.substituted
         self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)
+
+
+def _may_deform(obj: bpy.types.Object) -> bool:
+    data = mesh_of(obj)
+    return bool(
+        obj.modifiers or obj.parent_type != "OBJECT" or data.shape_keys or data.animation_data
+    )
 
 
 def _may_generate(obj: bpy.types.Object) -> bool:

@@ -1,8 +1,6 @@
 """Meshes: choose their grids, and write their primitives."""
 
 import functools
-import math
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
@@ -17,23 +15,23 @@ from ....model.names import is_numbered_from
 from ....model.normals import smooth_normals
 from ....model.scene import Material, Mesh, Scene, Slot
 from ....native import kernels
-from ... import omit
 from ..extensions import splats
 from ..material_document import strict_json
 from ..meshes import VARIANTS
 from ..primitives import TRIANGLES
 from ..uv_transforms import UvTransform
-from . import grids, vertices
+from . import vertices
 from .custom import integer_column, under_custom_names
 from .duplicates import DistinctMeshes
-from .grids import LARGEST, Grid
-from .materials import MaterialWriter, UvSets, uv_maps_read
+from .grids import Grid
+from .materials import MaterialWriter, UvSets
 from .order import best_order
 from .parts import Part, Shape, shape_of
-from .precision import Rounding, roundings
+from .precision import Rounding, roundings, source_type
 from .streams import Column, Streams
 from .tiles import split_by_tile
 from .tolerances import Extent
+from .uvs import UvWriter
 from .values import present, shorts
 
 
@@ -49,12 +47,11 @@ class MeshWriter:
     ) -> None:
         self._streams, self._materials = streams, materials
         self._options, self._report = options, report
+        self._uvs = UvWriter(materials, options, report)
         self.records: list[Json] = []
         self.is_quantized = False
         self.triangles = 0  # of each mesh once
         self._shapes: dict[Mesh, Shape] = {}
-        self._sharing: dict[tuple[Slot, str], list[Array]] = defaultdict(list)  # UVs for new grids
-        self._new_uv_grids: dict[tuple[Slot, str], UvTransform | None] = {}
 
     def write_all(self, scene: Scene) -> Job[dict[Mesh, WrittenMesh]]:
         """Write those that draw anything, and let the nodes share those that are identical.
@@ -77,7 +74,7 @@ class MeshWriter:
         del distinct
         chosen = roundings(scene, self._shapes, self._options)
         uv_grids = {
-            m: [self._source_uv_grids(m, p) for p in s.parts] for m, s in self._shapes.items()
+            m: [self._uvs.source_grids(m, s, p) for p in s.parts] for m, s in self._shapes.items()
         }
         for done, (mesh, rounding) in enumerate(chosen.items()):
             shape = self._shapes.pop(mesh)
@@ -105,25 +102,6 @@ class MeshWriter:
         reach = float(np.linalg.norm(np.abs(places).max(axis=0)))
         return Extent(float(np.ptp(places, axis=0).max()), reach, moves)
 
-    def _source_type(self, mesh: Mesh, semantic: str) -> str:
-        """The type that a packed source had for an attribute, if its precision is to be kept."""
-        keeps = self._options.keep_precision and mesh.packing.is_packed
-        return mesh.packing.types.get(semantic, "") if keeps else ""
-
-    def _source_uv_grids(self, mesh: Mesh, part: Part) -> dict[str, UvTransform]:
-        """UVs that have none, and that a texture reads, wait for a grid that their slot shares."""
-        shape, found = self._shapes[mesh], {}
-        read = uv_maps_read(part.slot, list(part.uvs), shape.default_uv_map)
-        # A moving texture transform cannot undo a grid as well.
-        are_floats = self._options.lossless or self._materials.moves_uvs(part.slot)
-        for name, uvs in {}.items() if are_floats else part.uvs.items():
-            given = shape.uv_grids[name] if self._options.keep_precision else []
-            if grid := grids.source_uv_grid(given, uvs, may_turn=not read.get(name, True)):
-                found[name] = grid
-            elif name in read and self._source_type(mesh, "TEXCOORD") != "f":
-                self._sharing[part.slot, name].append(uvs)
-        return found
-
     def _primitive(
         self,
         mesh: Mesh,
@@ -132,7 +110,7 @@ class MeshWriter:
         rounding: Rounding,
         uv_grids: dict[str, UvTransform],
     ) -> Json:
-        uv_columns, uv_sets = self._uvs(mesh, part, shape.default_uv_map, uv_grids)
+        uv_columns, uv_sets = self._uvs.columns(mesh, part, shape.default_uv_map, uv_grids)
         columns = self._columns(mesh, part, rounding) | uv_columns | self._data(mesh, shape, part)
         grid, morphs = rounding.grid, [_morph(offsets, rounding) for offsets in part.morphs]
         turns = [self._morph_normals(grid.turned(t) if grid else t) for t in part.morph_normals]
@@ -180,7 +158,9 @@ class MeshWriter:
             columns["NORMAL"] = (
                 vertices.floats(normals)
                 if lossless
-                else vertices.normals(normals, options.normal_bits, self._source_type(mesh, source))
+                else vertices.normals(
+                    normals, options.normal_bits, source_type(mesh, source, self._options)
+                )
             )
             if part.tangents is not None:
                 tangents = part.tangents.copy()
@@ -189,7 +169,7 @@ class MeshWriter:
                     vertices.floats(tangents)
                     if lossless
                     else vertices.tangents(
-                        tangents, options.normal_bits, self._source_type(mesh, "TANGENT")
+                        tangents, options.normal_bits, source_type(mesh, "TANGENT", self._options)
                     )
                 )
         for number, colors in enumerate(part.colors):
@@ -197,14 +177,14 @@ class MeshWriter:
                 mesh, colors.clip(0, 1) if part.splats else colors
             )
         if part.influences:
-            bits = 8 if self._source_type(mesh, "WEIGHTS") in ("", "B") else 16
+            bits = 8 if source_type(mesh, "WEIGHTS", self._options) in ("", "B") else 16
             columns |= vertices.influences(part.influences, 0 if lossless else bits)
         return columns | {name: vertices.exact_floats(rows) for name, rows in part.splats.items()}
 
     def _colors(self, mesh: Mesh, colors: Array) -> Column:
         if self._options.lossless:
             return vertices.floats(colors)
-        source = self._source_type(mesh, "COLOR")
+        source = source_type(mesh, "COLOR", self._options)
         bits = {"": self._options.color_bits, "B": 8}.get(source, 16)
         return vertices.colors(colors, bits, self._options.khr, bool(source))
 
@@ -222,46 +202,6 @@ class MeshWriter:
                 columns[name] = column.aligned()
         columns |= {name: self._colors(mesh, rows) for name, rows in part.named_colors.items()}
         return under_custom_names(columns)
-
-    def _uvs(
-        self, mesh: Mesh, part: Part, default: str, given: dict[str, UvTransform]
-    ) -> tuple[dict[str, Column], UvSets]:
-        uvs = part.uvs
-        if not uvs and uv_maps_read(part.slot, [""], ""):  # a texture must have some to read
-            uvs, default = {"": np.zeros((len(part.positions), 2), np.float32)}, ""
-        read, columns = uv_maps_read(part.slot, list(uvs), default), []
-        used: dict[str, UvTransform] = {}
-        for name, values in uvs.items():
-            if name in read:
-                grid = given.get(name) or self._new_uv_grid(mesh, part.slot, name)
-                column = vertices.uvs(grids.uv_steps(grid, values)) if grid else None
-            elif not values[:, 0].any() and (values == (0, 1)).all():
-                continue  # another of the mesh's primitives has this set
-            elif self._options.unused_uvs or self._source_type(mesh, "TEXCOORD"):
-                grid, column = None, _unread_uvs(mesh, values, given.get(name))
-            else:
-                omit("UV maps that no texture reads", self._report)
-                continue
-            columns.append(column or self._float_uvs(mesh, values))
-            used[name] = grid or UvTransform()
-        numbered = {f"TEXCOORD_{number}": column for number, column in enumerate(columns)}
-        return numbered, UvSets(tuple(used.items()), default)
-
-    def _new_uv_grid(self, mesh: Mesh, slot: Slot, name: str) -> UvTransform | None:
-        key = (slot, name)
-        if self._source_type(mesh, "TEXCOORD") == "f":
-            return None
-        if key in self._sharing:
-            self._new_uv_grids[key] = grids.new_uv_grid(
-                self._sharing.pop(key), self._options.uv_bits
-            )
-        return self._new_uv_grids.get(key)
-
-    def _float_uvs(self, mesh: Mesh, values: Array) -> Column:
-        source = self._source_type(mesh, "TEXCOORD")
-        if self._options.lossless or source == "f":
-            return vertices.exact_floats(values)
-        return vertices.rounded_floats(values, 16 if source else self._options.uv_bits)
 
     def _morph_normals(self, offsets: Array) -> Column:
         if self._options.lossless:
@@ -293,19 +233,6 @@ def _morph(offsets: Array, rounding: Rounding) -> Column:
     if rounding.grid:
         return vertices.integers(rounding.grid.offsets(offsets), ("i1", "i2"))
     return _floats(offsets, rounding)
-
-
-def _unread_uvs(mesh: Mesh, values: Array, grid: UvTransform | None) -> Column | None:
-    """On their grid if that needs no transform, since they have no texture to hold one."""
-    if not grid or any(grid.offset) or grid.rotation:
-        return None
-    steps = [LARGEST / part for part in grid.scale]
-    bits = round(abs(steps[0])).bit_length()
-    if not all(math.isclose(count, 2**bits - 1, rel_tol=1e-6) for count in steps):
-        return None
-    if bits < 16 and mesh.packing.squeezed_uvs:
-        return vertices.uvs(grids.uv_steps(grid, values))._replace(uv_bits=bits)
-    return vertices.uvs(values * LARGEST) if bits in (8, 16) and values.max() <= 1 else None
 
 
 def _is_unlit(slot: Slot) -> bool:

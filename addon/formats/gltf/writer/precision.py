@@ -37,6 +37,12 @@ class _Copy(NamedTuple):
     positions: Array  # in the world
 
 
+def source_type(mesh: Mesh, semantic: str, options: PackOptions) -> str:
+    """Return the type that a packed source had for an attribute, if its precision is to be kept."""
+    keeps = options.keep_precision and mesh.packing.is_packed
+    return mesh.packing.types.get(semantic, "") if keeps else ""
+
+
 def roundings(
     scene: Scene, shapes: dict[Mesh, Shape], options: PackOptions
 ) -> dict[Mesh, Rounding]:
@@ -44,14 +50,12 @@ def roundings(
     for mesh, shape in {}.items() if options.lossless else shapes.items():
         if any(part.splats for part in shape.parts):
             continue  # a node that undid a grid would scale them too
-        positions, packing = [part.positions for part in shape.parts], mesh.packing
+        positions = [part.positions for part in shape.parts]
         matrices = shape.position_grids if options.keep_precision else []
         grid, has_strays = grids.source_grid(matrices, positions, bool(mesh.joint_names))
         if grid:
             chosen[mesh] = _with_edits(shape, grid) if has_strays else Rounding(grid)
-        elif not (
-            options.keep_precision and packing.is_packed and packing.types.get("POSITION") == "f"
-        ):
+        elif source_type(mesh, "POSITION", options) != "f":
             new[mesh] = np.concatenate(positions)
     bounds = [bounds_of(positions) for positions in new.values()]
     usual = grids.new_grids(bounds, options.position_bits or USUAL_BITS["position_bits"])

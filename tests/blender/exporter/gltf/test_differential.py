@@ -25,4 +25,4 @@ def test_a_random_scene(export, viewer, seed):
         scene.frame_set(frame)
         shown = shown_corners()
         size = np.ptp(shown, axis=0).max()
-        assert gap(shown, pose["places"]) < max(0.035, 0.005 * size), f"at frame {frame}"
+        assert gap(shown, pose["places"]) < max(0.04, 0.003 * size), f"at frame {frame}"

@@ -279,6 +279,16 @@ def test_a_material_is_animated(valid):
     assert len(bpy.data.materials) == len(bpy.data.images) == 1
 
 
+def test_the_material_of_text_and_a_scattered_light_are_animated(valid):
+    bpy.ops.object.text_add()
+    key(painted(bpy.context.object)[1].inputs["Metallic"], "default_value", {0: 0, 12: 1})
+    key((light := lamp()).data, "color", {0: (1, 0, 0), 12: (0, 0, 1)})
+    authoring.scatter(authoring.primitive("plane"), light)
+    bpy.context.scene.collection.objects.unlink(light)
+    names = {pointer.rpartition("/")[2] for pointer in valid(animation="SCENE").pointers()}
+    assert names == {"metallicFactor", "color"}
+
+
 def test_animation_that_gltf_has_no_form_for_is_a_warning(valid, capfd):
     key(painted(cube())[1].inputs["Subsurface Weight"], "default_value", {0: 0, 12: 1})
     assert "animations" not in valid().doc

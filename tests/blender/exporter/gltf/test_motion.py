@@ -152,6 +152,19 @@ def test_lights_go_wherever_they_are_instanced(export, viewer):
     assert sorted(pose["lights"].round(3).tolist()) == [*corners, [7, 0, 1]]
 
 
+@pytest.mark.parametrize("space", ["ORIGINAL", "RELATIVE"])
+def test_a_scatter_that_is_carried_about_keeps_its_instances(export, miss, space):
+    obj, prototype = authoring.primitive("plane"), cube(size=0.3)
+    tree, _ = authoring.scatter(obj, prototype)
+    tree.nodes["Object Info"].transform_space = space
+    obj.parent = prototype.parent = added("carrier")
+    key(obj.parent, "rotation_euler", {0: (0, 0, 0), 8: (1, 2, 3)})
+    packed = export()
+    assert "EXT_mesh_gpu_instancing" in packed.doc["extensionsUsed"]
+    assert packed.moved() == {"carrierAction": {"carrier"}}
+    assert miss(0, 4, 8) < CLOSE
+
+
 def test_particles_come_and_go(miss):
     emitter = authoring.primitive("plane")
     settings = emitter.modifiers.new("Sparks", "PARTICLE_SYSTEM").particle_system.settings

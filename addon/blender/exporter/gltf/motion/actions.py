@@ -50,7 +50,7 @@ class Repertoires:
         self._is_retimed = scene.render.frame_map_old != scene.render.frame_map_new
         self._known: dict[bpy.types.ID, Repertoire] = {}
         self._kept = _kept_actions()
-        self.keyed_paths = functools.cache(self._keyed_paths)
+        self._keyed_paths: dict[bpy.types.ID, set[str]] = {}
 
     @functools.cached_property
     def _shared_names(self) -> set[str]:
@@ -61,6 +61,10 @@ class Repertoires:
 
     def is_animated(self, block: bpy.types.ID) -> bool:
         return bool(animation_of(block)) or block in self._kept
+
+    def is_mixed(self, block: bpy.types.ID) -> bool:
+        """Tell whether only Blender can say what it plays on the timeline."""
+        return self.is_animated(block) and self.of(block).is_mixed
 
     def of(self, block: bpy.types.ID) -> Repertoire:
         if block not in self._known:
@@ -73,8 +77,11 @@ class Repertoires:
     def all_actions(self, block: bpy.types.ID) -> list[Playing]:
         return [*assigned_actions(block), *self._kept.get(block, ())]
 
-    def _keyed_paths(self, block: bpy.types.ID) -> set[str]:
-        return {c.data_path for playing in self.all_actions(block) for c in playing.curves()}
+    def keyed_paths(self, block: bpy.types.ID) -> set[str]:
+        if block not in self._keyed_paths:
+            curves = (curve for playing in self.all_actions(block) for curve in playing.curves())
+            self._keyed_paths[block] = {curve.data_path for curve in curves}
+        return self._keyed_paths[block]
 
     def animated_paths(self, block: bpy.types.ID) -> set[str]:
         return self.keyed_paths(block) | driven_paths(block)

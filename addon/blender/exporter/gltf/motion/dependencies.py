@@ -82,7 +82,7 @@ class Dependencies:
             reached |= self._reached([self._scene.camera], ignored)
         paths = self._repertoires.animated_paths(obj)
         if (
-            any(isinstance(block, bpy.types.Object) for block in reached)
+            _reads_objects_in_its_own_space(obj, reached)
             or kinds & _PLACEMENT_NODES
             or not all(path.startswith(_NOT_GEOMETRY) for path in paths)
             or not all(map(_keeps_still, obj.modifiers))
@@ -199,6 +199,21 @@ def _keeps_still(modifier: bpy.types.Modifier) -> bool:
     is_global = getattr(modifier, "texture_coords", "") == "GLOBAL"
     is_global |= getattr(modifier, "space", "") == "GLOBAL"
     return not modifier.show_viewport or (modifier.type in _TIMELESS_MODIFIERS and not is_global)
+
+
+def _reads_objects_in_its_own_space(obj: bpy.types.Object, reached: set[bpy.types.ID]) -> bool:
+    """Tell whether moving it changes how it sees them. Mere instances of them move along."""
+    if obj.type == "EMPTY" or not any(isinstance(block, bpy.types.Object) for block in reached):
+        return False
+    trees = (block for block in reached if isinstance(block, bpy.types.NodeTree))
+    return (
+        (obj.type, obj.instance_type) != ("MESH", "NONE")
+        or obj.parent_type in ("LATTICE", "ARMATURE")
+        or any(modifier.type != "NODES" for modifier in obj.modifiers)
+        or any(
+            getattr(n, "transform_space", "") == "RELATIVE" for tree in trees for n in tree.nodes
+        )
+    )
 
 
 def _is_rigid(obj: bpy.types.Object, may_move: bool) -> bool:

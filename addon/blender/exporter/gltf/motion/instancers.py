@@ -43,6 +43,8 @@ class _Piece:
     content: Content | None
     baker: Baker | None
     copies: dict[int, _Copies] = field(default_factory=dict)  # by sample
+    repeats: set[int] = field(default_factory=set)  # the samples in which they lie as in the first
+    first: Array | None = None  # the copies' local matrices in that one, if they can be known
 
 
 class InstanceReader:
@@ -151,11 +153,21 @@ class InstanceProbe(Probe):
 
     def end_sample(self) -> None:
         sample = len(self._worlds) - 1
+        world = np.nan_to_num(self._worlds[-1])
+        inverse = np.linalg.inv(world) if sampled_matrices.are_invertible(world) else None
         for piece in self._pieces.values():
-            if sample in piece.copies:
-                self._matrix_count += len(piece.copies[sample].ids)
-            elif piece.baker:
-                piece.baker.skip()
+            if not (copies := piece.copies.get(sample)):
+                if piece.baker:
+                    piece.baker.skip()
+                continue
+            local = None if inverse is None else inverse @ np.array(copies.matrices, float)
+            if sample == 0:
+                piece.first = local
+            elif _lie_alike(local, piece.first, world) and copies.ids == piece.copies[0].ids:
+                piece.repeats.add(sample)
+                del piece.copies[sample]
+            else:
+                self._matrix_count += len(copies.ids)
         if self._matrix_count > _MOST_MATRICES and not self._is_frozen:
             self._give_up(CannotBake("it has too many instances to key each one"))
 
@@ -178,7 +190,7 @@ class InstanceProbe(Probe):
             is_still &= isinstance(content, Mesh)
             nodes = [_node_for(content, self._node) for _ in local[~is_still]]
             for node, series in zip(nodes, local[~is_still], strict=True):
-                place(scene, node, series, self.spans)
+                place(scene, node, series, self.spans if len(series) > 1 else [])
             if isinstance(content, Mesh):
                 nodes += self._still_nodes(content, local[is_still, 0])
                 if weights is not None:
@@ -189,11 +201,12 @@ class InstanceProbe(Probe):
     def _local_matrices(self, piece: _Piece) -> Array:
         """Return each copy's in each sample. While a copy does not exist, it has no size."""
         worlds = np.nan_to_num(self._worlds)
-        if len(worlds) == 1 and sampled_matrices.are_invertible(worlds[0]):
-            local: Array = np.linalg.inv(worlds[0]) @ np.array(piece.copies[0].matrices, float)
-            return local[:, None]
-        series: dict[object, dict[int, Matrix]] = defaultdict(dict)
-        for sample, (ids, matrices) in piece.copies.items():
+        if piece.first is not None and piece.repeats >= set(range(1, len(worlds))):
+            return piece.first[:, None]
+        copies = {n: (ids, np.array(rows, float)) for n, (ids, rows) in piece.copies.items()}
+        copies |= {n: (copies[0][0], worlds[n] @ piece.first) for n in piece.repeats}
+        series: dict[object, dict[int, Array]] = defaultdict(dict)
+        for sample, (ids, matrices) in sorted(copies.items()):
             repeats = Counter[object]()  # nested instancers can give two copies the same id
             for name, matrix in zip(ids or range(len(matrices)), matrices, strict=True):
                 repeats[name] += 1
@@ -220,6 +233,14 @@ class InstanceProbe(Probe):
             alone |= bool(mesh.morph_names)  # three.js does not morph instances
         made = [Node(mesh.name, self._node, mesh=mesh, parent_inverse=m) for m in local[alone]]
         return made + ([] if alone.all() else attach(self._node, mesh, local[~alone]))
+
+
+def _lie_alike(local: Array | None, first: Array | None, world: Array) -> bool:
+    """Tell whether local matrices differ by no more than float32 leaves of a place in the world."""
+    if local is None or first is None or local.shape != first.shape:
+        return False
+    reach = np.abs(first).max() + np.abs(world[:3, 3]).max() / np.abs(world[:3, :3]).max()
+    return bool(np.abs(local - first).max() <= 1e-6 * max(10, reach))
 
 
 def _has_points(data: Drawn) -> bool:

@@ -38,16 +38,17 @@ def _is_shader_input(tree: bpy.types.ID, path: str) -> bool:
 
 
 class MaterialProbe(Probe):
+    """Follows the inputs of a material's nodes."""
+
     def __init__(
         self,
         inputs: Inputs,
         source: bpy.types.Material,
-        material: Material,
         channels: list[Channel],
         depsgraphs: list[bpy.types.Depsgraph],
     ) -> None:
         super().__init__(inputs)
-        self.source, self._material = source, material
+        self.source = source
         self._channels = [at for at in channels if not isinstance(read_value(*at), str | None)]
         self._depsgraph = next(
             (d for d in depsgraphs if source.evaluated_get(d) != source), depsgraphs[0]
@@ -68,7 +69,9 @@ class MaterialProbe(Probe):
     def finish(self, scene: Scene) -> None:
         """Wait for `define`, which runs Blender's exporter and so ends the evaluation."""
 
-    def define(self, textures: list[Texture], custom_properties: bool, report: Report) -> bool:
+    def define(
+        self, material: Material, textures: list[Texture], custom_properties: bool, report: Report
+    ) -> bool:
         """Define and key the material. Return False, and do neither, if it does not change."""
         if len(set(self._states)) < 2:
             return False
@@ -85,7 +88,6 @@ class MaterialProbe(Probe):
                 f"the animation of material {self.source.name}, which glTF has no form for", report
             )
             return False
-        material = self._material
         with self._frozen([states[fullest(definitions)]], with_images=True) as (copy,):
             define_materials({copy: material}, textures, report)
         material.name, material.original = self.source.name, Original()

@@ -1,11 +1,15 @@
 """Where glTF is known to do just what Blender does, so that there is no need to sample."""
 
 import re
-from collections.abc import Collection
 
 import bpy
 
 from .....model.transform import IDENTITY
+from ....data.cached_meshes import mesh_of
+from ..poses import parent_bone
+from .actions import Repertoires
+from .channels import animation_of, driven_paths
+from .dependencies import lineage
 
 _TRANSFORM = r"location|rotation_(euler|quaternion|axis_angle)|scale"
 # What may be animated without moving the object or the bone in any other way.
@@ -20,23 +24,21 @@ _MOVE_NO_VERTEX = {"TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT", "UV_PROJECT",
 _LINEAR = {"MIRROR", "SUBSURF", "MASK", "ARMATURE", *_MOVE_NO_VERTEX}
 
 
-def is_placed_by_its_transform(
-    obj: bpy.types.Object, keyed: Collection[str], driven: Collection[str]
-) -> bool:
+def is_placed_by_its_transform(obj: bpy.types.Object, repertoires: Repertoires) -> bool:
     """Tell whether it lies at its location, rotation and scale in its parent's space."""
-    if obj.constraints or obj.rigid_body or not _has_plain_parent(obj):
+    if obj.constraints or obj.rigid_body or not _has_plain_parent(obj) or _has_deltas(obj):
         return False
-    turns = (
-        obj.delta_rotation_quaternion[1:]
-        if obj.rotation_mode == "QUATERNION"
-        else obj.delta_rotation_euler[:]
+    return not repertoires.is_animated(obj) or (
+        not repertoires.is_mixed(obj)
+        and all(map(_KEYED_OBJECT.fullmatch, repertoires.keyed_paths(obj)))
+        and all(map(_DRIVEN_OBJECT.fullmatch, driven_paths(obj)))
     )
-    return (
-        not any(obj.delta_location[:] + turns)
-        and obj.delta_scale[:] == IDENTITY.scale
-        and all(map(_KEYED_OBJECT.fullmatch, keyed))
-        and all(map(_DRIVEN_OBJECT.fullmatch, driven))
-    )
+
+
+def _has_deltas(obj: bpy.types.Object) -> bool:
+    is_quaternion = obj.rotation_mode == "QUATERNION"
+    turn = obj.delta_rotation_quaternion[1:] if is_quaternion else obj.delta_rotation_euler[:]
+    return any(obj.delta_location[:] + turn) or obj.delta_scale[:] != IDENTITY.scale
 
 
 def _has_plain_parent(obj: bpy.types.Object) -> bool:
@@ -48,12 +50,11 @@ def _has_plain_parent(obj: bpy.types.Object) -> bool:
     return obj.parent_type in ("OBJECT", "ARMATURE", "LATTICE") and parent.type != "CURVE"
 
 
-def is_posed_by_its_transforms(
-    rig: bpy.types.Object, keyed: Collection[str], driven: Collection[str]
-) -> bool:
+def is_posed_by_its_transforms(rig: bpy.types.Object, repertoires: Repertoires) -> bool:
     """Tell whether every bone lies at its location, rotation and scale in its parent's space."""
+    keyed, driven = repertoires.keyed_paths(rig), driven_paths(rig)
     return (
-        not rig.data.animation_data
+        not (repertoires.is_mixed(rig) or animation_of(rig.data))
         and all(_KEYED_BONE.fullmatch(path) for path in keyed if path.startswith("pose."))
         and all(_DRIVEN_BONE.fullmatch(path) for path in driven if path.startswith("pose."))
         and all(
@@ -66,11 +67,34 @@ def is_posed_by_its_transforms(
     )
 
 
-def is_weighted_by_its_keys(
-    obj: bpy.types.Object, keyed: Collection[str], driven: Collection[str]
-) -> bool:
+def is_weighted_by_its_keys(obj: bpy.types.Object, repertoires: Repertoires) -> bool:
     """Tell whether the shape keys count by their values, which nothing but their curves sets."""
-    return not (obj.show_only_shape_key or driven) and all(p.endswith("].value") for p in keyed)
+    keys = mesh_of(obj).shape_keys
+    if obj.show_only_shape_key or driven_paths(keys) or repertoires.is_mixed(keys):
+        return False
+    return all(path.endswith("].value") for path in repertoires.keyed_paths(keys))
+
+
+def stays_bound(obj: bpy.types.Object, rig: bpy.types.Object, repertoires: Repertoires) -> bool:
+    """Tell whether the mesh keeps its place beside its rig, as it always does in glTF."""
+
+    def keeps_its_place(each: bpy.types.Object) -> bool:
+        is_keyed = any(map(re.compile(_TRANSFORM).fullmatch, repertoires.keyed_paths(each)))
+        return is_placed_by_its_transform(each, repertoires) and not (is_keyed or parent_bone(each))
+
+    return all(map(keeps_its_place, {*lineage(obj)} ^ {*lineage(rig)}))
+
+
+def has_no_other_deformer(
+    obj: bpy.types.Object, skin: bpy.types.ArmatureModifier | None, repertoires: Repertoires
+) -> bool:
+    """Tell, without a search of the scene, whether it has only its skin and its shape keys."""
+    return (
+        all(modifier == skin for modifier in obj.modifiers)
+        and obj.parent_type not in ("LATTICE", "ARMATURE")
+        and not animation_of(obj.data)
+        and not any(path.startswith("modifiers[") for path in repertoires.animated_paths(obj))
+    )
 
 
 def adds_up_shape_keys(obj: bpy.types.Object) -> bool:
