@@ -30,6 +30,24 @@ def corner_normals(geometry: Geometry) -> Attribute:
     )
 
 
+def uv_tangents(
+    positions: Array, triangles: Array, normals: Array, uvs: Array
+) -> tuple[Array, Array]:
+    """Return at each vertex the direction in which U grows, and the sign of the bitangent.
+
+    V runs down, as in glTF. A direction is zero where the UVs give none.
+    """
+    edges, steps = (rows[triangles[:, 1:]] - rows[triangles[:, :1]] for rows in (positions, uvs))
+    along = edges[:, 0] * steps[:, 1, 1:] - edges[:, 1] * steps[:, 0, 1:]
+    signs = np.sign(steps[:, 0, 0] * steps[:, 1, 1] - steps[:, 1, 0] * steps[:, 0, 1])
+    tangents = _sums(
+        triangles.ravel(), np.repeat(along * signs[:, None], 3, axis=0), len(positions)
+    )
+    tangents -= normals * np.einsum("ij,ij->i", tangents, normals)[:, None]
+    votes = np.bincount(triangles.ravel(), np.repeat(-signs, 3), len(positions))
+    return kernels.normalize(tangents), np.where(votes < 0, -1.0, 1.0)[:, None]
+
+
 def _area_vectors(positions: Array, triangles: Array) -> Array:
     a, b, c = (kernels.gather(positions, column) for column in triangles.T)
     return np.cross(b - a, c - a)

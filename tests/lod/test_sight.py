@@ -72,7 +72,9 @@ def test_a_sun_s_shadow_is_as_large_as_its_caster_and_a_lamp_s_is_larger():
     sun = sight.Light("SUN", (0.6, 0, 0.8), 0, 0)
     assert traced((wall(10), MATT), lights=[sun])(18, 0, 14) == about(10 * PIXEL)
     lamp = sight.Light("LAMP", (12, 0, 6), 0, 0)
-    assert traced((wall(10), MATT), lights=[lamp])(9, 0, 2) == pytest.approx(10 * PIXEL / 4, rel=0.1)
+    assert traced((wall(10), MATT), lights=[lamp])(9, 0, 2) == pytest.approx(
+        10 * PIXEL / 4, rel=0.1
+    )
 
 
 def test_facing_mirrors_and_unknown_shaders_come_to_an_end():

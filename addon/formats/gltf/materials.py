@@ -18,6 +18,7 @@ COLOR_TEXTURES = {  # whose images are in sRGB
     *("baseColorTexture", "emissiveTexture", "sheenColorTexture", "specularColorTexture"),
     *("diffuseTexture", "specularGlossinessTexture", "diffuseTransmissionColorTexture"),
 }
+ANISOTROPY = "KHR_materials_anisotropy"
 TRANSFORM = "KHR_texture_transform"
 Bakes = tuple[tuple[int, UvTransform], ...]  # by UV set
 

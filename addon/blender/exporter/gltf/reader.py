@@ -288,6 +288,8 @@ class _Reader:
 
     def _follow_shape(self, obj: bpy.types.Object) -> None:
         node, keys = self._nodes[obj], mesh_of(obj).shape_keys
+        if any(system.settings.render_type == "PATH" for system in obj.particle_systems):
+            omit("particle hair, unless it is converted to curves", self._report)
         is_wanted = self._options.apply_modifiers or (keys and not keys.use_relative)
         is_measured = bool(is_wanted) and node.mesh not in self.meshes.substituted
         self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)

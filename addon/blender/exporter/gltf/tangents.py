@@ -4,14 +4,12 @@ import bpy
 import numpy as np
 
 from ....common.arrays import Array
-from ....formats.gltf.materials import textures_of
+from ....formats.gltf.materials import ANISOTROPY, textures_of
 from ....formats.gltf.primitives import set_name
 from ....model.geometry import NORMAL, POSITION, TANGENT, TANGENT_SIGN, Attribute, Geometry
 from ....model.normals import corner_normals
 from ....model.scene import Material, Mesh, Scene
 from ...data import attributes, mesh_writer
-
-_ANISOTROPY = "KHR_materials_anisotropy"
 
 
 def add_tangents(scene: Scene, skipped: set[Mesh]) -> None:
@@ -39,7 +37,7 @@ def _uv_map(material: Material, mesh: Mesh) -> str | None:
     if bumps:
         usual = set_name("UVMap", bumps[0]["texCoord"])
         return material.attributes.get(usual, usual if bumps[0]["texCoord"] else "")
-    return "" if _ANISOTROPY in material.definition.get("extensions", ()) else None
+    return "" if ANISOTROPY in material.definition.get("extensions", ()) else None
 
 
 def _at_corners(geometry: Geometry, attribute: Attribute) -> Array:

@@ -11,7 +11,7 @@ from ....model.scene import Image, Material, Mesh, Texture
 from ..materials import copied, textures_of
 from .parts import Part, Shape
 
-_COPY_NUMBER = re.compile(r"\.\d{3,}$")
+_COPY_NUMBER = re.compile(r"(\.\d{3,}|^Material_\d+(\.\d{3,})?)$")  # the second had no name
 
 
 class DistinctMaterials:

@@ -21,12 +21,13 @@ from ....model.geometry import (
     Geometry,
     Influences,
 )
-from ....model.normals import corner_normals
+from ....model.normals import corner_normals, smooth_normals, uv_tangents
 from ....model.scene import Mesh, Slot
 from ....native import build_kernels, kernels
 from ... import omit
 from .. import axes
 from ..extensions import splats
+from ..materials import ANISOTROPY
 from ..primitives import LINES, POINTS, TRIANGLES
 from .colors import tint_and_others
 from .wedges import wedges_of
@@ -205,7 +206,8 @@ class _Splitter:
         part.morphs = [kernels.gather(morph, vertices) for morph in self._morphs]
         if influences and mesh.joint_names:
             part.influences = Influences(*(kernels.gather(each, vertices) for each in influences))
-        return part
+        is_lacking = part.tangents is None and mode == TRIANGLES and _lacks_a_tangent_space(slot)
+        return _with_tangents(part) if is_lacking else part
 
     def _add_colors_and_data(self, part: Part, rows: dict[str, Array]) -> None:
         kinds, material = self._kinds, part.slot.material
@@ -226,6 +228,29 @@ class _Splitter:
             part.named_colors = others
         else:
             part.colors = [tint, *others.values()]
+
+
+def _lacks_a_tangent_space(slot: Slot) -> bool:
+    """Anisotropy needs one, and viewers compute tangents only for a normal map."""
+    definitions = (m.definition for m in (slot.material, *(v for v, _ in slot.variants)) if m)
+    return any(
+        ANISOTROPY in d.get("extensions", ()) and "normalTexture" not in d for d in definitions
+    )
+
+
+def _with_tangents(part: Part) -> Part:
+    assert part.elements is not None
+    if part.normals is None:  # each face is flat, and a viewer takes tangents only with normals
+        corners = part.elements.ravel()
+        part = part.with_rows(lambda rows: rows[corners])
+        part.is_ordered = False
+        part.elements = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
+        part.normals = _usable_normals(smooth_normals(part.positions, part.elements))
+    if part.normals is not None and part.elements is not None:
+        uvs = next(iter(part.uvs.values()), part.positions[:, :2])
+        found = uv_tangents(part.positions, part.elements, part.normals, uvs)
+        part.tangents = _usable_tangents(*found, part.normals)
+    return part
 
 
 def _mostly_ascends(vertices: Array) -> bool:

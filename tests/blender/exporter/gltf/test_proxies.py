@@ -5,8 +5,18 @@ import numpy as np
 import pytest
 
 import exporting
+from authoring import added, key
 from packing import distinct, pack
 from support import SOURCE_TRIANGLES, one_mesh, reported
+
+
+def test_a_proxy_that_a_constraint_moves_goes_out_whole(proxy, export):
+    proxy.constraints.new("COPY_LOCATION").target = target = added("target")
+    key(target, "location", {0: (0, 0, 0), 8: (3, 0, 0)})
+    shown = len(proxy.data.polygons)
+    packed = export()
+    assert packed.moved() == {"targetAction": {"Ring", "target"}}
+    assert packed.triangles() > 10 * shown == 10 * len(proxy.data.polygons)
 
 
 def test_a_proxy_goes_at_full_detail_or_at_a_budget(proxy, export):

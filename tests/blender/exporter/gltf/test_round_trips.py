@@ -138,6 +138,29 @@ def test_names_extras_variants_and_copyright_survive(load, export):
     ]
 
 
+@pytest.mark.parametrize("instancing", ["OBJECTS", "GEOMETRY_NODES"])
+@pytest.mark.parametrize(
+    "ids", [[7, 8, 300], [0, 70_000, 2**24 + 1], [5, 2**31 - 1, 2**30]], ids=str
+)
+def test_the_ids_of_instances_come_back(load, export, reload, instancing, ids):
+    glb = one_mesh()
+    glb.instanced("Things", 0, {"TRANSLATION": np.eye(3), "_id": np.array(ids, "u4")})
+    load(glb, instancing=instancing)
+    reload(export().path)
+    assert [obj["_id"] for obj in bpy.data.objects if "_id" in obj] == ids
+
+
+def test_a_detail_that_is_added_to_a_packed_model_keeps_its_size(load, export, viewer):
+    load(ASSETS / "packed/still-life-cc.glb")
+    obj = max((o for o in bpy.data.objects if o.type == "MESH"), key=lambda o: len(o.data.vertices))
+    bpy.ops.mesh.primitive_cube_add(size=0.0002, location=(0, 0, 5))
+    obj.select_set(True)
+    bpy.context.view_layer.objects.active = obj
+    bpy.ops.object.join()
+    places = viewer.poses(export().path)[0]["places"]
+    assert np.ptp(places[places[:, 2] > 4.99], axis=0) == pytest.approx(0.0002, rel=0.25)
+
+
 def test_a_gltf_file_has_its_bin_beside_it(load, export, reload):
     load(ASSETS / "plain/still-life.glb")
     path = export("a model.gltf")

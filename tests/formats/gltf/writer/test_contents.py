@@ -91,6 +91,14 @@ def test_tangents_are_kept_through_any_number_of_packs(packed):
     assert (again.attribute("TANGENT") == first.attribute("TANGENT")).all()
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+def test_anisotropy_gets_tangents_along_u(packed, sign):
+    glb = one_mesh({"TEXCOORD_0": np.array([(0, 0), (0, sign), (1, 0)], "f4")}, material=0)
+    glb.material("Brushed", extensions={"KHR_materials_anisotropy": {"anisotropyStrength": 1}})
+    # The bitangent, sign times normal cross tangent, points to where V is less.
+    assert packed(glb).attribute("TANGENT").tolist() == [[0, 127, 0, 127 * sign]] * 3
+
+
 def test_pointers_follow_their_targets(packed):
     glb = one_mesh({"TEXCOORD_0": TRIANGLE[:, :2] * 0.3}, material=1)
     glb.material("Unused")
