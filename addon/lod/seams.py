@@ -14,7 +14,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..common.arrays import Array, connected_components
-from ..model.geometry import POSITION, Geometry
+from ..model.geometry import NORMAL, POSITION, Geometry, Mapping
+from ..model.join import join
 from ..model.nearest import nearest
 from ..native import kernels
 from .clipping import Clipped, clip
@@ -59,8 +60,24 @@ class Seam(NamedTuple):
         owners, starts, ends = _border(clipped, self.outlines, self.surroundings)
         positions = clipped.fragments.positions
         coarse = np.stack([positions[owners, starts], positions[owners, ends]], axis=1)
-        band = assemble(self.geometry, owners[:0], _band(self.edges, coarse, 2 * (error + spacing)))
-        return clipped.fragments.take(~clipped.is_erased), without_unused_vertices(band, owners[:0])
+        band = _band(self.edges, coarse, 2 * (error + spacing))
+        return clipped.fragments.take(~clipped.is_erased), self._shaded(band)
+
+    def _shaded(self, band: Fragments) -> Geometry:
+        """Make a mesh of the band.
+
+        Where it folds over, it is seen from behind, and would be black unless its normals turned.
+        """
+        beside = self.geometry.attributes[POSITION].values()[self.geometry.triangles()]
+        is_folded = (_facing(band.positions) * _facing(beside)[band.parents]).sum(axis=1) < 0
+        none = np.empty(0, np.intp)
+        front, back = (
+            without_unused_vertices(assemble(self.geometry, none, band.take(chosen)), none)
+            for chosen in (~is_folded, is_folded)
+        )
+        if normals := back.attributes.get(NORMAL):
+            back.attributes[NORMAL] = normals.mapped(Mapping.scaling(3, -1))
+        return join([front, back])
 
     def _subdivided(self, clipped: Clipped, is_source: Array, spacing: float) -> Clipped:
         """Halve the long edges of the simplified border, so that the band's triangles are small."""
@@ -80,6 +97,11 @@ class Seam(NamedTuple):
             fragments, marked = fragments.split(marked, (fragments.corners + far_ends) / 2)
         traced = fragments._replace(parents=clipped.fragments.parents[fragments.parents])
         return Clipped(clipped.whole, traced, clipped.is_erased[fragments.parents])
+
+
+def _facing(corners: Array) -> Array:
+    directions: Array = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])
+    return directions
 
 
 def _margins(source: Geometry, box: Erasure) -> Array:

@@ -43,15 +43,18 @@ def extract(info: MeshInfo, drawn: Drawn, read: Rows, erasures: Sequence[Erasure
     positions = surface.positions(info.carried[0])
     kept = np.flatnonzero(~erased_triangles(erasures, positions, surface.triangles))
     del positions
-    kept = kept[np.argsort(surface.numbers[kept], kind="stable")]
+    kept = kept[np.argsort(surface.numbers[kept])]
     faces = _faces(info, kernels.gather(surface.triangles, kept), surface.numbers[kept], read)
     loose, loose_edges = _loose(info, drawn, read, erasures)
 
     rows = assembly.all_rows(surface, loose)
     used = np.zeros(len(rows), bool)
     used[faces.corner_rows] = used[len(surface.rows) :] = True
-    used_rows, vertex_of_row = np.flatnonzero(used), np.zeros(len(rows), np.int32)
-    vertices, first, vertex_of_row[used] = np.unique(vertex_ids(rows)[used], True, True)
+    vertex_of_row = np.zeros(len(rows), np.int32)
+    # Asking for the first row of each would take a stable sort, which ignores a memory limit.
+    vertices, vertex_of_row[used] = np.unique(vertex_ids(rows)[used], return_inverse=True)
+    vertex_rows = np.empty(len(vertices), np.int32)
+    vertex_rows[vertex_of_row[used]] = np.flatnonzero(used)
     geometry = Geometry(
         {},
         kernels.gather(vertex_of_row, faces.corner_rows),
@@ -62,7 +65,7 @@ def extract(info: MeshInfo, drawn: Drawn, read: Rows, erasures: Sequence[Erasure
     require(non_degenerate(geometry.triangles()).all(), "a face names a vertex twice.")
 
     carried = assembly.carried(info, rows)
-    spread = assembly.distribute(carried, geometry, used_rows[first], faces.corner_rows)
+    spread = assembly.distribute(carried, geometry, vertex_rows, faces.corner_rows)
     geometry.attributes = {
         column.name: spread.get(column.name) or _uncarried(column, read, faces.source_faces)
         for column in info.columns

@@ -93,12 +93,7 @@ class PagedMesh:
 
     def extract(self) -> Extract:
         """Load the full detail, along with the numbers that its vertices have in the source."""
-        info, read = (
-            self.cache.meshes[self.number],
-            functools.partial(self.cache.table, self.number),
-        )
-        with self.cache.drawn(self.number, self._unerased(self._originals)) as drawn:
-            return extract(info, drawn, read, self.erasures)
+        return self._extract(self._unerased(self._originals))
 
     def erasing(self, erasure: Erasure) -> "PagedMesh":
         return PagedMesh(self.cache, self.number, (*self.erasures, erasure))
@@ -119,7 +114,8 @@ class PagedMesh:
                 else erased_points(self.erasures, positions)
             ).all():
                 return False
-        return not (self.cache.meshes[self.number].tables and self._loose_part().vertex_count)
+        has_loose = "loose_vertices" in self.cache.meshes[self.number].tables
+        return not (has_loose and self._extract(np.zeros_like(self._originals)).vertices.size)
 
     @functools.cached_property
     def seam_groups(self) -> Array:
@@ -127,11 +123,13 @@ class PagedMesh:
         mask = np.zeros(len(self._stored.groups), bool)
         for box in self.seam.surroundings if self.seam else ():
             mask |= ~box.sort_spheres(self._stored.groups)[1]
-        return mask & ~self._fates[0] & (self._stored.triangles() > 0)
+        return mask & ~self._fates[0] & (self._stored.triangles() > 0) if self.seam else mask
 
     @functools.cached_property
     def seam(self) -> Seam | None:
         """The border of the separated parts, if they have one."""
+        if not any(erasure.has_seam for erasure in self.erasures):
+            return None
         groups, reached = self._stored.groups.copy(), np.zeros(len(self._stored.groups), bool)
         groups["radius"] *= 1.1  # for the margin round a box, which is not known yet
         for erasure in self.erasures:
@@ -178,13 +176,10 @@ class PagedMesh:
         kept, band = self.seam.close(clipped, is_source, error)
         return join([remainder(geometry, clipped.whole, kept, self.erasures), band])
 
-    def _loose_part(self) -> Geometry:
-        info, read = (
-            self.cache.meshes[self.number],
-            functools.partial(self.cache.table, self.number),
-        )
-        with self.cache.drawn(self.number, np.zeros(len(self._stored.runs), bool)) as drawn:
-            return extract(info, drawn, read, self.erasures).geometry
+    def _extract(self, runs: Array) -> Extract:
+        read = functools.partial(self.cache.table, self.number)
+        with self.cache.drawn(self.number, runs) as drawn:
+            return extract(self.cache.meshes[self.number], drawn, read, self.erasures)
 
     def _points_left(self, group: int) -> int:
         patch = self.cache.patch(self.number, group)

@@ -14,43 +14,24 @@ from ..common.arrays import Array, connected_components, start_offsets
 from ..lod.erasures import Erasure
 from ..lod.fragments import number_places
 from ..model.geometry import (
-    KINDS,
-    NORMAL,
-    PACKED_NORMAL,
     POSITION,
-    PROXY_NORMAL,
     Attribute,
     Edges,
     Geometry,
 )
 from ..model.join import join
 from ..model.nearest import nearest
-from ..model.normals import corner_normals
 from ..native import kernels
 from ..pgeo.extraction import Extract
 from ..pgeo.paged_mesh import PagedMesh
+from .like_attributes import with_like_attributes
 
 _ROUNDING = 1e-6  # of a float32 position that was transformed there and back, beside the largest
-_SHARP_EDGE = "sharp_edge"
 
 
 class Part(NamedTuple):
     geometry: Geometry  # in the mesh's coordinates, and with its material slots
     erasure: Erasure  # by which it was separated
-
-
-def has_compatible_attributes(mesh: PagedMesh, part: Geometry) -> bool:
-    """Tell whether each attribute that both have can become one without losing anything."""
-    for column in mesh.cache.meshes[mesh.number].columns:
-        if (found := part.attributes.get(column.name)) and column.name != PACKED_NORMAL:
-            kinds, domains = {found.kind, column.kind}, {found.domain, column.domain}
-            if len({KINDS[kind] for kind in kinds}) > 1 or (
-                len(kinds) > 1 and "BYTE_COLOR" in kinds
-            ):
-                return False
-            if len(domains) > 1 and domains != {"POINT", "CORNER"}:
-                return False
-    return True
 
 
 def touches_seam(mesh: PagedMesh, part: Geometry) -> bool:
@@ -71,7 +52,7 @@ def rejoined(mesh: PagedMesh, rest: Extract, parts: Sequence[Part]) -> Geometry:
 
     # For each vertex of each piece, the place at which the source was divided, or -1.
     at_places = [np.full(rest.geometry.vertex_count, -1, np.int32)]
-    in_rest = np.isin(numbers, rest.vertices)
+    in_rest = _are_among(numbers, rest.vertices)
     at_places[0][np.searchsorted(rest.vertices, numbers[in_rest])] = place_of_divided[in_rest]
     pieces = [rest.geometry]
     for part in parts:
@@ -86,7 +67,7 @@ def rejoined(mesh: PagedMesh, rest: Extract, parts: Sequence[Part]) -> Geometry:
     ]
     facing = _facing_vertices(np.concatenate(edges), np.concatenate(at_places))
     pairs = np.hstack([facing, _lone_vertices(at_places, np.bincount(place_of_divided) == 1)])
-    return _welded(join(_with_like_attributes(pieces)), pairs, np.cumsum(sizes))
+    return _welded(join(with_like_attributes(pieces, pairs)), pairs, np.cumsum(sizes))
 
 
 def _divided_vertices(mesh: PagedMesh, rest: Extract, parts: Sequence[Part]) -> tuple[Array, Array]:
@@ -98,8 +79,13 @@ def _divided_vertices(mesh: PagedMesh, rest: Extract, parts: Sequence[Part]) -> 
         numbers.append(taken.vertices)
         positions.append(taken.geometry.attributes[POSITION].values())
     distinct, first, counts = np.unique(np.concatenate(numbers), True, return_counts=True)
-    is_divided = (counts > 1) | np.isin(distinct, rest.vertices)
+    is_divided = (counts > 1) | _are_among(distinct, rest.vertices)
     return distinct[is_divided], np.concatenate(positions)[first[is_divided]]
+
+
+def _are_among(numbers: Array, ascending: Array) -> Array:
+    found: Array = ascending.searchsorted(numbers) < ascending.searchsorted(numbers, "right")
+    return found
 
 
 def _snapped(part: Geometry, places: Array) -> tuple[Geometry, Array]:
@@ -177,25 +163,3 @@ def _welded(geometry: Geometry, pairs: Array, piece_ends: Array) -> Geometry:
             if attribute.domain == "EDGE":
                 welded.attributes[name] = attribute.take(sources)
     return welded
-
-
-def _with_like_attributes(pieces: list[Geometry]) -> list[Geometry]:
-    """Give the attributes of one name one domain. The first piece is what the cache gave."""
-    has_custom = any(NORMAL in piece.attributes for piece in pieces)
-    normal_name = NORMAL if has_custom else PROXY_NORMAL
-    tables = [dict(piece.attributes) for piece in pieces]
-    needs_normals = has_custom or PROXY_NORMAL in tables[0]
-    for piece, table in zip(pieces, tables, strict=True):
-        table.pop(PACKED_NORMAL, None)
-        normals = table.pop(NORMAL, table.pop(PROXY_NORMAL, None))
-        if needs_normals and (normals or piece.face_count):
-            table[normal_name] = normals or corner_normals(piece)
-        if has_custom and _SHARP_EDGE not in tables[0]:  # Blender marked them to fit the normals
-            table.pop(_SHARP_EDGE, None)
-
-    on_corners = {name for table in tables for name, a in table.items() if a.domain == "CORNER"}
-    for piece, table in zip(pieces, tables, strict=True):
-        for name in on_corners & table.keys():
-            if table[name].domain == "POINT":
-                table[name] = table[name].take(piece.corners, "CORNER")
-    return [replace(piece, attributes=table) for piece, table in zip(pieces, tables, strict=True)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
+from ...common.totals import Totals, fits_in_memory, geometry_in_words
 from ...lod.erasures import Erasure
 from ...pgeo.paged_mesh import PagedMesh
 from ..data import mesh_writer
@@ -15,8 +16,6 @@ from ..data.saved_properties import link_of
 from ..detail.purposes.actions import Action
 from ..proxy import routine, slots
 from ..proxy.cached import CachedMesh
-
-NOTHING_INSIDE = "No part of the selected objects is inside the box."
 
 
 class Boxed(NamedTuple):
@@ -38,11 +37,13 @@ def place_box(objects: list[bpy.types.Object], box: Array, report: Report) -> li
     if not (np.isfinite(box).all() and np.linalg.det(box)):
         raise UserError("The box has no volume.")
     proxies = [obj for obj in objects if obj.type == "MESH" and is_cached(mesh_of(obj))]
-    for obj in set(objects).difference(proxies):
+    for obj in sorted(set(objects).difference(proxies), key=lambda obj: obj.name):
         if cached_objects([obj]):
             report.note(
                 "Make their instances real first, since these only instance proxies", obj.name
             )
+        elif obj.type == "MESH":
+            report.note("Left as they are, because they are not proxies", obj.name)
     if not proxies:
         raise UserError(
             " ".join(["No object with a paged-geometry cache is selected.", *report.lines()])
@@ -58,6 +59,21 @@ def place_box(objects: list[bpy.types.Object], box: Array, report: Report) -> li
         for obj in mesh.objects
         if obj in chosen
     ]
+
+
+def reaching_inside(proxies: list[Boxed]) -> list[Boxed]:
+    """Return those that have anything in the box. It is an error if none has."""
+    if not (found := [each for each in proxies if not each.inside().is_empty()]):
+        raise UserError("No part of the selected objects is inside the box.")
+    return found
+
+
+def require_room(proxies: list[Boxed]) -> None:
+    """Refuse a box whose full detail would not fit in memory."""
+    size = sum((Totals(*each.inside().full_size()) for each in proxies), Totals())
+    if not fits_in_memory(size.memory()):
+        held = geometry_in_words(size.triangles, size.points)
+        raise UserError(f"The box holds up to {held}, which do not fit in memory. Make it smaller.")
 
 
 def copy_inside(boxed: Boxed, name: str) -> bpy.types.Mesh:

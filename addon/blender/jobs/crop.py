@@ -3,20 +3,18 @@
 import bpy
 
 from ...common.arrays import Array
-from ...common.errors import Report, UserError
+from ...common.errors import Report
 from ..data import geometry_nodes
 from ..data.transaction import undone_on_failure
 from ..proxy import edits
-from .boxes import NOTHING_INSIDE, Boxed, copy_inside, place_box
+from .boxes import Boxed, copy_inside, place_box, reaching_inside, require_room
 
 
 def crop_objects(
     objects: list[bpy.types.Object], box: Array, report: Report
 ) -> list[bpy.types.Object]:
     """Make a new object for each that reaches into the box. None is in a collection yet."""
-    reached = [each for each in place_box(objects, box, report) if not each.inside().is_empty()]
-    if not reached:
-        raise UserError(NOTHING_INSIDE)
+    require_room(reached := reaching_inside(place_box(objects, box, report)))
     for data in edits.edited(each.mesh.data for each in reached):
         report.note("Cropped from the cache, without their edits", data.name)
     with undone_on_failure():

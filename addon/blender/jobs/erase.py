@@ -17,33 +17,36 @@ from ..detail.purposes.actions import Action
 from ..proxy import edits, erasures, external_files, links, provenance, swaps
 from ..proxy.cached import CachedMesh
 from ..proxy.erasures import Entry
-from .boxes import NOTHING_INSIDE, Boxed, copy_inside, place_box
+from .boxes import Boxed, copy_inside, place_box, reaching_inside, require_room
 
 
 def erase_box(objects: list[bpy.types.Object], box: Array, outside: bool, report: Report) -> int:
     """Erase what is inside the box, or all but that. Return how many objects have changed."""
     proxies = place_box(objects, box, report)
-    reached = [each for each in proxies if not each.inside().is_empty()]
-    if not reached:
-        raise UserError(NOTHING_INSIDE)
-    if outside and not (reached := [each for each in proxies if not each.outside().is_empty()]):
+    changing = reaching_inside(proxies)
+    inside = {each.obj for each in changing}
+    if outside and not (changing := [each for each in proxies if not each.outside().is_empty()]):
         raise UserError("No part of the selected objects is outside the box.")
-    reached = _changeable(reached, report)
+    changing = _changeable(changing, report)
+    emptied: dict[bpy.types.Mesh, bpy.types.Mesh] = {}  # one copy serves all that lose everything
     with _changing(report) as change:
-        for obj, mesh, place in reached:
+        for obj, mesh, place in changing:
+            if obj not in inside and mesh.data in emptied:
+                change.assign(obj, emptied[mesh.data])
+                continue
             name = erasures.free_name(mesh.data, "Outside" if outside else "Inside")
             change.add(obj, mesh, Entry(name, "", place.to_box, outside, False))
-    return len(reached)
+            if obj not in inside:
+                emptied[mesh.data] = mesh_of(obj)
+    return len(changing)
 
 
 def separate_box(
     objects: list[bpy.types.Object], box: Array, report: Report
 ) -> list[bpy.types.Object]:
     """Move the full detail in the box to a new object beside each that reaches into it."""
-    reached = [each for each in place_box(objects, box, report) if not each.inside().is_empty()]
-    if not reached:
-        raise UserError(NOTHING_INSIDE)
-    reached, parts = _changeable(reached, report), []
+    reached, parts = _changeable(reaching_inside(place_box(objects, box, report)), report), []
+    require_room(reached)
     with _changing(report) as change:
         for boxed in reached:
             key, name = uuid.uuid4().hex, erasures.free_name(boxed.mesh.data, "Part")
@@ -111,15 +114,18 @@ class _Change:
         self._swaps, self._report = changes, report
         self._users = Counter(obj.data for obj in bpy.data.objects)
 
+    def assign(self, obj: bpy.types.Object, data: bpy.types.Mesh) -> None:
+        self._users[obj.data] -= 1
+        self._swaps.on_failure(functools.partial(setattr, obj, "data", obj.data))
+        obj.data = data
+
     def add(self, obj: bpy.types.Object, mesh: CachedMesh, entry: Entry) -> None:
         self.replace(obj, mesh, [*erasures.entries_of(mesh.data), entry])
 
     def replace(self, obj: bpy.types.Object, mesh: CachedMesh, entries: list[Entry]) -> None:
         data, cut = mesh.data, mesh.shown()
         if self._users[data] > 1 or is_from_library(data) or original_of(data):
-            self._users[data] -= 1
-            self._swaps.on_failure(functools.partial(setattr, obj, "data", data))
-            obj.data = data = links.local_copy(data)
+            self.assign(obj, data := links.local_copy(data))
         else:
             self._swaps.protect(obj)
         erasures.store(data, entries)

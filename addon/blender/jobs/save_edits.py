@@ -23,6 +23,7 @@ from ...pgeo import Cache
 from ...pgeo.paged_mesh import PagedMesh
 from ...pipeline import rejoin
 from ...pipeline.build_cache import Origin, cache_scene
+from ...pipeline.like_attributes import has_compatible_attributes
 from ..data.cached_meshes import is_cached, mesh_objects, mesh_of
 from ..data.site_origin import put_back
 from ..detail.plan import Plan, cuts
@@ -201,7 +202,7 @@ def _return_parts(scene: Scene, streams: dict[Mesh, _Stream], keys: dict[Mesh, s
         is_in_place = np.array_equal(world, part_world) or rejoin.touches_seam(
             stream.paged, geometry
         )
-        if is_in_place and rejoin.has_compatible_attributes(stream.paged, geometry):
+        if is_in_place and has_compatible_attributes(stream.paged, geometry):
             _share_slots(mesh, part, geometry)
             stream.parts.append(rejoin.Part(geometry, stream.separations[key]))
             mesh.triangle_count += part.triangle_count

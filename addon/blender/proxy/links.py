@@ -106,7 +106,8 @@ def switch_to_rebuilt(mesh: bpy.types.Mesh, cache: Cache, proxy: Array) -> None:
 def paged_mesh(mesh: bpy.types.Mesh, cache: Cache, number: int | None = None) -> PagedMesh:
     """Return what loads the mesh's geometry. `number` is for a cache that it is to switch to."""
     boxes = tuple(Erasure(e.to_box, e.outside, e.has_seam) for e in erasures.entries_of(mesh))
-    return caches.paged_mesh(cache, link_of(mesh).number if number is None else number, boxes)
+    number = link_of(mesh).number if number is None else number
+    return caches.paged_mesh(cache, number, boxes) if boxes else PagedMesh(cache, number)
 
 
 def local_copy(mesh: bpy.types.Mesh) -> bpy.types.Mesh:

@@ -91,6 +91,7 @@ class _Sketch:
             is_hit, place, *_ = context.scene.ray_cast(depsgraph, *self._ray(mouse))
             self._start = place if is_hit else self._on_plane(mouse, region.data.view_location)
         self.empty = _new_box(context)
+        self.empty.select_set(True)  # which makes it easy to see
         self.follow(mouse)
 
     @property
@@ -172,7 +173,7 @@ class ShowBox(bpy.types.Operator):
 
 
 def is_drawn_box(obj: bpy.types.Object) -> bool:
-    return bool(obj.name == _NAME and obj.type == "EMPTY" and not obj.children)
+    return bool(obj.name.startswith(_NAME) and obj.type == "EMPTY" and not obj.children)
 
 
 def _region_under(area: bpy.types.Area, mouse: Vector) -> bpy.types.Region | None:
@@ -224,10 +225,9 @@ def _new_box(context: bpy.types.Context) -> bpy.types.Object:
 
 def _take_as_box(context: bpy.types.Context, empty: bpy.types.Object) -> None:
     """Make an empty the only selected object, in place of the box that was drawn before it."""
-    former: bpy.types.Object | None = context.scene.objects.get(_NAME)
-    if former and former != empty and is_drawn_box(former):
-        bpy.data.objects.remove(former)
-        empty.name = _NAME
+    formers = (obj for obj in context.scene.objects if obj != empty and is_drawn_box(obj))
+    bpy.data.batch_remove(list(formers))
+    empty.name = _NAME
     for obj in context.selected_objects:
         obj.select_set(False)
     empty.select_set(True)

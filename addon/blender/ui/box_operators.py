@@ -11,6 +11,7 @@ from ...common.totals import geometry_in_words
 from ..data.cached_meshes import cached_objects, is_cached, mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
 from ..detail.purposes import follower
+from ..proxy import erasures
 from .status import Status
 
 if TYPE_CHECKING:
@@ -24,14 +25,14 @@ def active_box(context: bpy.types.Context) -> bpy.types.Object | None:
 
 
 def objects_in_scope(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """Return the selection or, if that is only a box, all the proxies that can be seen."""
+    """Return the selection or, if that is only a box, all visible proxies and their parts."""
     if (
         (box := active_box(context))
         and context.selected_objects == [box]
         and not cached_objects([box])
     ):
         meshes = (obj for obj in context.visible_objects if obj.type == "MESH")
-        return [obj for obj in meshes if is_cached(mesh_of(obj))]
+        return [obj for obj in meshes if is_cached(mesh_of(obj)) or erasures.part_key(obj)]
     return list(context.selected_objects)
 
 

@@ -22,7 +22,7 @@ class EditPanel(Section):
         if box := active_box(context):
             layout.label(text=f"Box: {box.name}", translate=False)
         else:
-            layout.prop(settings_of(context.scene), "cursor_radius", text="Round 3D Cursor")
+            layout.prop(settings_of(context.scene), "cursor_radius", text="Radius at 3D Cursor")
         column = layout.column(align=True)
         row = column.row(align=True)
         row.operator(Erase.bl_idname, text="Erase Inside")

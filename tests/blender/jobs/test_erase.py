@@ -9,6 +9,7 @@ import looking
 from glb import Glb
 from looking import count, cracks, drawn_corners, select
 from meshopt_gltf.blender.detail.purposes import follower
+from meshopt_gltf.common import memory
 from shapes import Random
 from support import SOURCE_TRIANGLES, convert, reported, ring
 from views import look_at, perspective
@@ -240,3 +241,38 @@ def test_a_cloud_is_divided_with_its_colours(load):
     assert looking.positions(cloud.data)[:, 0].min() > 0.25
     full_count(cloud)
     assert len(cloud.data.vertices) + len(part.data.vertices) == len(places)
+
+
+def test_copies_that_lose_everything_share_one_empty_mesh(proxy, remaining, tmp_path, load):
+    for height in range(1, 6):
+        bpy.context.collection.objects.link(twin := proxy.copy())
+        twin.location.z = 10 * height
+    operators.select_all(action="SELECT")
+    operators.paged_geometry_erase(**BOX, outside=True)
+    assert len([mesh for mesh in bpy.data.meshes if mesh.users]) == 2
+    bpy.ops.export_scene.meshopt_gltf(filepath=str(tmp_path / "all.glb"))
+    bpy.ops.export_scene.meshopt_gltf(filepath=str(tmp_path / "few.glb"), triangle_budget=1000)
+    bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "all.pgeo"))
+    assert looking.render(tmp_path / "frame.png")[..., 3].max() > 0.9
+    bpy.ops.wm.read_homefile(use_empty=True)
+    load(tmp_path / "all.glb")
+    bpy.ops.import_scene.paged_geometry(filepath=str(tmp_path / "all.pgeo"), triangle_budget=0)
+    assert looking.drawn_triangles() == 2 * (SOURCE_TRIANGLES - remaining)
+    bpy.ops.wm.read_homefile(use_empty=True)
+    load(tmp_path / "few.glb")
+    assert 400 < looking.drawn_triangles() <= 1000
+
+
+def test_a_part_that_would_not_fit_in_memory_is_refused(proxy, monkeypatch):
+    monkeypatch.setattr(memory, "installed_bytes", lambda: 1000)
+    with pytest.raises(RuntimeError, match="Make it smaller"):
+        operators.paged_geometry_separate(**BOX)
+
+
+def test_it_survives_a_rebuild_and_edit_mode(proxy, remaining):
+    operators.paged_geometry_erase(**BOX)
+    operators.paged_geometry_rebuild()
+    operators.mode_set(mode="EDIT")
+    assert count(proxy) == remaining
+    operators.mode_set(mode="OBJECT")
+    assert count(proxy) < 2500 and not is_inside(corners(proxy), shrunk=0.999).any()

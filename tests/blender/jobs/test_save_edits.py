@@ -7,6 +7,7 @@ import pytest
 import looking
 from glb import Glb
 from looking import count, cracks, drawn_corners, select
+from meshopt_gltf.blender import compat
 from meshopt_gltf.blender.jobs.save_edits import save_edits
 from meshopt_gltf.common.errors import Report
 from meshopt_gltf.common.options import CacheOptions, ExportOptions
@@ -59,6 +60,15 @@ def test_an_edited_part_is_joined_again(proxy, path):
     assert cracks(drawn_corners()) == 0
 
 
+def test_a_part_that_was_unwrapped_again_leaves_the_uvs_round_it_alone(proxy, path):
+    operators.paged_geometry_separate(**BOX)
+    part = bpy.context.object.data
+    part.uv_layers[0].uv.foreach_set("vector", looking.uvs(part).ravel() + 5)
+    moved = len(part.loops)
+    (whole,) = save_and_reopen(path)
+    assert (looking.uvs(whole.data)[:, 0] > 4).sum() == moved
+
+
 def test_attributes_come_through(proxy, path):
     def by_corner(mesh):
         places = looking.positions(mesh)[looking.triangles(mesh).ravel()]
@@ -71,6 +81,7 @@ def test_attributes_come_through(proxy, path):
     operators.paged_geometry_separate(**BOX)
     (whole,) = save_and_reopen(path)
     assert np.allclose(by_corner(whole.data), expected, atol=5e-3)
+    assert "CORNER" not in {column.domain for column in Cache(path).meshes[0].columns}
 
 
 def test_parts_that_meet_are_joined_with_what_was_added_to_them(proxy, path):
@@ -110,8 +121,10 @@ def test_applied_transforms_and_shading_are_kept(proxy, path, scale):
     operators.origin_set(type="ORIGIN_GEOMETRY")
     operators.empty_add()
     bpy.context.object.parent = proxy
-    (whole,) = save_and_reopen(path)
-    assert len(whole.data.vertices) == Cache(path.parent / "shot/ring.pgeo").meshes[0].vertices
+    whole, *others = save_and_reopen(path)
+    if min(scale) > 0 or compat.applying_a_mirror_flips_faces():  # or else it is inside out
+        vertices = Cache(path.parent / "shot/ring.pgeo").meshes[0].vertices
+        assert (len(whole.data.vertices), others) == (vertices, [])
     assert not any(face.use_smooth for face in whole.data.polygons)
 
 
