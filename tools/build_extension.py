@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import itertools
 import json
 import shutil
 import subprocess
@@ -24,6 +25,8 @@ WHEEL_PLATFORMS = {
 _NO_WHEEL = {
     ("opengl-basisu", "windows-arm64"),  # KTX2 textures give a warning there
     ("DracoPy", "windows-arm64"),  # Blender's own importer opens Draco there
+    ("lazrs", "windows-arm64"),  # LAZ and E57 files get a message where these are missing
+    *itertools.product(("pye57", "pyquaternion"), ("windows-arm64", "macos-x64")),
 }
 
 
@@ -40,14 +43,18 @@ def wheels(platform: str) -> list[Path]:
     for pin in (pin for pin in pins if (pin.partition("==")[0], platform) not in _NO_WHEEL):
         folder = ROOT / "build" / "wheels" / platform / pin
         for python in pythons(platform):
-            pattern = f"*-cp{python.replace('.', '')}-*.whl"
-            if not list(folder.glob(pattern)):
+            if not _wheels_for(python, folder):
                 options = ["-qq", "--no-deps", "--only-binary=:all:", f"--python-version={python}"]
                 options += [f"--platform={tag}" for tag in WHEEL_PLATFORMS[platform]]
                 download = ["download", *options, "-d", str(folder), pin]
                 subprocess.run([sys.executable, "-m", "pip", *download], check=True)
-            found += folder.glob(pattern)
-    return found
+            found += _wheels_for(python, folder)
+    return list(dict.fromkeys(found))
+
+
+def _wheels_for(python: str, folder: Path) -> list[Path]:
+    """List the wheels in a folder that are built for this Python, or are pure."""
+    return [*folder.glob(f"*-cp{python.replace('.', '')}-*.whl"), *folder.glob("*-none-any.whl")]
 
 
 def bundled_name(wheel: Path) -> str:

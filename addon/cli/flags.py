@@ -3,8 +3,9 @@
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
-from ..common.options import ReadOptions
+from ..common.options import ReadOptions, UpAxis
 from ..formats.registry import READ_SUFFIXES
 
 MODEL_SUFFIXES = ", ".join(READ_SUFFIXES)
@@ -20,7 +21,15 @@ def add_reading(parser: ArgumentParser) -> None:
 
 
 def add_tolerance(parser: ArgumentParser) -> None:
-    """Add the flags that let a model be read which would otherwise be refused."""
+    """Add the flags without which a model may be refused, or read wrongly."""
+    parser.add_argument(
+        "--up-axis",
+        type=_up_axis,
+        default="AUTOMATIC",
+        metavar="AXIS",
+        help="which way is up in an OBJ, PLY or STL: x, y, z, negative-y and so on "
+        "(default: y for OBJ, else z)",
+    )
     parser.add_argument(
         "--lenient", action="store_true", help="accept KHR streams under the EXT name"
     )
@@ -35,7 +44,17 @@ def add_tolerance(parser: ArgumentParser) -> None:
 
 
 def tolerance(arguments: Namespace) -> ReadOptions:
-    return ReadOptions(lenient=arguments.lenient, allowed_folders=tuple(arguments.allow_folder))
+    folders = tuple(arguments.allow_folder)
+    return ReadOptions(
+        lenient=arguments.lenient, allowed_folders=folders, up_axis=arguments.up_axis
+    )
+
+
+def _up_axis(text: str) -> str:
+    axis = text.upper().replace("-", "_")
+    if (axis := f"NEGATIVE{axis}" if axis.startswith("_") else axis) not in get_args(UpAxis):
+        raise ArgumentTypeError(f"{text!r} is not x, y or z, nor one of those after 'negative-'")
+    return axis
 
 
 def read_options(arguments: Namespace) -> ReadOptions:

@@ -24,6 +24,17 @@ def end_to_end(tables: Sequence[Array]) -> Array:
     return whole
 
 
+def joined(chunks: list[Array]) -> Array:
+    """Concatenate arrays and empty their list, so that the data is never in memory twice."""
+    whole = np.empty((sum(map(len, chunks)), *chunks[0].shape[1:]), chunks[0].dtype)
+    end = len(whole)
+    while chunks:
+        last = chunks.pop()
+        whole[end - len(last) : end] = last
+        end -= len(last)
+    return whole
+
+
 def spans(sizes: Array, room: int) -> list[slice]:
     """Batches of consecutive items that fit the room, or of one that does not."""
     ends, cuts = np.cumsum(sizes, dtype=np.int64), [0]

@@ -17,6 +17,7 @@ Instancing = Literal["AUTOMATIC", "OBJECTS", "GEOMETRY_NODES"]
 Animation = Literal["CLIPS", "SCENE", "NONE"]
 MovingGeometry = Literal["BAKE", "BAKE_OR_FREEZE", "FREEZE"]
 TextureFormat = Literal["KEEP", "WEBP", "JPEG"]
+UpAxis = Literal["AUTOMATIC", "X", "Y", "Z", "NEGATIVE_X", "NEGATIVE_Y", "NEGATIVE_Z"]
 Lighting = Literal["SPEC", "COMPAT", "RAW"]  # as Blender's own importer calls them
 
 
@@ -41,6 +42,7 @@ class ReadOptions:
     # Where a model may read files from, besides the places that `NamedFiles` always allows.
     allowed_folders: tuple[Path, ...] = field(default=(), compare=False)
     tangents: bool = field(default=False, compare=False)  # Blender computes its own
+    up_axis: UpAxis = "AUTOMATIC"  # of a file that does not say; by default its format's usual one
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ _BLOCK = 1 << 18
 
 
 def material_libraries(path: Path, quickly: bool) -> list[Path]:
-    """List the MTL files that an OBJ names, and the one of its own name, which Blender adds."""
+    """List the MTL files that Blender's importer read for an OBJ's cache of an earlier release."""
     file, names, rest = SourceFile(path), [], b""
     for start in range(0, 1 if quickly else len(file), _BLOCK):
         text = re.sub(rb"\\[ \t\r]*\n", b" ", rest + file[start : start + _BLOCK])

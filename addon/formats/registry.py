@@ -29,6 +29,9 @@ class Format:
     blender_importers: tuple[str, ...] = ()
     lister: str = ""  # the function in imported_files.py that lists what those would read
     has_units: bool = True  # if not, its numbers are Blender's, whatever the scene's Unit Scale
+    usual_up_axis: str = ""  # if its files do not say which way is up
+    # A cache holds all that such a file does, so a proxy need not read the file at all.
+    opens_from_cache: bool = False
     is_model: bool = True  # if not, it is passed over in a folder of models
 
     def read(
@@ -39,7 +42,22 @@ class Format:
         With `scratch`, large arrays may be kept in its files. A reader passes every file that the
         model names through one `NamedFiles`, and puts that one's paths in `Scene.references`.
         """
-        return cast("Scene", self._module().read(path, options, report, scratch))
+        scene = cast("Scene", self._module().read(path, options, report, scratch))
+        self.stand_upright(scene, options)
+        return scene
+
+    def up_axis(self, options: ReadOptions) -> str:
+        """Return the axis that is turned to Z once a file has been read."""
+        if self.usual_up_axis and options.up_axis != "AUTOMATIC":
+            return options.up_axis
+        return self.usual_up_axis or "Z"
+
+    def stand_upright(self, scene: "Scene", options: ReadOptions) -> None:
+        """Turn a scene that is in its file's own axes."""
+        if (axis := self.up_axis(options)) != "Z":
+            from ..model.passes.up_axis import stand_upright
+
+            stand_upright(scene, axis)
 
     def describe(self, path: Path, options: ReadOptions) -> Json:
         """Return what `info` says of a file beyond what its scene holds."""
@@ -74,7 +92,7 @@ _THROUGH_BLENDER = (
     "Import it with a triangle budget, which makes a cache in Blender, or convert it to glTF."
 )
 _IN_BLENDER = "Open it in Blender, which can export a cache or glTF."
-_TO_PLY = "Convert it to PLY, with CloudCompare for example."
+_TO_PLY = "Convert it to LAS or PLY, with CloudCompare for example."
 _TO_MESH = "Convert it to glTF or PLY, with MeshLab for example."
 _TO_GLTF = "Export it as glTF from a program that opens it."
 _TO_TILES = "Convert it to 3D Tiles."
@@ -86,17 +104,20 @@ CACHE = Format("a cache", (".pgeo",), advice="Use File > Import > Paged Geometry
 
 FORMATS = (
     GLTF,
-    Format("a PLY", (".ply",), "ply"),
+    Format("a PLY", (".ply",), "ply", usual_up_axis="Z"),
+    Format("a LAS point cloud", (".las", ".laz"), "las"),
+    Format("an E57 point cloud", (".e57",), "e57"),
     Format("a tileset", (".json",), "tiles3d", is_model=False),  # it would repeat its tiles
     TILE,
     CACHE,
     Format(
         "a Wavefront OBJ",
         (".obj",),
-        advice=_THROUGH_BLENDER,
-        blender_importers=("wm.obj_import",),
+        "obj",
         lister="material_libraries",
         has_units=False,
+        usual_up_axis="Y",
+        opens_from_cache=True,
     ),
     Format(
         "an FBX",
@@ -109,6 +130,7 @@ FORMATS = (
         (".stl",),
         advice=_THROUGH_BLENDER,
         blender_importers=("wm.stl_import",),
+        usual_up_axis="Z",
         has_units=False,
     ),
     Format(
@@ -120,14 +142,9 @@ FORMATS = (
     ),
     Format("an Alembic", (".abc",), advice=_IN_BLENDER),
     Format("a Blender", (".blend",), advice=_IN_BLENDER, is_model=False),
-    Format("a LAS point cloud", (".las",), advice=_TO_PLY),
-    Format("a LAZ point cloud", (".laz",), advice=_TO_PLY),
     Format("a PCD point cloud", (".pcd",), advice=_TO_PLY),
-    Format("an E57 point cloud", (".e57",), advice=_TO_PLY),
     Format("a text point cloud", (".xyz", ".pts", ".ptx", ".asc"), advice=_TO_PLY),
-    Format(
-        "a ReCap", (".rcp", ".rcs"), advice="Export it as E57 from ReCap, and convert that to PLY."
-    ),
+    Format("a ReCap", (".rcp", ".rcs"), advice="Export it as E57 from ReCap."),
     Format("a COLLADA", (".dae",), advice=_TO_MESH),
     Format("a 3DS", (".3ds",), advice=_TO_MESH),
     Format("an OFF", (".off",), advice=_TO_MESH),

@@ -29,7 +29,7 @@ def dequantize(
     if (
         (library := available())
         and 2 <= width <= 4
-        and kind in "bBhHf"
+        and kind in "bBhHif"
         and has_contiguous_rows(rows)
     ):
         mapping = np.array([*columns, *scale, *offset], np.float64)

@@ -38,13 +38,11 @@ def available() -> Library | None:
     return None if isinstance(library, str) else library
 
 
-def require() -> Library:
-    """The library, for work that has no numpy twin: building a cache."""
+def require(otherwise: str = "a cache cannot be built") -> Library:
+    """Return the library, for work that has no numpy twin, or say what fails without it."""
     library = _load()
     if isinstance(library, str):
-        raise UserError(
-            f"a cache cannot be built, because {library}. Install the release for your platform."
-        )
+        raise UserError(f"{otherwise}, because {library}. Install the release for your platform.")
     return library
 
 

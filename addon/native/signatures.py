@@ -104,6 +104,15 @@ fallible kernel_reduce_meshes(int sizes[6], const Run table[count], size count,
     float keep, size tries);
 void kernel_collect(byte out[room], size room);
 
+size kernel_count_obj(ObjCounts counts[1], ObjCounts named[room], size room,
+    double sample[3 * sample_room], size sample_room, const byte text[length + 8], size length);
+int kernel_parse_obj(ObjCounts span[3], const double origin[3], float positions[3 * vertices],
+    float colors[3 * vertices], size vertices, float uvs[2 * uv_count], size uv_count,
+    float normals[3 * normal_count], size normal_count, int corners[count], int corner_uvs[count],
+    int corner_normals[count], size count, int face_sizes[faces], byte flat_faces[faces],
+    size faces, int edges[2 * edge_count], size edge_count, const byte text[length + 8],
+    size length);
+
 void kernel_prefer_huge_pages(byte memory[size], size size);
 void kernel_limit_memory(size limit, const byte folder[length], size length);
 size kernel_numpy_handler();

@@ -5,19 +5,19 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
-from typing import Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self, get_args
 
 from ..common import files
 from ..common.checksums import checksum_of, known_checksum
 from ..common.errors import UserError
 from ..common.named_files import NamedFiles
-from ..common.options import ReadOptions
+from ..common.options import ReadOptions, UpAxis
 from ..common.records import REQUIRED, Json, Record
 from ..common.sources import SourceChanged, SourceFile
 from ..common.stamps import Stamp
 
 Freshness = Literal["fresh", "changed", "missing", "none"]
-_READING = ("unpack", "weld", "lenient")
+_READING = ("unpack", "weld", "lenient", "up_axis")
 
 
 class Fingerprint(NamedTuple):
@@ -57,6 +57,8 @@ class Companion:
     references: tuple[Fingerprint, ...] = ()
     allowed: tuple[Path, ...] = ()  # the folders from which the user now lets the model read
     written: int = 0  # when the cache was
+    # Its reading has no up axis. In those days an OBJ was read by Blender's importer.
+    predates_up_axis: bool = False
 
     @classmethod
     def of(
@@ -86,6 +88,7 @@ class Companion:
     def parse(cls, record: Record, folder: Path, written: int) -> Self:
         given = record.child("reading")
         reading = ReadOptions(given.flag("unpack"), given.flag("weld"), given.flag("lenient"))
+        reading = replace(reading, up_axis=given.choice("up_axis", get_args(UpAxis), "AUTOMATIC"))
         return cls(
             folder,
             tuple(map(Fingerprint.parse, record.children("files", "companion file"))),
@@ -93,10 +96,13 @@ class Companion:
             mesh_count=record.integer("meshes", 0),
             references=tuple(map(Fingerprint.parse, record.children("references", "reference"))),
             written=written,
+            predates_up_axis="up_axis" not in given,
         )
 
     def json(self) -> Json:
         reading = self.reading and {name: getattr(self.reading, name) for name in _READING}
+        if reading and self.predates_up_axis:
+            del reading["up_axis"]
         return {
             "files": [each.json() for each in self.fingerprints],
             "references": [each.json() for each in self.references],

@@ -34,7 +34,7 @@ from .encoding.previous import Previous
 from .encoding.resources import Resources, check_disk
 from .encoding.scene import encode_scene
 from .encoding.workers import start_workers
-from .locate_cache import choose_path, find_fresh, fresh_at
+from .locate_cache import choose_path, find_fresh, fresh_at, was_read_by_blender
 from .only_copies import AtHand, OpenScene, check_replaceable
 
 
@@ -85,7 +85,7 @@ def rebuild_cache(cache: Cache, report: Report, threads: int = 0, memory: int = 
         companion.path
         and companion.reading
         and format_of(companion.path).package
-        and not (cache.skipped_meshes or cache.is_merged)
+        and not (cache.skipped_meshes or cache.is_merged or was_read_by_blender(cache))
         and _has_all_at_hand(companion)
     ):
         options = CacheOptions(cache.lz4_level, threads, cache.quantize_bits, memory=memory)

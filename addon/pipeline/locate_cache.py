@@ -8,6 +8,8 @@ from pathlib import Path
 from ..common.errors import UserError
 from ..common.files import check_writable, link_target, same_file
 from ..common.options import ReadOptions
+from ..formats.registry import format_of
+from ..model.passes.recentre import FAR
 from ..model.passes.unpack import FAR_VERTEX
 from ..pgeo import Cache
 from .only_copies import is_free_for
@@ -15,7 +17,7 @@ from .only_copies import is_free_for
 
 def find_fresh(source: Path, reading: ReadOptions, fallback: Path | None) -> Cache | None:
     """A whole cache of this file as it is now, read in this way."""
-    for path in _candidates(source, fallback):
+    for path in _candidates(source, fallback, reading):
         if cache := fresh_at(path, source, reading):
             return cache
     return None
@@ -56,7 +58,7 @@ def choose_path(source: Path, fallback: Path | None, reading: ReadOptions | None
 
     Given `reading`, spare a fresh cache that read the model otherwise, which a scene may be using.
     """
-    paths = _candidates(source, fallback)
+    paths = _candidates(source, fallback, reading)
     unused = (path for path in paths if not (reading and _is_in_use(path, source, reading)))
     if path := first_free(unused, [source]):
         return path
@@ -72,10 +74,17 @@ def names_in(folder: Path, source: Path) -> list[Path]:
     return [folder / f"{source.stem}.pgeo", folder / f"{source.name}.pgeo"]
 
 
-def _candidates(source: Path, fallback: Path | None) -> Iterator[Path]:
+def _candidates(source: Path, fallback: Path | None, reading: ReadOptions | None) -> Iterator[Path]:
+    """Yield the names to try. A user may try each up axis in turn, so each has some of its own."""
+    axis = reading and format_of(source).usual_up_axis and format_of(source).up_axis(reading)
     yield from names_in(source.parent, source)
+    if axis:
+        yield source.with_name(f"{source.name}.{axis.lower()}-up.pgeo")
     if fallback:
-        yield fallback / f"{source.stem}-{zlib.crc32(bytes(link_target(source))):08x}.pgeo"
+        stem = f"{source.stem}-{zlib.crc32(bytes(link_target(source))):08x}"
+        yield fallback / f"{stem}.pgeo"
+        if axis:
+            yield fallback / f"{stem}.{axis.lower()}-up.pgeo"
 
 
 def _is_in_use(path: Path, source: Path, reading: ReadOptions) -> bool:
@@ -93,7 +102,27 @@ def _belongs(cache: Cache, source: Path) -> bool:
 def _reads_alike(cache: Cache, reading: ReadOptions) -> bool:
     built = cache.companion.reading
     alike = built and (built.unpack, built.weld) == (reading.unpack, reading.weld)
-    return bool(alike and not (cache.version == 1 and reading.unpack and _has_far_vertices(cache)))
+    if not (built and alike) or (
+        cache.version == 1 and reading.unpack and _has_far_vertices(cache)
+    ):
+        return False
+    formats = {format_of(Path(each.path)) for s in cache.sources for each in s.fingerprints[:1]}
+    if any(format.up_axis(built) != format.up_axis(reading) for format in formats):
+        return False
+    return not (was_read_by_blender(cache) and _reaches_far(cache))
+
+
+def was_read_by_blender(cache: Cache) -> bool:
+    """Say whether an earlier release made it, with Blender's importer, of a format that is ours."""
+    companion = cache.companion
+    is_earlier = companion.predates_up_axis and companion.fingerprints
+    return bool(is_earlier and format_of(Path(companion.fingerprints[0].path)).opens_from_cache)
+
+
+def _reaches_far(cache: Cache) -> bool:
+    """Say whether it has vertices so far out that Blender's importer rounded them visibly."""
+    centres = (graph.groups["centre"] for graph in cache.graphs)
+    return any(abs(each).max(initial=0) > FAR for each in centres)
 
 
 def _has_far_vertices(cache: Cache) -> bool:

@@ -4,6 +4,8 @@ import importlib
 import importlib.util
 import json
 import os
+import platform
+import runpy
 import shutil
 import sys
 import traceback
@@ -70,6 +72,22 @@ def check_features(archive, decoder, assets):
     ktx2 = importlib.import_module(f"{MODULE}.addon.formats.gltf.ktx2")
     assert ktx2.to_png(Path(assets, "images/quadrants-etc1s.ktx2").read_bytes())[1:4] == b"PNG"
     importlib.import_module(f"{MODULE}.addon.pipeline.image_sizes")  # which loads Pillow
+    check_surveys()
+
+
+def check_surveys():
+    """Open each format of scans, from files that the zip's own libraries write."""
+    import numpy as np
+
+    surveys = runpy.run_path(Path(__file__).parents[1] / "helpers/survey_files.py")
+    points = np.eye(3)
+    Path("a.obj").write_text("v 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\n")
+    names = ["a.obj", *(surveys["write_las"](name, points) for name in ("b.las", "c.laz"))]
+    if (sys.platform, platform.machine()) != ("darwin", "x86_64"):
+        names.append(surveys["write_e57"]("d.e57", {"points": surveys["cartesian"](points)}))
+    for name in names:
+        bpy.ops.import_scene.meshopt_gltf(filepath=name)
+        assert len(bpy.context.object.data.vertices) == 3
 
 
 def stock_export(**options):

@@ -17,6 +17,7 @@ from support import ASSETS, ROOT
 from systems import symlink
 
 PLATFORM = native_library.this_platform()
+COMPILED, PURE = (5, 1) if PLATFORM == "macos-x64" else (6, 2)  # bundled packages
 pytestmark = pytest.mark.skipif(
     PLATFORM not in {"linux-x64", "windows-x64", "macos-arm64", "macos-x64"},
     reason="not all of the zip's wheels exist for this platform",
@@ -76,11 +77,16 @@ def test_blenders_exporter_calls_the_hooks_of_the_zip(clean_blender, archive):
 
 def test_the_zip_installs_and_does_everything(clean_blender, archive):
     names = zipfile.ZipFile(archive).namelist()
-    assert sum(name.endswith(".whl") for name in names) == 4 * len(
-        build_extension.pythons(PLATFORM)
-    )
+    count = COMPILED * len(build_extension.pythons(PLATFORM)) + PURE
+    assert sum(name.endswith(".whl") for name in names) == count
     notices = b"".join(zipfile.ZipFile(archive).read(name) for name in names if "LICENSE" in name)
-    for credited in (b"Arseny Kapoulkine", b"Yann Collet", b"Steeve Morin", b"Binomial"):
+    for credited in (
+        b"Arseny Kapoulkine",
+        b"Yann Collet",
+        b"Steeve Morin",
+        b"Binomial",
+        b"Montaigu",
+    ):
         assert credited in notices
     assert "all checks passed" in clean_blender("check_features", archive, "native", ASSETS)
 
@@ -89,8 +95,8 @@ def test_the_oldest_blender_picks_wheels_that_it_can_load(archive):
     """4.2.0 takes the name that sorts last for each package, whatever Python it is for."""
     names = sorted(name for name in zipfile.ZipFile(archive).namelist() if name.endswith(".whl"))
     picked = {name.partition("-")[0]: name for name in names}
-    assert len(picked) == 4
-    assert all("-cp311-" in name for name in picked.values())
+    assert len(picked) == COMPILED + PURE
+    assert all("-cp311-" in name or "-none-any" in name for name in picked.values())
 
 
 def test_a_zip_of_the_bare_repository_imports_on_numpy(clean_blender, tmp_path):

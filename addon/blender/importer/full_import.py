@@ -49,7 +49,8 @@ def _read_and_create(
         scene = format_of(path).read(path, request.reading, report)
     except NeedsStockImporter:
         return _import_with_stock(context, path, report)
-    return create(context, scene, units_per_metre(context), request.building, report, progress)
+    units = units_per_metre(context) if format_of(path).has_units else 1
+    return create(context, scene, units, request.building, report, progress)
 
 
 def create(

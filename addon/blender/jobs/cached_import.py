@@ -33,7 +33,7 @@ from ..proxy import caches, freshness, links
 def open_converted(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Job[Imported]:
-    """Merged files, or one that only Blender reads. All of the scene comes from their cache."""
+    """Open merged files, or one that is slow to read. All of the scene comes from their cache."""
     from ...pipeline.merge import merged_for_import
     from .convert import convert
 

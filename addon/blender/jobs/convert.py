@@ -1,4 +1,4 @@
-"""Build the cache of a file that only Blender's own importers read, such as OBJ or USD."""
+"""Find or build the cache that stands for a whole file: an OBJ, or one that only Blender reads."""
 
 import functools
 import os
@@ -13,13 +13,13 @@ from ...common.files import same_file
 from ...common.jobs import Job
 from ...common.named_files import NamedFiles, NotAllowed
 from ...common.options import ExportOptions
-from ...common.requests import ImportRequest
+from ...common.requests import CacheRequest, ImportRequest
 from ...common.sources import SourceFile
 from ...formats.gltf.images import warn_left_out
 from ...formats.registry import format_of
 from ...model.scene import Scene
 from ...pgeo import Cache
-from ...pipeline.build_cache import Origin, cache_scene
+from ...pipeline.build_cache import Origin, cache_file, cache_scene
 from ...pipeline.locate_cache import choose_path, find_fresh
 from .. import compat
 from ..data.gltf.material_digests import image_path
@@ -36,6 +36,12 @@ def convert(context: bpy.types.Context, request: ImportRequest, report: Report) 
         cache = None if request.write_cache else find_fresh(source, reading, fallback)
         if cache and not _may_have_missed_a_change(cache, source):
             return cache
+        if format_of(source).package:
+            target = choose_path(source, fallback, reading)
+            cache = yield from cache_file(
+                CacheRequest(source, target, reading, request.caching), report
+            )
+            return cache.trusting(source, allowed=reading.allowed_folders)
         sources, named = {source: SourceFile(source)}, NamedFiles([source], reading.allowed_folders)
         for path in _listed_files(source):
             named.check(path)
@@ -43,6 +49,7 @@ def convert(context: bpy.types.Context, request: ImportRequest, report: Report) 
                 sources.setdefault(path, SourceFile(path))
         target = choose_path(source, fallback, reading)
         scene = _read(context, source, named, report)
+        format_of(source).stand_upright(scene, reading)
         scene.files, scene.sources, scene.references = list(sources), sources, list(named.paths)
         cache = yield from cache_scene(scene, target, request.caching, report, Origin(reading))
         return cache.trusting(source, allowed=reading.allowed_folders)

@@ -18,7 +18,12 @@ def import_model(
 
         if request.is_cache:
             return cached_import.open_cache(context, request, report, progress)
-        if request.merged or format_of(request.path).blender_importers:
+        format = format_of(request.path)
+        if (
+            request.merged
+            or format.blender_importers
+            or (format.opens_from_cache and request.has_budget)
+        ):
             return (yield from cached_import.open_converted(context, request, report, progress))
         if request.has_budget:
             return (yield from cached_import.open_model(context, request, report, progress))

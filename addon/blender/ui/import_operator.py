@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import bpy
-from bpy.props import BoolProperty, StringProperty
+from bpy.props import BoolProperty, EnumProperty, StringProperty
 from bpy_extras.io_utils import poll_file_object_drop
 
 from ...common.errors import Report, UserError
@@ -21,7 +21,7 @@ from .labels import folded
 
 
 class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, CompressionFields):
-    """Import glTF, compressed or not, 3D Tiles or PLY. Open a huge file as a light proxy"""
+    """Import glTF, compressed or not, 3D Tiles, PLY, OBJ, LAS or E57, whole or as a light proxy"""
 
     bl_idname = "import_scene.meshopt_gltf"
     bl_label = "Import Meshopt glTF"
@@ -39,6 +39,16 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
         name="Merge Files",
         description="Open the chosen files, or all models in the folder, as one site: with one "
         "cache, and no cracks between tiles",
+    )
+
+    up_axis: EnumProperty(
+        name="Up Axis",
+        description="Which way is up in an OBJ, PLY or STL file. Other formats say so themselves",
+        items=[
+            ("AUTOMATIC", "Automatic", "As in Blender's own importers: Y for OBJ, and else Z"),
+            *((axis, axis, "") for axis in "XYZ"),
+            *((f"NEGATIVE_{axis}", f"-{axis}", "") for axis in "XYZ"),
+        ],
     )
 
     def takes_long(self) -> bool:
@@ -74,7 +84,7 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
     def request(self, path: Path, merged: tuple[Path, ...] = ()) -> ImportRequest:
         request = ImportRequest(
             path,
-            self.read_options(),
+            replace(self.read_options(), up_axis=self.up_axis),
             self.with_scene_options(self.build_options(), path.stem),
             triangle_budget=self.triangle_budget,
             write_cache=self.write_cache,
@@ -90,6 +100,7 @@ class ImportGltf(ImportOperator, ReadFields, BuildFields, SceneFields, Compressi
         layout.use_property_split, layout.use_property_decorate = True, False
         self.draw_size_and_budgets(layout)
         if body := folded(layout, "Geometry"):
+            body.prop(self, "up_axis")
             self.draw_build_fields(body)
             self.draw_read_fields(body)
         if body := folded(layout, "Scene"):

@@ -5,17 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...common.arrays import Array, non_degenerate
+from ...common.arrays import Array, joined, non_degenerate
 from ...common.errors import Report, UserError
 from ...common.records import Json
 from ...common.sources import SourceFile
-from ...model.geometry import MATERIAL, NORMAL, POSITION, Attribute, Geometry
+from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute, Geometry
 from ..scans.attributes import COLOR, UV
 from ..scans.faces import Faces, checked_indices, finished
 from .attributes import attributes_of, group_properties, unpacked_colors
 from .body import Body, open_body
 from .header import Element, Header
-from .records import joined, read_chunks
+from .records import read_chunks
 
 # MeshLab's properties of a face
 CORNER_UVS, CORNER_COLORS, TEXTURE_NUMBER = "texcoord", "color", "texnumber"
@@ -60,6 +60,8 @@ def read_geometry(
     for name in list(rows):
         attributes |= attributes_of(name, rows.pop(name), "POINT", metadata, report)
     faces = _faces(tables, len(positions), textures, metadata, report)
+    if NORMAL not in attributes:
+        faces.attributes[FLAT] = Attribute("BOOLEAN", "FACE", np.ones((len(faces.sizes), 1), bool))
     edges = _edges(tables.get("edge"), len(positions))
     return finished(Geometry(attributes, faces.corners, edges, metadata=metadata), faces, report)
 

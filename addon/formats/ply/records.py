@@ -35,17 +35,6 @@ def read_chunks(body: Body, element: Element) -> Iterator[Chunk]:
             )
 
 
-def joined(chunks: list[Array]) -> Array:
-    """Empties the list as it goes, so that the data is never in memory twice."""
-    whole = np.empty((sum(map(len, chunks)), *chunks[0].shape[1:]), chunks[0].dtype)
-    end = len(whole)
-    while chunks:
-        last = chunks.pop()
-        whole[end - len(last) : end] = last
-        end -= len(last)
-    return whole
-
-
 def _alike(body: Body, element: Element, most: int) -> tuple[Chunk, int, int] | None:
     """The records at hand, their number and their end, if all are laid out like the first."""
     fields, stride = _fields(body, element, np.zeros(1, np.int64))

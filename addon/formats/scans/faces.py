@@ -8,7 +8,7 @@ import numpy as np
 from ...common.arrays import Array, all_finite, in_range, non_degenerate, start_offsets
 from ...common.errors import Report, UserError
 from ...model.ear_clipping import ear_clipped
-from ...model.geometry import FLAT, NORMAL, POSITION, Attribute, Geometry
+from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.passes.weld import weld
 from .attributes import UV
 
@@ -130,9 +130,6 @@ def _with_faces(geometry: Geometry, faces: Faces) -> Geometry:
     for name, attribute in faces.attributes.items():
         if name == UV or name not in geometry.attributes:
             geometry.attributes[name] = attribute
-    if not geometry.attributes.keys() & {NORMAL, FLAT}:
-        flat = np.ones((len(faces.sizes), 1), bool)
-        geometry.attributes[FLAT] = Attribute("BOOLEAN", "FACE", flat)
     if not faces.are_triangles:
         faces.corners = geometry.corners
         geometry.face_starts = start_offsets(faces.sizes.astype(np.int64)).astype(np.int32)

@@ -59,12 +59,13 @@ template <typename Loop> void with_constant(size_t size, Loop loop) {
 // three lists end to end, and `type` the numpy character of the stored type.
 KERNEL void kernel_dequantize(float* out, const char* rows, size_t count, size_t stride, int type,
                               const double* mapping, size_t width) {
-    assert(width >= 2 && width <= 4 && type && strchr("bBhHf", type));
+    assert(width >= 2 && width <= 4 && type && strchr("bBhHif", type));
     switch (type) {
     case 'b': return convert<int8_t>(out, rows, count, stride, mapping, width);
     case 'B': return convert<uint8_t>(out, rows, count, stride, mapping, width);
     case 'h': return convert<int16_t>(out, rows, count, stride, mapping, width);
     case 'H': return convert<uint16_t>(out, rows, count, stride, mapping, width);
+    case 'i': return convert<int32_t>(out, rows, count, stride, mapping, width);
     case 'f': return convert<float>(out, rows, count, stride, mapping, width);
     }
 }

@@ -57,7 +57,7 @@ def test_a_bad_file_leaves_the_scene_as_it_was(load, tmp_path, suffix):
     bpy.ops.mesh.primitive_cube_add(enter_editmode=True)
     before = looking.datablocks()
     (source := tmp_path / f"a.{suffix}").write_text("nonsense")
-    with pytest.raises(RuntimeError, match=f"a.{suffix}: Blender's own importer"):
+    with pytest.raises(RuntimeError, match=f"a.{suffix}: (Blender's own importer|it has no vert)"):
         load(source, triangle_budget=10)
     assert (looking.datablocks(), bpy.context.mode) == (before, "EDIT_MESH")
     assert not list(tmp_path.glob("*.pgeo*"))

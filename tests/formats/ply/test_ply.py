@@ -238,7 +238,7 @@ def test_a_bad_file_is_refused_with_its_cause(read, data, message):
 
 
 @pytest.mark.parametrize(
-    ("name", "message"), [("a.LAZ", "a LAZ point cloud.* to PLY"), ("a.obj", "OBJ.* glTF")]
+    ("name", "message"), [("a.PCD", "a PCD point cloud.* or PLY"), ("a.fbx", "FBX.* glTF")]
 )
 def test_another_format_is_refused_by_name(tmp_path, name, message):
     (tmp_path / name).write_text("v 0 0 0")
