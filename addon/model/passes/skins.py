@@ -36,6 +36,26 @@ def unrig(scene: Scene) -> None:
             binds = [j.bone.correction @ np.linalg.inv(j.bone.rest) for j in joints if j.bone]
             skins[key] = Skin("", joints, np.array(binds) @ place)
         node.skin = skins[key]
+    _lift_out_of_collapse(scene, users)
+
+
+def _lift_out_of_collapse(scene: Scene, skinned: list[Node]) -> None:
+    """Move to the root each skinned mesh that may have no size. Only its joints should place it.
+
+    three.js inverts the node's matrix, and would get vertices that are not numbers.
+    """
+    collapsing = {
+        node
+        for clip in scene.clips
+        for (node, path), track in clip.tracks.items()
+        if path == "scale" and not track.values.all()
+    }
+    for node in scene.nodes:
+        if node.parent in collapsing or not all(node.transform.scale):
+            collapsing.add(node)
+    moves = {n: Node(n.name, scenes=n.scenes, skin=n.skin) for n in skinned if n in collapsing}
+    scene.move_meshes(moves)
+    scene.nodes += moves.values()
 
 
 def fold_parent_inverses(scene: Scene) -> None:

@@ -68,6 +68,14 @@ def test_a_child_that_keeps_its_size_while_its_parent_has_none(miss):
     assert miss(0, 4, 8) < CLOSE
 
 
+def test_a_character_that_grows_from_nothing(miss):
+    skinned(armature := rig())
+    bend(armature)
+    key(armature, "scale", {0: (0, 0, 0), 8: (1, 1, 1)})
+    bpy.context.scene.frame_set(0)
+    assert miss(0, 4, 12) < CLOSE
+
+
 def test_instances_of_an_object_that_has_no_size_now(miss):
     authoring.scatter(obj := authoring.primitive("plane"), cube(size=0.5, location=(0, 0, 4)))
     key(obj, "scale", {1: (0, 0, 0), 8: (1, 1, 1)})

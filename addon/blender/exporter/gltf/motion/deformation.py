@@ -108,18 +108,19 @@ class Baker:
         blends = _blended(skinning.joints, geometry.influences)
         linear, shown = blends[:, :, :3], positions @ turn.T + skinning.placement[:3, 3]
         misses = shown - np.einsum("nij,nj->ni", linear, expected) - blends[:, :, 3]
-        scale = float(np.linalg.norm(turn, axis=0).max()) or 1.0
-        distances = np.linalg.norm(misses, axis=1, keepdims=True) / (self._tolerance * scale)
+        unturn = np.linalg.pinv(turn)
+        distances = np.linalg.norm(misses @ unturn.T, axis=1, keepdims=True) / self._tolerance
         if distances.max() <= 2:
             return None
         # Vertices that are nearly right stay as they are, which leaves most of a target zeros.
         shares = 1 - 1 / distances.clip(1)
         offsets, far = np.zeros_like(misses), np.flatnonzero(distances > 1)
+        scale = float(np.linalg.norm(skinning.joints[:, :3, :3], axis=1).mean()) or 1.0
         offsets[far] = _unskinned(linear[far], (misses * shares)[far], scale)
         if normals is None:
             return Target(offsets, np.empty((0, 3)))
         owners = geometry.corners if geometry.attributes[NORMAL].domain == "CORNER" else slice(None)
-        normals = np.einsum("nij,ni->nj", linear[owners], normals @ np.linalg.pinv(turn))
+        normals = np.einsum("nij,ni->nj", linear[owners], normals @ unturn)
         normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(1e-20)
         return Target(offsets, self._turns(normals, weights) * shares[owners])
 

@@ -73,7 +73,7 @@ class Dependencies:
         if obj.parent_type in ("LATTICE", "ARMATURE") and obj.parent:
             used.add(obj.parent)
         if obj.instance_type in ("VERTS", "FACES"):
-            used.update(obj.children)
+            used.update(obj.children_recursive)
         if obj.type == "META":
             used.update(other for other in self._scene.objects if other.type == "META")
         reached = self._reached(used, ignored)
