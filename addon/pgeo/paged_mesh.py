@@ -39,11 +39,8 @@ class PagedMesh:
         """The cache's groups and runs, so the same cuts, in which what is erased costs nothing."""
         if not self.erasures:
             return self._stored
-        groups, runs, (erased, spared) = (
-            self._stored.groups.copy(),
-            self._stored.runs.copy(),
-            self._fates,
-        )
+        groups, runs = self._stored.groups.copy(), self._stored.runs.copy()
+        erased, spared = self._fates
         of_points = self._stored.points() > 0
         crossed = np.flatnonzero(~erased & ~spared)
         for group in crossed[np.argsort(groups["level"][crossed], kind="stable")][-_MOST_COUNTED:]:
@@ -71,7 +68,8 @@ class PagedMesh:
             return self.cache.load(self.number, cut, with_levels)
         if cut.all():
             geometry = self.extract().geometry
-            geometry.attributes[LEVEL] = _level_zero(geometry)
+            levels = np.zeros((geometry.face_count, 1), np.int32)
+            geometry.attributes[LEVEL] = Attribute("INT", "FACE", levels)
         else:
             runs = self._unerased(self._stored.drawn(cut))
             geometry = self._trimmed(self.cache.load(self.number, cut, True, runs), runs)
@@ -128,12 +126,12 @@ class PagedMesh:
     @functools.cached_property
     def seam(self) -> Seam | None:
         """The border of the separated parts, if they have one."""
-        if not any(erasure.has_seam for erasure in self.erasures):
+        if not (boxes := [erasure for erasure in self.erasures if erasure.has_seam]):
             return None
         groups, reached = self._stored.groups.copy(), np.zeros(len(self._stored.groups), bool)
         groups["radius"] *= 1.1  # for the margin round a box, which is not known yet
-        for erasure in self.erasures:
-            reached |= erasure.has_seam and ~erasure.sort_spheres(groups)[1]
+        for box in boxes:
+            reached |= ~box.sort_spheres(groups)[1]
         runs = self._unerased(self._originals & reached[self._stored.runs["group"]])
         if not (runs := runs & (self._stored.runs["triangles"] > 0)).any():
             return None
@@ -197,7 +195,3 @@ class PagedMesh:
             costs[simplified][crossed] = _CLIPPED_COST
         sizes = self._stored.runs["triangles"][self._stored.runs["group"] == group]
         return np.bincount(np.repeat(np.arange(len(sizes)), sizes), costs, len(sizes))
-
-
-def _level_zero(geometry: Geometry) -> Attribute:
-    return Attribute("INT", "FACE", np.zeros((geometry.face_count, 1), np.int32))

@@ -100,6 +100,16 @@ def test_a_separated_part_meets_any_cut_without_a_crack(cache, source, rounds):
         assert depth_in(hole, rest.mean(axis=1)).min() > 0.8
 
 
+def test_a_fold_of_the_band_has_normals_on_its_own_side(cache, source):
+    for seed in range(3):
+        mesh = PagedMesh(cache, 0, (random_box(Random(seed), source, has_seam=True),))
+        geometry = mesh.load(cut_for(mesh, 20_000))
+        a, b, c = corners_of(geometry).transpose(1, 0, 2)
+        normals = geometry.attributes[".normal"].values()[geometry.triangles()].mean(axis=1)
+        signed_areas = (np.cross(b - a, c - a) * normals).sum(axis=1)
+        assert -signed_areas[signed_areas < 0].sum() < 2e-5 * signed_areas.sum()
+
+
 def test_parts_that_overlap_or_abut_leave_no_crack(cache):
     boxes = [box((1, y, 0), (1.5, 0.5, 2), has_seam=True) for y in (0, 0.5, -0.3)]
     parts = [

@@ -146,7 +146,8 @@ def _parts(mesh: PagedMesh, cut: Array) -> list[Part]:
     """Divide a cut into parts. A small one is a single part, because Blender outlines each."""
     graph = mesh.graph
     runs, groups = np.flatnonzero(graph.drawn(cut)), graph.runs["group"]
-    runs = runs[graph.groups["vertices"][groups[runs]] > 0]  # the others are erased
+    is_needed = (graph.groups["vertices"] > 0) | mesh.seam_groups  # the others are erased
+    runs = runs[is_needed[groups[runs]]]
     size = graph.triangle_count(cut) + graph.points()[cut].sum()
     is_small = size <= _GROUPS_IN_A_PART * _GROUP_TRIANGLES
     together = len(graph.groups) + 1 if is_small else _GROUPS_IN_A_PART
