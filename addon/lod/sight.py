@@ -68,7 +68,7 @@ def trace(
         ambient = "SHARP"
     trees = []
     if tables := obstacles.tables(origin, table):
-        rays = np.concatenate([eye.rays(_RAYS // len(eyes), origin) for eye in eyes])
+        rays = _rays_of(eyes, origin)
         blur = {"NONE": np.inf, "SOFT": _SOFT_BLUR, "SHARP": _SHARP_BLUR}[ambient]
         beams, are_ambient = beam_kernels.trace(
             rays, tables, blur / leniency, _SHARP_BLUR / leniency
@@ -101,6 +101,14 @@ def tolerance(pixel_error: float, eye: Eye, meshes: list[Placed], pixels: Urgenc
     return min(
         forest.threshold_for(pixels, _CHEAP, pixel_error * _STRICTEST), pixel_error * leniency
     )
+
+
+def _rays_of(eyes: list[Eye], origin: Array) -> Array:
+    """Share out the rays. The main picture keeps half, however many others there are."""
+    main, *others = eyes
+    for_others = _RAYS // 2 if others else 0
+    rays = [eye.rays(1 + for_others // len(others), origin) for eye in others]
+    return np.concatenate([main.rays(_RAYS - for_others, origin), *rays])
 
 
 def _leniency(eye: Eye) -> float:

@@ -74,3 +74,15 @@ def test_there_may_be_no_groups_to_choose_from(decoder):
         for found in (cuts, refined, select.without_cracks(graphs, cuts)):
             assert [cut.tolist() for cut in found] == [[]] * len(graphs)
         assert select.drawn_triangles(placed, cuts) == 0
+
+
+def test_copies_get_all_that_any_of_them_needs(cache, rounds):
+    view = select.View(look_at(np.array([0, -9.0, 0]), np.zeros(3)), perspective(0.6), 300)
+    for seed in range(rounds(3)):
+        matrices = np.tile(HERE, (12, 1, 1))
+        matrices[:, :3] += Random(seed).normal(size=(12, 3, 4)) * (0.2, 0.2, 0.2, 3)
+        (together,) = select.choose([select.Placed(cache.graphs[0], matrices)], view.pixels, 2)
+        each = select.choose(
+            [select.Placed(cache.graphs[0], m[None]) for m in matrices], view.pixels, 2
+        )
+        assert (together == np.any(each, axis=0)).all()

@@ -13,10 +13,13 @@ const float MAX_MAGNIFICATION = 64; // at a lens's focus or beside a lamp, where
 const float MAX_ANISOTROPY = 8;     // of a footprint
 const float SCATTER_FAN = 0.1f;     // radians round a random direction that it stands in for
 const float BLURRED = 0.02f;        // the blur at which a mirror or a lens enlarges nothing
-const float LEAK = 4;               // how much coarser things may be behind a simplified surface
-const float MAX_DIMMING = 16;       // where a path matters no more than what no path reaches
-const int MAX_SHADED = 24;          // surfaces, for each of the camera's rays
-const int MAX_CAST = 160;           // rays, for each of the camera's
+// The share of the paths from an unclear image that go on from the next surface. Were it a half or
+// more, paths between bumpy surfaces would never die out.
+const float GOING_ON = 0.2f;
+const float LEAK = 4;         // how much coarser things may be behind a simplified surface
+const float MAX_DIMMING = 16; // where a path matters no more than what no path reaches
+const int MAX_SHADED = 24;    // surfaces, for each of the camera's rays
+const int MAX_CAST = 160;     // rays, for each of the camera's
 const size_t MAX_SURVEYED_LIGHTS = 32;
 
 struct Offset {
@@ -360,6 +363,7 @@ class Tracer {
         if (path.dimming * dimming >= MAX_DIMMING)
             return;
         const Material& material = contact.material;
+        bool is_uncertain = !contact.hit.triangle || material.is_bumpy || contact.margin > 0;
         Vec3 side = {};
         if (contact.hit.triangle) {
             Path onward = turned(path, contact, turn);
@@ -368,14 +372,14 @@ class Tracer {
             onward.direction = unit(side + random_direction() * (2 * material.blur * random()));
             onward.blur.rate += lower(material.blur / 8, 4 * scene.scatter.sharp);
             onward.fan.rate += lower(material.blur / 2, SCATTER_FAN);
-            follow(onward, clearance(path, contact), true);
+            bool is_clear = !is_uncertain && material.blur < BLURRED && dimming < 2;
+            follow(onward, clearance(path, contact), is_clear || random() < GOING_ON);
         }
-        if (!contact.hit.triangle || material.is_bumpy || contact.margin > 0) {
+        if (is_uncertain) {
             float spread = lower(length(path.across.direction), scene.scatter.sharp);
             Path onward = scattered(path, contact, side, spread + material.blur / 8);
             onward.dimming *= dimming;
-            // Only some go on, or paths between bumpy surfaces would double at each bounce.
-            follow(onward, clearance(path, contact), random() < 0.25f);
+            follow(onward, clearance(path, contact), random() < GOING_ON);
         }
     }
 

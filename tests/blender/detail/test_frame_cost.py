@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import staging
-from meshopt_gltf.blender.proxy import swaps
+from meshopt_gltf.blender.detail import views
+from meshopt_gltf.blender.proxy import cached, swaps
 from meshopt_gltf.lod import sight
 from shapes import Random, torus
 from staging import camera, frames_triangles, plane, shade
@@ -154,6 +155,28 @@ def test_a_mirror_that_is_too_heavy_to_trace_keeps_the_detail(ring, monkeypatch)
     shade(plane(10, (0, 0, -17.5)), "BsdfPrincipled", Metallic=1, Roughness=0)
     monkeypatch.setattr("meshopt_gltf.blender.detail.views.obstacles._ORDINARY_TRIANGLES", 1)
     assert loaded() > seen / 2
+
+
+@pytest.mark.parametrize("engine", ["CYCLES", "EEVEE", "BLENDER_WORKBENCH"])
+def test_every_kind_of_object_may_stand_beside_it(ring, engine):
+    scene, add = staging.prepare(128, engine), bpy.ops.object
+    for create in (add.text_add, add.metaball_add, add.volume_add, add.armature_add):
+        create(location=(3, 0, 0))
+    add.lightprobe_add(location=(3, 0, 0))
+    bpy.ops.mesh.primitive_cube_add(location=(4, 0, 0))
+    bpy.context.object.modifiers.new("Hair", "PARTICLE_SYSTEM")
+    hair = bpy.context.object.particle_systems[0].settings
+    hair.type, hair.count, hair.hair_length, hair.render_type = "HAIR", 9, 0.1, "OBJECT"
+    hair.instance_object = plane(1, (9, 0, 0))
+    staging.add(bpy.data.hair_curves.new("Fur"), (5, 0, 0)).data.add_curves([3, 3])
+    staging.lamp("AREA", (0, 0, 4))
+    output = staging.world().outputs[0].links[0].to_node
+    staging.feed(output, "Volume", "VolumeScatter")
+    scene.camera.data.type, scene.camera.data.ortho_scale = "ORTHO", 12.8
+
+    meshes, _ = cached.look_up([ring])
+    found = views.frame_sight(bpy.context.evaluated_depsgraph_get(), meshes, 0.5)
+    assert found.pixels(np.ones(1), np.zeros((1, 3)), np.ones(1)) >= 10
 
 
 def test_without_the_native_library_a_frame_has_all_the_detail(ring, monkeypatch):

@@ -84,7 +84,7 @@ class Drawn:
                 each._replace(surface=each.surface._replace(is_lit=True)) for each in shadings
             ]
         objects = [obj.original for obj in (shown, instance.parent) if obj]
-        if not all(map(self._may_hide, objects)):
+        if self._may_be_blurred(instance) or not all(map(self._may_hide, objects)):
             shadings = [each._replace(surface=each.surface.see_through()) for each in shadings]
         return geometry.copies.setdefault(tuple(shadings), Copies(shadings))
 
@@ -102,7 +102,7 @@ class Drawn:
         return self.geometries.setdefault(source or shown.data, Geometry(source, box))
 
     def _may_hide(self, obj: bpy.types.Object) -> bool:
-        """Tell whether an object stops every kind of ray, for as long as the shutter is open."""
+        """Tell whether an object stops every kind of ray."""
         layer, cycles = self._layer, getattr(obj, "cycles", None)
         return (
             layer.use_solid
@@ -110,10 +110,13 @@ class Drawn:
             and not (obj.is_shadow_catcher or obj.is_holdout or obj.holdout_get(view_layer=layer))
             and not obj.indirect_only_get(view_layer=layer)
             and not (cycles and (cycles.use_camera_cull or cycles.use_distance_cull))
-            and not (
-                self._scene.render.use_motion_blur
-                and (_may_move(obj) or _may_move(self._scene.camera.original))
-            )
+        )
+
+    def _may_be_blurred(self, instance: bpy.types.DepsgraphObjectInstance) -> bool:
+        """Tell whether a copy may move across the picture while the shutter is open."""
+        objects = instance.object.original, self._scene.camera.original
+        return self._scene.render.use_motion_blur and (
+            instance.is_instance or any(map(_may_move, objects))
         )
 
 

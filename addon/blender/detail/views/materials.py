@@ -127,7 +127,7 @@ def _glossy(shader: _Node, dimming: float, layer: str = "") -> Material:
     roughness = 0 if is_brushed else shader.value(f"{layer}Roughness", 0)
     if dimming > 1 and roughness >= _MATT:
         return Material()
-    is_bumpy = is_brushed or shader.is_linked(f"{layer}Normal")
+    is_bumpy = is_brushed or any(shader.is_linked(layer + name) for name in ("Normal", "Roughness"))
     return Material(is_bumpy=is_bumpy, reflection_dimming=dimming, blur=min(1, roughness**2))
 
 
