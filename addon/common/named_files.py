@@ -14,6 +14,7 @@ from pathlib import Path
 
 from .errors import UserError
 from .files import link_target
+from .sources import SourceFile
 
 # `../textures/wall.png` and `../Pictures/passport.png` differ in nothing but the folder's name.
 _ASSET_FOLDER = re.compile(
@@ -70,6 +71,10 @@ class NamedFiles:
         is_inside = any(_HERE in self._ways_down.get(folder, ()) for folder in target.parents)
         if os.path.isfile(target) and (_is_document(target) or not is_inside):
             raise NotAllowed(target, "its name is not that of a buffer")
+
+    def open(self, path: Path) -> SourceFile:
+        """Open a file that has been checked. A format with archives may find it in one."""
+        return SourceFile(path)
 
     def allows(self, path: Path) -> bool:
         """Say whether the path leads to a place where the models' own files can lie."""

@@ -45,6 +45,11 @@ class SourceFile:
     def __len__(self) -> int:
         return self.stamp.size
 
+    @property
+    def on_disk(self) -> "SourceFile":
+        """The file that holds these bytes, which for a part of one is another."""
+        return self
+
     def __getitem__(self, part: slice) -> bytes:
         start, end, _ = part.indices(len(self))
         return self.read_into(np.empty(max(0, end - start), np.uint8), start).tobytes()

@@ -108,6 +108,7 @@ FORMATS = (
     Format("a LAS point cloud", (".las", ".laz"), "las"),
     Format("an E57 point cloud", (".e57",), "e57"),
     Format("a tileset", (".json",), "tiles3d", is_model=False),  # it would repeat its tiles
+    Format("a 3D Tiles archive", (".3tz",), "tiles3d"),
     TILE,
     CACHE,
     Format(
@@ -165,9 +166,7 @@ FORMATS = (
     Format("a CityGML", (".gml",), advice=_TO_TILES),
     Format("an OpenSceneGraph", (".osgb",), advice=_TO_TILES),
     Format("an I3S", (".slpk",), advice=_TO_TILES),
-    Format(
-        "a 3D Tiles archive", (".3tz", ".3dtiles"), advice="Unpack it, and open its tileset.json."
-    ),
+    Format("a 3D Tiles database", (".3dtiles",), advice="Convert it to .3tz, or unpack it."),
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
 READ_SUFFIXES = [suffix for suffix, format in _BY_SUFFIX.items() if format.package]

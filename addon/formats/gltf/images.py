@@ -104,7 +104,9 @@ def checked_image(
             source = uris.resolve(record, folder)
         if isinstance(source, Path):
             named.check(source)
-        _check_whole(SourceFile(source) if isinstance(source, Path) else source)
+            _check_whole(file := named.open(source))
+            return source if file.on_disk is file else file[:]
+        _check_whole(source)
     except SourceChanged:
         raise
     except FileNotFoundError:

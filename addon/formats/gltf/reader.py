@@ -18,13 +18,13 @@ from ...model.passes.recentre import move
 from ...model.passes.unpack import unpack
 from ...model.scene import Node, Scene
 from ...model.transform import IDENTITY, Transform, Vector
-from . import features, images, materials, nodes
+from . import feature_values, features, images, materials, nodes
 from .binary import meshopt, uris
 from .binary.accessors import Accessors
 from .binary.buffers import Buffers
 from .binary.container import Container, open_container
 from .binary.views import Views
-from .extensions import draco, pointers, splats, visibility
+from .extensions import draco, pointers, splats, techniques, visibility
 from .meshes import RESTART, VARIANTS, MeshReader
 
 RTC = "CESIUM_RTC"
@@ -32,6 +32,7 @@ SUPPORTED = {
     *(meshopt.KHR, meshopt.EXT, "KHR_mesh_quantization", draco.NAME, RESTART, splats.NAME),
     *(nodes.LIGHTS, nodes.INSTANCING, RTC, *features.EXTENSIONS, pointers.NAME, visibility.NAME),
     *(VARIANTS, materials.TRANSFORM, *materials.EXTENSIONS, *images.EXTENSIONS),
+    *(*techniques.EXTENSIONS, feature_values.NAME),
 }
 _METADATA = {"KHR_xmp_json_ld"}  # nothing that is drawn depends on it, even if it is required
 
@@ -76,6 +77,7 @@ def read_container(
     root = container.root
     _check_extensions(root, report)
     features.note_omissions(root, report)
+    techniques.replace_techniques(root)
     if reason := native.failure():
         report.warn(f"The slower numpy decoder was used, because {reason}.")
 
@@ -95,6 +97,7 @@ def read_container(
     restarts = RESTART in root.texts("extensionsUsed") + root.texts("extensionsRequired")
     reader = MeshReader(accessors, library, len(variants), options, by_gltfpack, restarts, report)
     meshes = [reader.read(record) for record in root.children("meshes", "mesh")]
+    feature_values.attach_property_tables(root, views, meshes, report)
 
     found = nodes.read_nodes(root, meshes, accessors, report)
     found = found or [Node(mesh=mesh, scenes=()) for mesh in meshes if mesh]

@@ -32,8 +32,9 @@ def count_container(container: Container, named: NamedFiles) -> Totals:
             if view := image.lookup("bufferView", views):
                 total += count_image(*buffers.span(view)[:2])
             else:
-                total += count_image(uris.resolve(image, container.file.path.parent))
-        except UserError:
+                found = uris.resolve(image, container.file.path.parent)
+                total += count_image(named.open(found) if isinstance(found, Path) else found)
+        except (OSError, UserError):
             continue
     return total
 

@@ -10,17 +10,18 @@ from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
-from ...common.records import clean_text
-from ...common.sources import SourceFile
+from ...common.records import Record, clean_text
 from ...model.geometry import Attribute, Geometry
 from ...model.passes.recentre import move
 from ...model.scene import TRANSFORM_PATHS, Node, Scene
 from ...model.transform import Y_UP_TO_Z_UP, Transform, decompose, is_sheared
-from ..gltf.binary.container import open_container
+from ..gltf.feature_values import ids_in, with_values
 from ..gltf.reader import read_container, rtc_centre
-from .feature_table import BATCH_ID, Tile, open_tile
+from .batch_table import BatchTable
+from .feature_table import BATCH_ID, FeatureTable, Tile, open_tile
+from .gltf_1 import open_model
 from .instances import instantiate
-from .payloads import Payload, locate
+from .payloads import Payload, locate, on_disk
 from .points import read_points
 from .tileset import Content
 
@@ -67,42 +68,68 @@ class ContentReader:
             raise UserError(f"{magic.decode()} tiles are not part of 3D Tiles 1.1.")
         else:
             scene = self._model(payload, content.up_axis)
-        scene.sources = {payload.path: payload.file} | {
-            path: source.file if isinstance(source, Payload) else source
-            for path, source in scene.sources.items()
-        }
+        scene.sources = on_disk([payload, *scene.sources.values()])
         scene.files = list(scene.sources)
         _place(scene, content.matrix, clean_text(payload.path.stem))
         return scene
 
     def _tile(self, magic: bytes, payload: Payload, content: Content) -> Scene:
         tile = open_tile(payload)
-        if tile.has_batch_table:
-            self.report.skip("batch tables")
         if magic == b"pnts":
-            return read_points(tile.features, clean_text(payload.path.stem))
+            return read_points(tile, clean_text(payload.path.stem), self.report)
         if magic == b"b3dm":
             scene = self._model(tile.body, content.up_axis)
             move(scene, Transform.of(tile.features.centre()).matrix())
+            if table := tile.batch_table:
+                _change_meshes(scene, self._look_up(table, tile.features))
             return scene
         is_embedded = payload.header("6I")[-1]
         scene = self._model(
             tile.body if is_embedded else linked_model(tile, self.named), content.up_axis
         )
-        instantiate(scene, tile.features, content.matrix, tile.has_batch_table)
+        instantiate(scene, tile.features, content.matrix, bool(tile.batch_table))
+        copies = scene.nodes[0].instances if scene.nodes else None
+        if tile.batch_table and copies:
+            ids = np.unique(copies.attributes[BATCH_ID]).tolist()
+            columns = tile.batch_table.columns(ids[-1] + 1, self.report)
+            _change_meshes(scene, functools.partial(with_values, columns=columns, ids=ids))
         return scene
 
+    def _look_up(self, table: BatchTable, features: FeatureTable) -> Callable[[Geometry], Geometry]:
+        """Return what gives each mesh of a b3dm the values of the features that it has."""
+        columns = functools.cache(functools.partial(table.columns, report=self.report))
+
+        def look_up(geometry: Geometry) -> Geometry:
+            ids = ids_in(geometry, BATCH_ID) or [0]  # a tile of one feature may leave them out
+            count = features.count_of("BATCH_LENGTH") if "BATCH_LENGTH" in features else ids[-1] + 1
+            return with_values(geometry, columns(count), ids)
+
+        return look_up
+
     def _model(self, payload: Payload, up_axis: str) -> Scene:
-        container = open_container(payload)
+        container = open_model(payload, self.report)
+        _rename_batch_ids(container.root)
         scene = read_container(container, self.named, self.options, self.report)
         if up_axis in _UP_AXES:
             centre = Transform(rtc_centre(container.root)).matrix()
             move(scene, centre @ _UP_AXES[up_axis] @ np.linalg.inv(centre))
-        for mesh, users in scene.users().items():
-            changed = mesh.changed(_with_whole_ids)
-            for node in users:
-                node.mesh = changed
+        _change_meshes(scene, _with_whole_ids)
         return scene
+
+
+def _rename_batch_ids(root: Record) -> None:
+    """Give the attribute of feature ids the underscore that it lacks in early tiles."""
+    for mesh in root.children("meshes", "mesh"):
+        for primitive in mesh.children("primitives", f"{mesh.where}, primitive"):
+            if "BATCHID" in (attributes := primitive.child("attributes").data):
+                attributes.setdefault(BATCH_ID, attributes.pop("BATCHID"))
+
+
+def _change_meshes(scene: Scene, change: Callable[[Geometry], Geometry]) -> None:
+    for mesh, users in scene.users().items():
+        changed = mesh.changed(change)
+        for node in users:
+            node.mesh = changed
 
 
 def linked_model(tile: Tile, named: NamedFiles) -> Payload:
@@ -111,9 +138,10 @@ def linked_model(tile: Tile, named: NamedFiles) -> Payload:
     if not isinstance(found, Path):
         return found.unzipped()
     named.check(found)
-    if not found.is_file():
-        raise UserError(f"its model {found.name!r} is missing.")
-    return Payload(SourceFile(found)).unzipped()
+    try:
+        return Payload(named.open(found)).unzipped()
+    except FileNotFoundError:
+        raise UserError(f"its model {found.name!r} is missing.") from None
 
 
 def _with_whole_ids(geometry: Geometry) -> Geometry:

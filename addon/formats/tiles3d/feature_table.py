@@ -8,6 +8,7 @@ import numpy as np
 from ...common.arrays import Array, all_finite
 from ...common.errors import UserError
 from ...common.records import Record
+from .batch_table import BatchTable
 from .payloads import Payload
 
 BATCH_ID = "_BATCHID"  # the attribute, as a b3dm's glTF names it
@@ -84,7 +85,7 @@ class FeatureTable:
 
 class Tile(NamedTuple):
     features: FeatureTable
-    has_batch_table: bool
+    batch_table: BatchTable | None
     body: Payload
 
 
@@ -101,4 +102,11 @@ def open_tile(payload: Payload) -> Tile:
     text = payload[at : at + lengths[0]].rstrip(b"\0 ") or b"{}"
     binary = payload.part(at + lengths[0], lengths[1], "the feature table")
     features = FeatureTable(Record.parse(text, "the feature table"), binary)
-    return Tile(features, bool(lengths[2]), payload.part(start, size - start, "the tile"))
+    at += lengths[0] + lengths[1]
+    batch_text = payload.part(at, lengths[2], "the batch table")
+    batch_table = BatchTable(
+        batch_text, payload.part(at + lengths[2], lengths[3], "the batch table")
+    )
+    return Tile(
+        features, batch_table if lengths[2] else None, payload.part(start, size - start, "the tile")
+    )

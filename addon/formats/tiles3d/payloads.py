@@ -4,6 +4,7 @@ import gzip
 import io
 import struct
 import zlib
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +34,10 @@ class Payload(SourceFile):
     @property
     def is_embedded(self) -> bool:
         return self._data is not None
+
+    @property
+    def on_disk(self) -> SourceFile:
+        return self.file.on_disk
 
     def read_into(self, out: Array, start: int) -> Array:
         if self._data is None:
@@ -75,6 +80,11 @@ def locate(uri: str, holder: SourceFile, where: str) -> Payload | Path:
         uri = uri.partition("?")[0]
     found = uris.resolve(Record({"uri": uri}, where), holder.path.parent)
     return found if isinstance(found, Path) else Payload(holder, found)
+
+
+def on_disk(sources: Iterable[SourceFile]) -> dict[Path, SourceFile]:
+    """Return the files that hold these, by their paths."""
+    return {source.on_disk.path: source.on_disk for source in sources}
 
 
 def uri_of(record: Record) -> str:

@@ -7,14 +7,18 @@ import numpy as np
 
 from ...codec import draco
 from ...common.arrays import Array
+from ...common.errors import Report
 from ...common.records import Record
 from ...model.color import byte_colors
-from ...model.geometry import NORMAL, POSITION, Attribute, Geometry, Mapping
+from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute, Geometry, Mapping
+from ...model.names import Namespace
 from ...model.passes.recentre import far_offset
 from ...model.scene import Mesh, Node, Scene
 from ...model.transform import Transform
-from ..scans.attributes import vertex_color_slot
-from .feature_table import BATCH_ID, FeatureTable
+from ..gltf.feature_values import ids_in, with_values
+from ..scans.attributes import measurements, vertex_color_slot
+from .batch_table import BatchTable
+from .feature_table import BATCH_ID, FeatureTable, Tile
 
 _DRACO = "3DTILES_draco_point_compression"
 _DRACO_WIDTHS = {"POSITION": 3, "NORMAL": 3, "RGB": 3, "RGBA": 4, "BATCH_ID": 1}
@@ -22,7 +26,8 @@ _COLORS = ("RGBA", "RGB", "RGB565", "CONSTANT_RGBA")  # in order of precedence
 _SAMPLE = 256  # points that tell where the tile lies
 
 
-def read_points(table: FeatureTable, name: str) -> Scene:
+def read_points(tile: Tile, name: str, report: Report) -> Scene:
+    table = tile.features
     if not (count := table.count_of("POINTS_LENGTH")):
         return Scene([])
     if extension := table.record.extension(_DRACO):
@@ -31,6 +36,8 @@ def read_points(table: FeatureTable, name: str) -> Scene:
     shift = far_offset(first * scale)
     mapping = Mapping((0, 1, 2), tuple(scale.tolist()), tuple((-shift).tolist()))
     mesh = Mesh(name, functools.partial(_load, table, count, mapping), 0, point_slot=0)
+    if values := tile.batch_table:
+        mesh = mesh.changed(functools.partial(_with_batch_table, values, table, report))
     if any(semantic in table for semantic in _COLORS):
         mesh.slots = (vertex_color_slot(),)
     return Scene([Node(name, transform=Transform.of(offset + shift), mesh=mesh)])
@@ -55,6 +62,31 @@ def _load(table: FeatureTable, count: int, mapping: Mapping) -> Geometry:
     if "BATCH_ID" in table:
         attributes[BATCH_ID] = Attribute("INT", "POINT", table.batch_ids(count))
     return Geometry(attributes, np.empty(0, np.int32))
+
+
+def _with_batch_table(
+    values: BatchTable, table: FeatureTable, report: Report, geometry: Geometry
+) -> Geometry:
+    """Add a batch table's values: by feature if the points have ids, and else as attributes."""
+    if ids := ids_in(geometry, BATCH_ID):
+        count = table.count_of("BATCH_LENGTH") if "BATCH_LENGTH" in table else ids[-1] + 1
+        return with_values(geometry, values.columns(count, report), ids)
+    names, count = Namespace(POSITION, "Color", MATERIAL, FLAT), geometry.vertex_count
+    if table.record.extension(_DRACO):  # which may hold them too
+        report.skip("the batch tables of compressed points")
+        return geometry
+    for name, rows in values.properties(count, report).items():
+        if not isinstance(rows, np.ndarray):
+            if len(rows) != count or not all(
+                isinstance(v, int | float) and abs(v) < 2**63 for v in rows
+            ):
+                report.skip(f"the points' property {name}")
+                continue
+            rows = np.array(rows)[:, None]
+        for number, column in enumerate(rows.T):
+            label = names.claim(name.lstrip(".") + f"_{number}" * (rows.shape[1] > 1))
+            geometry.attributes |= measurements(label, column, "POINT", geometry.metadata, report)
+    return geometry
 
 
 def _colors(table: FeatureTable, semantic: str, count: int) -> Array:

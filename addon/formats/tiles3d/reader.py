@@ -7,17 +7,16 @@ from pathlib import Path
 import numpy as np
 
 from ...common.errors import Report, UserError
-from ...common.named_files import NamedFiles
 from ...common.options import ReadOptions
 from ...common.records import Json
 from ...common.scratch import Scratch
-from ...common.sources import SourceFile
 from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.scene import Scene
 from .. import gltf
 from ..combine import Combination, combine
+from .archives import TileFiles
 from .contents import ContentReader
-from .payloads import Payload
+from .payloads import Payload, on_disk
 from .tileset import Content, Walk, is_plain_gltf, parse_tileset
 
 
@@ -29,8 +28,8 @@ def read(
 ) -> Scene:
     """Read a tileset, or one tile by itself. A tile that cannot be read is left out."""
     report = Report() if report is None else report
-    named = NamedFiles([path], options.allowed_folders)
-    payload, reader = Payload(SourceFile(path)), ContentReader(named, options, report)
+    named = TileFiles([path], options.allowed_folders)
+    payload, reader = Payload(named.open_content(path)), ContentReader(named, options, report)
     if document := parse_tileset(payload):
         walk, combination = Walk(path.parent, named, report), Combination()
         for content in walk.finest(document, payload.file):
@@ -38,7 +37,7 @@ def read(
         if walk.faults and not combination.scene.nodes:
             raise UserError(f"none of its tiles can be read. {walk.faults[0]}")
         scene = combination.scene
-        scene.sources = walk.opened | scene.sources
+        scene.sources = on_disk(walk.opened.values()) | scene.sources
     elif is_plain_gltf(payload):
         return gltf.read(path, options, report, scratch)
     else:
@@ -48,10 +47,11 @@ def read(
 
 
 def describe(path: Path, options: ReadOptions) -> Json:
-    payload = Payload(SourceFile(path))
+    named = TileFiles([path], options.allowed_folders)
+    payload = Payload(named.open_content(path))
     if not (document := parse_tileset(payload)):
         return gltf.describe(path, options) if is_plain_gltf(payload) else {}
-    walk = Walk(path.parent, NamedFiles([path], options.allowed_folders), Report())
+    walk = Walk(path.parent, named, Report())
     return {
         "tileset_version": document.child("asset").text("version"),
         "extensions": document.texts("extensionsUsed"),

@@ -12,9 +12,9 @@ import numpy as np
 from ...common import files
 from ...common.arrays import Array
 from ...common.errors import Report, UserError, errors_name_file
-from ...common.named_files import NamedFiles
 from ...common.records import Record, clean_text
 from ...common.sources import SourceChanged, SourceFile
+from .archives import TileFiles
 from .implicit import Cell, Tiling
 from .payloads import Payload, locate, uri_of
 
@@ -30,6 +30,7 @@ _IMPLICIT, _MULTIPLE = "3DTILES_implicit_tiling", "3DTILES_multiple_contents"
 _SUPPORTED = {
     *(_IMPLICIT, _MULTIPLE, "3DTILES_content_gltf", "3DTILES_metadata"),
     *("3DTILES_bounding_volume_S2", "3DTILES_batch_table_hierarchy", "3DTILES_ellipsoid"),
+    "MAXAR_content_3tz",
     "3DTILES_draco_point_compression",  # the tiles that use it say so themselves
 }
 
@@ -68,7 +69,7 @@ def parse_tileset(payload: Payload) -> Record | None:
 
 
 class Walk:
-    def __init__(self, folder: Path, named: NamedFiles, report: Report) -> None:
+    def __init__(self, folder: Path, named: TileFiles, report: Report) -> None:
         """`folder` is the outermost tileset's."""
         self.folder, self.named, self.report = folder, named, report
         self.opened: dict[Path, SourceFile] = {}
@@ -194,7 +195,7 @@ class Walk:
             with self.leaving_out(path):
                 self.named.check(path)
                 try:
-                    self.opened[path] = SourceFile(path)
+                    self.opened[path] = self.named.open_content(path)
                     self._steps += _STEPS_PER_FILE
                 except FileNotFoundError:
                     self.faults.append(f"{self.name(path)} is missing.")

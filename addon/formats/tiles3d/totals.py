@@ -5,13 +5,13 @@ from pathlib import Path, PurePath
 
 from ...common.errors import Report, UserError
 from ...common.named_files import NamedFiles
-from ...common.sources import SourceFile
 from ...common.totals import Totals, sum_quickly
-from ..gltf.binary.container import open_container
 from ..gltf.totals import count_container
 from ..registry import GLTF, TILE, format_named
+from .archives import TileFiles
 from .contents import inner_tiles, linked_model
 from .feature_table import open_tile
+from .gltf_1 import open_model
 from .payloads import Payload
 from .tileset import Content, Place, Walk, parse_tileset
 
@@ -27,7 +27,8 @@ class _QuickWalk(Walk):
 
 
 def count(path: Path) -> Totals:
-    payload, named = Payload(SourceFile(path)), NamedFiles([path])
+    named = TileFiles([path])
+    payload = Payload(named.open_content(path))
     if not (document := parse_tileset(payload)):
         return _count_content(payload, named)
     contents = _QuickWalk(path.parent, named, Report()).finest(document, payload.file)
@@ -48,13 +49,13 @@ def _count_content(payload: Payload, named: NamedFiles) -> Totals:
 
 def _count_tile(payload: Payload, named: NamedFiles) -> Totals:
     if (magic := payload[:4]) not in (b"b3dm", b"i3dm", b"pnts"):
-        return count_container(open_container(payload), named)
+        return count_container(open_model(payload, Report()), named)
     tile = open_tile(payload)
     if magic == b"pnts":
         return Totals.of_mesh(0, tile.features.count_of("POINTS_LENGTH"))
     if magic == b"b3dm":
-        return count_container(open_container(tile.body), named)
+        return count_container(open_model(tile.body, Report()), named)
     is_embedded = payload.header("6I")[-1]
     body = tile.body if is_embedded else linked_model(tile, named)
-    model = count_container(open_container(body), named)
+    model = count_container(open_model(body, Report()), named)
     return model.instanced(tile.features.count_of("INSTANCES_LENGTH"))

@@ -104,7 +104,7 @@ class Buffers:
     def _find_file(self, record: Record, path: Path, length: int) -> SourceFile:
         try:
             self._named.check_buffer(path)
-            file = self.files.setdefault(path, SourceFile(path))
+            file = self.files.setdefault(path, self._named.open(path))
         except NotAllowed as error:
             record.fail(str(error))
         except FileNotFoundError:
