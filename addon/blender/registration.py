@@ -13,6 +13,7 @@ from .ui import (
     box_operators,
     cache_operators,
     clip_operator,
+    cloud_panel,
     detail_operators,
     edit_panel,
     export_operator,
@@ -37,6 +38,7 @@ _CLASSES = (
     save_edits_operator.SaveEdits,
     *panels.CLASSES,
     *edit_panel.CLASSES,
+    *cloud_panel.CLASSES,
     clip_operator.SwitchClip,
 )
 _MENU_ENTRIES = (

@@ -1,16 +1,20 @@
 """Geometry Nodes that show loose vertices as points, instance an object, or show view detail."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import cast
 
 import bpy
 import numpy as np
 
-from ...model.clouds import POINT_GROWTH, Cloud
+from ...model.clouds import POINT_GROWTH, Cloud, spelling_of
 from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.scene import Instances
 from .. import compat
+from . import attributes, point_colors
+from .cached_meshes import mesh_of
+from .node_groups import Group
+from .point_colors import Ranges
 from .view_modifier import POINTS as POINTS
 
 INSTANCER = "Meshopt Instances"
@@ -19,11 +23,11 @@ INSTANCER = "Meshopt Instances"
 class Modifiers:
     """Each node group is made once for an import, when it is first needed."""
 
-    def add_points(
-        self, obj: bpy.types.Object, cloud: Cloud, material: bpy.types.Material | None
-    ) -> None:
-        group = self._mixed_points if cloud.mixed else self._only_points
-        _add(obj, POINTS, group, {"Radius": cloud.radius, "Material": material})
+    def add_points(self, obj: bpy.types.Object, cloud: Cloud, inputs: Mapping[str, object]) -> None:
+        _add(obj, POINTS, self.points_group(cloud.mixed), {"Radius": cloud.radius, **inputs})
+
+    def points_group(self, mixed: bool) -> bpy.types.NodeTree:
+        return self._mixed_points if mixed else self._only_points
 
     def add_instancer(self, obj: bpy.types.Object, prototype: bpy.types.Object) -> None:
         _add(obj, INSTANCER, self._instancer, {"Object": prototype})
@@ -38,7 +42,7 @@ class Modifiers:
 
     @functools.cached_property
     def _instancer(self) -> bpy.types.NodeTree:
-        group = _Group(INSTANCER, Object="NodeSocketObject")
+        group = Group(INSTANCER, Object="NodeSocketObject")
         prototype = group.node("ObjectInfo", {"Object": group.given["Object"], "As Instance": True})
         rotation = group.node("InputNamedAttribute", {"Name": "rotation"}, data_type="QUATERNION")
         scale = group.node("InputNamedAttribute", {"Name": "scale"}, data_type="FLOAT_VECTOR")
@@ -56,8 +60,55 @@ def points_inputs(obj: bpy.types.Object) -> dict[str, object]:
     modifier = cast(bpy.types.NodesModifier | None, obj.modifiers.get(POINTS))
     if not (modifier and modifier.node_group and modifier.show_viewport):
         return {}
-    names = {"Radius", "Material"}.intersection(modifier.node_group.interface.items_tree.keys())
-    return {name: compat.modifier_input(modifier, name) for name in sorted(names)}
+    names = {"Radius", "Material", *point_colors.INPUTS}
+    names &= set(modifier.node_group.interface.items_tree.keys())
+    inputs = {name: compat.modifier_input(modifier, name) for name in sorted(names)}
+    if "Up" in inputs:
+        inputs["Up"] = tuple(cast(Iterable[float], inputs["Up"]))
+    return inputs
+
+
+def color_choice(obj: bpy.types.Object) -> str:
+    """Return what a cloud is coloured by, as one of `point_colors.CHOICES`."""
+    number = cast(int, points_inputs(obj).get(point_colors.CHOICE, 0))
+    return point_colors.CHOICES[min(max(0, number), len(point_colors.CHOICES) - 1)]
+
+
+def color_choices(obj: bpy.types.Object) -> list[str]:
+    """List what a cloud can be coloured by."""
+    names = mesh_of(obj).attributes.keys()
+    return [
+        choice
+        for choice in point_colors.CHOICES
+        if choice in ("COLOR", "HEIGHT") or spelling_of(choice.lower(), names)
+    ]
+
+
+def color_points(clouds: list[bpy.types.Object], choice: str) -> None:
+    """Colour clouds by one of `point_colors.CHOICES`."""
+    _renew([obj for obj in clouds if point_colors.CHOICE not in points_inputs(obj)])
+    for obj in clouds:
+        _set(
+            cast(bpy.types.NodesModifier, obj.modifiers[POINTS]), point_colors.choice_inputs(choice)
+        )
+        obj.update_tag()
+
+
+def _renew(clouds: list[bpy.types.Object]) -> None:
+    """Give today's node group, with fitting ranges, to clouds that an earlier release imported."""
+    placed = {obj: (_cloud_in(mesh_of(obj)), np.array(obj.matrix_world)) for obj in clouds}
+    modifiers, ranges = Modifiers(), Ranges.of(list(placed.values())) if placed else None
+    for obj, (_, world) in placed.items():
+        modifier, kept = cast(bpy.types.NodesModifier, obj.modifiers[POINTS]), points_inputs(obj)
+        modifier.node_group = modifiers.points_group(mixed=bool(mesh_of(obj).edges))
+        _set(modifier, kept | ranges.inputs(mesh_of(obj), world))
+
+
+def _cloud_in(mesh: bpy.types.Mesh) -> Cloud:
+    names = filter(None, (POSITION, spelling_of("intensity", mesh.attributes.keys())))
+    found = (mesh.attributes[name] for name in names)
+    columns = {a.name: Attribute(a.data_type, a.domain, attributes.peek(a)) for a in found}
+    return Cloud.of(Geometry(columns, np.empty(0, np.int32)))
 
 
 def copy_points(source: bpy.types.Object, target: bpy.types.Object) -> None:
@@ -86,21 +137,27 @@ def _add(
 ) -> None:
     modifier = cast(bpy.types.NodesModifier, obj.modifiers.new(name, "NODES"))
     modifier.node_group = group
+    _set(modifier, inputs)
+
+
+def _set(modifier: bpy.types.NodesModifier, inputs: Mapping[str, object]) -> None:
     for socket, value in inputs.items():
         if value is not None:
             compat.set_modifier_input(modifier, socket, value)
 
 
 def _points_group(mixed: bool) -> bpy.types.NodeTree:
-    group = _Group(POINTS, Radius="NodeSocketFloat", Material="NodeSocketMaterial")
+    group = Group(
+        POINTS, Radius="NodeSocketFloat", Material="NodeSocketMaterial", **point_colors.INPUTS
+    )
     mesh, rest = group.given["Geometry"], None
     if mixed:
         connected = group.node("InputMeshVertexNeighbors", {})["Vertex Count"]
         rest, mesh = group.node("SeparateGeometry", {"Geometry": mesh, "Selection": connected})
     growth = group.node("InputNamedAttribute", {"Name": POINT_GROWTH})["Attribute"]
-    radius = group.multiply_add(growth, group.given["Radius"], group.given["Radius"])
+    radius = group.math("MULTIPLY_ADD", growth, group.given["Radius"], group.given["Radius"])
     points = group.node("MeshToPoints", {"Mesh": mesh, "Radius": radius})[0]
-    result = group.node("SetMaterial", {"Geometry": points, "Material": group.given["Material"]})[0]
+    result = point_colors.add_nodes(group, points)
     if rest:
         joined = group.node("JoinGeometry", {"Geometry": rest})[0]
         group.tree.links.new(result, joined.node.inputs[0])
@@ -114,7 +171,7 @@ def view_detail_group(name: str, mark: str) -> bpy.types.NodeTree:
     Blender takes an object's dimensions from its mesh alone. So what is left of that is the faces
     of its box, each shrunk to a point, with the attribute `mark`.
     """
-    group = _Group(name, Parts="NodeSocketCollection", Proxy="NodeSocketBool")
+    group = Group(name, Parts="NodeSocketCollection", Proxy="NodeSocketBool")
     proxy = group.given["Geometry"]
     box = group.node("BoundBox", {"Geometry": proxy})[0]
     sides = group.node("SplitEdges", {"Mesh": box})[0]
@@ -126,49 +183,3 @@ def view_detail_group(name: str, mark: str) -> bpy.types.NodeTree:
     joined = group.node("JoinGeometry", {"Geometry": own})[0]
     group.tree.links.new(parts, joined.node.inputs[0])
     return group.finish(joined)
-
-
-class _Group:
-    """A modifier's node group, laid out from left to right as it is written."""
-
-    def __init__(self, name: str, **inputs: str) -> None:
-        self.tree = cast(
-            bpy.types.GeometryNodeTree, bpy.data.node_groups.new(name, "GeometryNodeTree")
-        )
-        self.tree.is_modifier = True
-        new_socket: Callable[..., object] = self.tree.interface.new_socket
-        new_socket("Geometry", in_out="OUTPUT", socket_type="NodeSocketGeometry")
-        for label, kind in {"Geometry": "NodeSocketGeometry", **inputs}.items():
-            new_socket(label, socket_type=kind)
-        self.given = self._new("NodeGroupInput").outputs
-
-    def node(
-        self, kind: str, inputs: Mapping[str, object], **settings: str
-    ) -> bpy.types.NodeOutputs:
-        """Add a node, link or set its inputs, and return its outputs."""
-        node = self._new(f"GeometryNode{kind}")
-        for setting, choice in settings.items():
-            setattr(node, setting, choice)
-        for name, value in inputs.items():
-            if isinstance(value, bpy.types.NodeSocket):
-                self.tree.links.new(value, node.inputs[name])
-            else:
-                node.inputs[name].default_value = value  # type: ignore[attr-defined]
-        return node.outputs
-
-    def multiply_add(self, *operands: bpy.types.NodeSocket) -> bpy.types.NodeSocket:
-        node = cast(bpy.types.ShaderNodeMath, self._new("ShaderNodeMath"))
-        node.operation = "MULTIPLY_ADD"
-        for operand, socket in zip(operands, node.inputs, strict=True):
-            self.tree.links.new(operand, socket)
-        return node.outputs[0]
-
-    def finish(self, result: bpy.types.NodeSocket) -> bpy.types.NodeTree:
-        self.tree.links.new(result, self._new("NodeGroupOutput").inputs[0])
-        return self.tree
-
-    def _new(self, kind: str) -> bpy.types.Node:
-        place = len(self.tree.nodes)
-        node = self.tree.nodes.new(kind)
-        node.location = (200 * place, -120 * (place % 3))
-        return node

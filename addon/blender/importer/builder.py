@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 import bpy
+import numpy as np
 from mathutils import Matrix
 
 from ...common.errors import Report
@@ -23,7 +24,7 @@ from ...model.passes.tracks import hold_unanimated
 from ...model.scene import Material, Mesh, Node, Scene
 from ...model.transform import IDENTITY
 from .. import compat
-from ..data import geometry_nodes, mesh_writer
+from ..data import geometry_nodes, mesh_writer, point_colors
 from ..data.cached_meshes import is_from_library
 from ..data.custom_properties import set_extras
 from ..data.gltf.origins import set_origin
@@ -79,6 +80,7 @@ def build(
     built = builder.built
     made = {node: builder.new_object(node) for node in quickest_order(nodes)}
     built.objects = {node: made[node] for node in nodes}
+    builder.draw_clouds(scene)
     if any(node.bone for node in scene.nodes):
         from . import armatures
 
@@ -159,7 +161,8 @@ class _Builder:
         if mesh.deforms:
             self._undeformed[mesh] = geometry
         if mesh.point_slot is not None:
-            self._clouds[mesh] = mesh.cloud or Cloud.of(geometry)
+            cloud = mesh.cloud or Cloud.of(geometry)
+            self._clouds[mesh] = cloud._replace(ranges=cloud.ranges or Cloud.of(geometry).ranges)
 
     def new_object(self, node: Node) -> bpy.types.Object:
         if node.mesh and node.instances:
@@ -185,11 +188,25 @@ class _Builder:
                 deformation.add_shape_keys(obj, mesh, geometry)
             if mesh.joint_names:
                 deformation.add_vertex_groups(obj, mesh.joint_names, geometry.influences)
-        if mesh.point_slot is not None:
-            slots = mesh.slots[mesh.point_slot :]
-            material = self._materials[slots[0].material] if slots and slots[0].material else None
-            self._modifiers.add_points(obj, self._clouds[mesh], material)
         return obj
+
+    def draw_clouds(self, scene: Scene) -> None:
+        """Give each cloud the modifier that draws it. All have one scale of heights."""
+        if not (nodes := [node for node in scene.nodes if node.mesh in self._clouds]):
+            return
+        with np.errstate(over="ignore", invalid="ignore"):
+            worlds = scene.world_matrices()
+            ranges = point_colors.Ranges.of([(self._clouds[n.mesh], worlds[n]) for n in nodes])
+            drawn = {
+                self._prototypes[n.mesh] if n.instances else self.built.objects[n]: n for n in nodes
+            }
+            for obj, node in drawn.items():
+                mesh, data, cloud = node.mesh, self.built.meshes[node.mesh], self._clouds[node.mesh]
+                given = next((slot.material for slot in mesh.slots[mesh.point_slot :]), None)
+                choice = point_colors.usual_choice(data, cloud, bool(given and not given.colored))
+                inputs = ranges.inputs(data, worlds[node]) | point_colors.choice_inputs(choice)
+                material = self._materials[given] if given else None
+                self._modifiers.add_points(obj, cloud, inputs | {"Material": material})
 
     def _instancer(self, node: Node, mesh: Mesh) -> bpy.types.Object:
         """Points that instance a prototype object, which is itself in no scene."""
