@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import building, frames
+from benchmarks import building, frames, scan_formats
 from benchmarks.chart import write_chart
 from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
@@ -199,6 +199,7 @@ def main() -> None:
             details,
             exports,
             *building.SUITES,
+            *scan_formats.SUITES,
             *frames.SUITES,
             survey,
             tiles,
@@ -213,7 +214,7 @@ def main() -> None:
     parser.add_argument("--meshes", type=int, default=1000, help="in growth's smaller scene")
     parser.add_argument("--tiles", type=int, default=1000, help="in the site that tiles opens")
     parser.add_argument(
-        "--millions", type=int, default=100, help="of triangles, for huge and editing"
+        "--millions", type=int, default=100, help="of triangles or points, for the huge suites"
     )
     parser.add_argument("--clusterlod", type=Path, metavar="LIBRARY", help="building's peer")
     parser.add_argument(

@@ -20,7 +20,6 @@ from .projection import coordinate_system
 
 _SAMPLE = 1024  # points that tell where the file lies
 _EXACT_STEPS = 2**21  # of the file's grid from the origin, up to which a float resolves it well
-_WIDEST_TILE = 2**15  # bounds that reach further from the points have a stray in them, or lie
 
 
 def read(
@@ -42,18 +41,16 @@ def read(
 
 
 def _shift(file: SourceFile, header: Header) -> Array:
-    """Return the place in the cloud that becomes its object's origin, or zero if that is near."""
+    """Return the place in the cloud that becomes its object's origin, or zero if that is near.
+
+    The bounds in the header would not do, since one stray point stretches them.
+    """
     fields = header.fields
     chunks = read_chunks(file, header, min(_SAMPLE, fields.point_count), in_parallel=False)
     stored = np.vstack([np.column_stack([chunk[axis] for axis in AXES]) for chunk in chunks])
     places = stored * fields.scales + fields.offsets
     returns = places[(np.abs(places) > np.abs(fields.scales)).any(axis=1)]  # zero is "no return"
     middle = np.median(returns if len(returns) else places, axis=0)
-    with np.errstate(over="ignore", invalid="ignore"):
-        centre = (fields.mins + fields.maxs) / 2
-        is_inside = (np.abs(middle - centre) <= (fields.maxs - fields.mins) / 2).all()
-        if is_inside and np.abs(middle - centre).max() < _WIDEST_TILE:
-            middle = centre
     is_far = np.abs(middle / fields.scales).max() > _EXACT_STEPS
     return np.rint(middle) if is_far else np.zeros(3)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from ...common.arrays import Array, non_degenerate
 from ...common.errors import Report
+from ...common.records import clean_text
 from ...model.geometry import FLAT, MATERIAL, NORMAL, POSITION, Attribute, Geometry
 from ...native import kernels
 from ...native.obj_kernels import Counts, Tables
@@ -47,7 +48,7 @@ class Object:
         return self.end.positions > self.start.positions
 
 
-def objects_in(outline: Outline) -> list[Object]:
+def objects_in(outline: Outline, report: Report) -> list[Object]:
     """List the objects that have anything to show. What comes before any `o` has no name."""
     objects, material = [Object("", Counts(), outline.totals, {0: ""})], ""
     for keyword, argument, before in outline.statements:
@@ -58,9 +59,12 @@ def objects_in(outline: Outline) -> list[Object]:
         objects[-1].runs[before.faces] = material
     for each in objects:
         each.runs.pop(each.end.faces, None)  # which no face uses
-    if objects[0].is_cloud and (outline.totals.faces or outline.totals.edges):
-        del objects[0]  # its vertices are there for the others
-    return [each for each in objects if each.has_vertices or not each.is_cloud]
+    if not (outline.totals.faces or outline.totals.edges):
+        return [each for each in objects if each.has_vertices]
+    for each in objects[1:]:  # the first may list the vertices of all
+        if each.is_cloud and each.has_vertices:
+            report.note("Left out, since they have no faces or lines", clean_text(each.name))
+    return [each for each in objects if not each.is_cloud]
 
 
 def geometry_of(part: Object, tables: Tables, colored: bool, report: Report) -> Geometry:

@@ -33,7 +33,7 @@ def read(
     file, named = SourceFile(path), NamedFiles([path], options.allowed_folders)
     outline = read_outline(file)
     entries, libraries = read_libraries(path, _libraries_in(outline), named, report)
-    materials, objects = Materials(entries, named, report), objects_in(outline)
+    materials, objects = Materials(entries, named, report), objects_in(outline, report)
     _warn(outline, options, report)
     tables = functools.partial(read_tables, file, outline, thread_count(options.threads))
     shared_tables = functools.cache(tables) if len(objects) > 1 else tables
