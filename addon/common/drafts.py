@@ -9,7 +9,6 @@ tries two billion more.
 
 import os
 import re
-import secrets
 import sys
 import time
 from collections.abc import Iterator
@@ -98,4 +97,4 @@ def _take(lock: BinaryIO) -> None:
 
 
 def _new_lock_path(folder: Path) -> Path:
-    return folder / f".{secrets.token_hex(8)}.pgeo.lock"
+    return folder / f".{os.urandom(8).hex()}.pgeo.lock"

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..common.arrays import Array, in_range, non_degenerate, row_bytes
 from .binding import has_contiguous_rows
-from .library import available
+from .library import available, require
 
 _WORTH_A_CALL = 1000  # rows; numpy gathers fewer in less time than the binding takes
 _FEW_ROWS = 500  # and dequantizes fewer
@@ -112,23 +112,27 @@ def is_valid_and_compact(triangles: Array, vertex_count: int) -> bool:
 def triangle_edges(corners: Array, vertex_count: int) -> tuple[Array, Array]:
     """A triangle list's edges, sorted by (lower, higher) vertex, and the edge after each corner."""
     corners = np.ascontiguousarray(corners, np.int32)
-    library = available()
-    if not library:
+    if not available():
         return distinct_pairs(corners, np.roll(corners.reshape(-1, 3), -1, axis=1).ravel())
-    edges = np.empty((len(corners), 2), np.int32)  # the pages past the last edge are never touched
-    corner_edges, grouped = np.empty_like(corners), np.empty_like(corners)
+    corner_edges = np.empty_like(corners)
+    count = number_edges(corners, vertex_count, corner_edges, np.empty_like(corners))
+    return edge_vertices(corners, corner_edges, np.empty((count, 2), np.int32)), corner_edges
+
+
+def number_edges(corners: Array, vertex_count: int, out: Array, scratch: Array) -> int:
+    """Fill `out` with the edge after each corner, and return the number of edges.
+
+    This half of `triangle_edges` needs the library. All three arrays have an int32 for each corner.
+    """
     ends = np.zeros(vertex_count + 1, np.int32)
-    count = library.call(
-        "kernel_edges",
-        edges,
-        corner_edges,
-        corners,
-        len(corners),
-        vertex_count,
-        ends,
-        grouped,
-    )
-    return edges[:count], corner_edges
+    arguments = (out, corners, len(corners), vertex_count, ends, scratch)
+    return require().call("kernel_number_edges", *arguments)
+
+
+def edge_vertices(corners: Array, corner_edges: Array, out: Array) -> Array:
+    """Fill `out` with the two vertices of each edge that `number_edges` found, and return it."""
+    require().call("kernel_edge_vertices", out, len(out), corner_edges, corners, len(corners))
+    return out
 
 
 def distinct_pairs(first: Array, second: Array) -> tuple[Array, Array]:

@@ -20,17 +20,21 @@ class Surface(NamedTuple):
     sharp_edges: Array
 
 
-def encode_normals(surface: Surface, normals: Array, at_corners: bool, out: Array) -> None:
+def encode_normals(
+    surface: Surface, normals: Array, at_corners: bool, out: Array, scratch: Array
+) -> None:
     """Fill `out` with Blender's (corners, 2) int16 form of the normals of corners or of vertices.
 
-    Edges across which the normals differ are added to `surface.sharp_edges`. This needs the
-    library, because its twin is Blender's own `normals_split_custom_set`.
+    Edges across which the normals differ are added to `surface.sharp_edges`. `scratch` has an
+    int32 for each corner. This needs the library, because its twin is Blender's own
+    `normals_split_custom_set`.
     """
     positions, corners, corner_edges, face_starts, flat_faces, sharp_edges = surface
     face_count = len(corners) // 3 if face_starts is None else len(face_starts)
     require().call(
         "kernel_encode_normals",
-        *(out, sharp_edges, len(sharp_edges), normals, at_corners, positions, len(positions)),
+        *(out, scratch, sharp_edges, len(sharp_edges), normals, at_corners),
+        *(positions, len(positions)),
         *(corners, corner_edges, len(corners), face_starts, flat_faces, face_count),
     )
 
@@ -39,18 +43,6 @@ def prefer_huge_pages(memory: Array) -> None:
     """Make it cheaper to fill a large contiguous array that numpy did not allocate."""
     if library := available():
         library.call("kernel_prefer_huge_pages", memory, memory.nbytes)
-
-
-def edges_in_place(
-    corners: Array, vertex_count: int, corner_edges: Array, scratch: Array
-) -> Array | None:
-    """The edges of `kernels.triangle_edges`, given two arrays of an int32 for each corner."""
-    if not (library := available()):
-        return None
-    corners, count = np.ascontiguousarray(corners, np.int32), len(corners)
-    edges, ends = np.empty((count, 2), np.int32), np.zeros(vertex_count + 1, np.int32)
-    arguments = (corner_edges, corners, count, vertex_count, ends, scratch)
-    return edges[: library.call("kernel_edges", edges, *arguments)]
 
 
 def is_one_surface(corners: Array, vertex_count: int) -> bool:

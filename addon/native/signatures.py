@@ -69,13 +69,16 @@ fallible kernel_sort_beams(BeamNode nodes[2 * count - 1], const Beam beams[count
 void kernel_finest_footprints(float footprints[count], const float centres[3 * count],
     const float radii[count], size count, const BeamNode nodes[node_count], size node_count);
 
-size kernel_edges(int edges[2 * count], int corner_edges[count], const int corners[count],
-    size count, size vertices, int ends[vertices + 1], int grouped[count]);
+size kernel_number_edges(int corner_edges[count], const int corners[count], size count,
+    size vertices, int ends[vertices + 1], int grouped[count]);
+void kernel_edge_vertices(int edge_vertices[2 * edges], size edges, const int corner_edges[count],
+    const int corners[count], size count);
 int kernel_is_valid_and_compact(const int corners[count], size count, size vertices,
     byte used[vertices]);
 int kernel_is_one_surface(const int corners[count], const int corner_edges[count], size count,
     size vertices, int scratch[2 * count + 2 * vertices]);
-fallible kernel_encode_normals(byte codes[4 * count], byte sharp_edges[edges], size edges,
+fallible kernel_encode_normals(byte codes[4 * count], int scratch[count],
+    byte sharp_edges[edges], size edges,
     const float normals[3 * (count if at_corners else vertices)], int at_corners,
     const float positions[3 * vertices], size vertices, const int corners[count],
     const int corner_edges[count], size count, const int face_starts[faces],

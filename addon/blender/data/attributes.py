@@ -4,6 +4,8 @@
 """
 
 import ctypes
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TypeVar
 
 import bpy
@@ -88,6 +90,19 @@ def convert_into(
         values = kernels.gather(values, corners, memory)
     if values is not memory:
         write(mesh, name, data_type, domain, values)
+
+
+@contextmanager
+def filling(
+    mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, count: int
+) -> Iterator[Array]:
+    """Yield the array in which to put an attribute's values. A large one is Blender's own."""
+    if (memory := memory_of(mesh, name, data_type, domain, count)) is not None:
+        yield memory
+        return
+    dtype, width = KINDS[data_type]
+    yield (values := np.empty((count, width), dtype))
+    write(mesh, name, data_type, domain, values)
 
 
 def memory_of(

@@ -4,6 +4,9 @@ Blender stores them relative to the faces round each corner. Its own call to enc
 several times as long as all the rest of an import, so the native library does it where it can.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import bpy
 import numpy as np
 
@@ -33,14 +36,29 @@ def write(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> None:
 
 def _encode(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> None:
     count, at_corners = len(geometry.corners), normals.domain == "CORNER"
-    memory = attributes.memory_of(mesh, PACKED_NORMAL, "INT16_2D", "CORNER", count)
-    codes = np.empty((count, 2), np.int16) if memory is None else memory
-    surface = _surface_of(mesh, geometry)
-    mesh_kernels.encode_normals(surface, normals.values(), at_corners, codes)
-    if memory is None:
-        attributes.write(mesh, PACKED_NORMAL, "INT16_2D", "CORNER", codes)
+    with attributes.filling(mesh, PACKED_NORMAL, "INT16_2D", "CORNER", count) as codes:
+        surface = _surface_of(mesh, geometry)
+        with _scratch(mesh, surface.corners) as scratch:
+            mesh_kernels.encode_normals(surface, normals.values(), at_corners, codes, scratch)
     if at_corners and surface.sharp_edges.any():
         attributes.write(mesh, _SHARP, "BOOLEAN", "EDGE", surface.sharp_edges)
+
+
+@contextmanager
+def _scratch(mesh: bpy.types.Mesh, corners: Array) -> Iterator[Array]:
+    """Lend an int32 for each corner.
+
+    A large mesh lends its own copy of `corners`, since restoring that is quicker than first
+    touching as much new memory.
+    """
+    lent = attributes.memory_of(mesh, ".corner_vert", "INT", "CORNER", len(corners))
+    if lent is None:
+        yield np.empty_like(corners)
+        return
+    try:
+        yield lent
+    finally:
+        lent[:, 0] = corners
 
 
 def _surface_of(mesh: bpy.types.Mesh, geometry: Geometry) -> mesh_kernels.Surface:

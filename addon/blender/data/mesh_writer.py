@@ -3,7 +3,7 @@
 import bpy
 import numpy as np
 
-from ...common.arrays import Array
+from ... import native
 from ...common.options import Normals
 from ...model.geometry import (
     FLAT,
@@ -16,7 +16,7 @@ from ...model.geometry import (
     Geometry,
 )
 from ...model.names import Namespace
-from ...native import mesh_kernels
+from ...native import kernels
 from .. import compat
 from . import attributes, editable_normals
 
@@ -71,31 +71,35 @@ def _add_topology(mesh: bpy.types.Mesh, geometry: Geometry) -> None:
         return
     if geometry.face_count:
         mesh.loops.add(len(geometry.corners))
-    edges = _edges_in_place(mesh, geometry)
-    if edges is None:
+    if not _add_edges_in_place(mesh, geometry):
         edges, of_corners = geometry.all_edges()
         if geometry.face_count:
             attributes.write(mesh, ".corner_edge", "INT", "CORNER", of_corners)
         del of_corners
-    mesh.edges.add(len(edges))
-    attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges)
-    del edges
+        mesh.edges.add(len(edges))
+        attributes.write(mesh, ".edge_verts", "INT32_2D", "EDGE", edges)
+        del edges
     if geometry.face_count:
         attributes.write(mesh, ".corner_vert", "INT", "CORNER", geometry.corners)
         mesh.polygons.add(geometry.face_count)
         mesh.polygons.foreach_set("loop_start", geometry.starts().view(np.uintc))
 
 
-def _edges_in_place(mesh: bpy.types.Mesh, geometry: Geometry) -> Array | None:
-    """Find a large triangle mesh's edges in Blender's own arrays, and set those of the corners."""
+def _add_edges_in_place(mesh: bpy.types.Mesh, geometry: Geometry) -> bool:
+    """Find a large triangle mesh's edges in Blender's own arrays. Return False for any other."""
     if geometry.edges or geometry.face_starts is not None or len(geometry.loose_edges):
-        return None
-    count = len(geometry.corners)
-    of_corners = attributes.memory_of(mesh, ".corner_edge", "INT", "CORNER", count)
-    scratch = attributes.memory_of(mesh, ".corner_vert", "INT", "CORNER", count)
-    if of_corners is None or scratch is None:
-        return None
-    return mesh_kernels.edges_in_place(geometry.corners, geometry.vertex_count, of_corners, scratch)
+        return False
+    corners = np.ascontiguousarray(geometry.corners, np.int32)
+    of_corners = attributes.memory_of(mesh, ".corner_edge", "INT", "CORNER", len(corners))
+    scratch = attributes.memory_of(mesh, ".corner_vert", "INT", "CORNER", len(corners))
+    if of_corners is None or scratch is None or not native.available():
+        return False
+    mesh.edges.add(
+        count := kernels.number_edges(corners, geometry.vertex_count, of_corners, scratch)
+    )
+    with attributes.filling(mesh, ".edge_verts", "INT32_2D", "EDGE", count) as edges:
+        kernels.edge_vertices(corners, attributes.peek(mesh.attributes[".corner_edge"]), edges)
+    return True
 
 
 def _write(mesh: bpy.types.Mesh, name: str, attribute: Attribute, geometry: Geometry) -> None:

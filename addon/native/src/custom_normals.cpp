@@ -10,7 +10,7 @@ template <typename V> V newell(V from, V to) {
 }
 
 // Newell's method loses precision far from the origin, and this must lose the same as Blender. A
-// face without area looks up. `normals` has room for a whole number of lanes.
+// face without area looks up.
 void find_face_normals(Vec3* normals, const Faces& faces, const Vec3* positions) {
     for (size_t first = 0; first < faces.count; first += LANES) {
         auto face = [&](int lane) { return lower(first + lane, faces.count - 1); };
@@ -36,7 +36,7 @@ void find_face_normals(Vec3* normals, const Faces& faces, const Vec3* positions)
         Vectors found =
             choose(length2 > NO_LENGTH2, sums * (1 / root(length2)), {all(0), all(0), all(1)});
         for (int lane = 0; lane < LANES; ++lane)
-            normals[first + lane] = found[lane];
+            normals[face(lane)] = found[lane];
     }
 }
 
@@ -84,9 +84,10 @@ const uint32_t* faces_of_corners(const Faces& faces) {
 // `normals` has one for each corner if `are_at_corners`, and else one for each vertex. They may
 // have any length, and zero asks for the automatic normal. `sharp_edges` is a mask, which gains the
 // edges across which the normals differ. `flat_faces` is a mask or null. `face_starts` ascend from
-// 0 by at least 3, or are null if all faces are triangles. No face has a vertex twice.
-KERNEL ptrdiff_t kernel_encode_normals(uint32_t* codes, uint8_t* sharp_edges, size_t edge_count,
-                                       const Vec3* normals, int are_at_corners,
+// 0 by at least 3, or are null if all faces are triangles. No face has a vertex twice. `scratch`
+// has an entry for each corner.
+KERNEL ptrdiff_t kernel_encode_normals(uint32_t* codes, uint32_t* scratch, uint8_t* sharp_edges,
+                                       size_t edge_count, const Vec3* normals, int are_at_corners,
                                        const Vec3* positions, [[maybe_unused]] size_t vertex_count,
                                        const uint32_t* corners, const uint32_t* corner_edges,
                                        size_t count, const uint32_t* face_starts,
@@ -99,11 +100,10 @@ KERNEL ptrdiff_t kernel_encode_normals(uint32_t* codes, uint8_t* sharp_edges, si
         faces.of_corners = face_starts ? faces_of_corners(faces) : nullptr;
         // Fresh memory is slow to touch, so the steps take turns with `scratch`, and the fans use
         // `codes`.
-        uint32_t* scratch =
-            allocate_unset<uint32_t>(upper(upper(count, 2 * edge_count), 3 * (face_count + LANES)));
+        uint32_t* pairs = edge_count <= count ? scratch : allocate_unset<uint32_t>(edge_count);
         SmoothFans fans(faces, codes);
         fans.connect(flat_faces, memchr(sharp_edges, 1, edge_count) ? sharp_edges : nullptr,
-                     {scratch, 2 * edge_count});
+                     {pairs, edge_count});
         if (are_at_corners && mark_sharp_edges(sharp_edges, fans, faces, normals, scratch))
             fans.part_at(sharp_edges);
         Vec3* face_normals = reinterpret_cast<Vec3*>(scratch);

@@ -56,25 +56,25 @@ class SmoothFans {
         : faces(faces), following(following), words((faces.corner_count + 63) / 64),
           opening(allocate<uint64_t>(words)), pending(allocate_unset<uint64_t>(words)) {}
 
-    // Find the fans. Either mask may be null. `sides` is scratch of two entries for each edge.
-    void connect(const uint8_t* flat_faces, const uint8_t* sharp_edges, Span<uint32_t> sides) {
+    // Find the fans. Either mask may be null. `pairs` is scratch of an entry for each edge.
+    void connect(const uint8_t* flat_faces, const uint8_t* sharp_edges, Span<uint32_t> pairs) {
         const Faces mesh = faces; // a local copy, which the stores below cannot alias
-        const int32_t UNUSED = -1, BLOCKED = -2;
-        int32_t* users =
-            static_cast<int32_t*>(memset(sides.first, UNUSED, sides.count * sizeof(int32_t)));
-        auto side = [&](uint32_t corner, uint32_t next) {
-            return 2 * size_t(mesh.edges[corner]) + (mesh.vertices[corner] < mesh.vertices[next]);
-        };
+        // An edge is smooth if one corner runs up it and one down. Its entry of `pairs` is the XOR
+        // of its corners, so that each of the two gives the other.
+        enum Uses : uint8_t { UP = 1, DOWN = 2, BLOCKED = 4 };
+        Uses* uses = allocate<Uses>(pairs.count);
+        memset(pairs.first, 0, pairs.count * sizeof(uint32_t));
         mesh.each_corner([&](uint32_t face, uint32_t corner, uint32_t next) {
-            int32_t& user = users[side(corner, next)];
-            bool is_sharp = (flat_faces && flat_faces[face]) ||
-                            (sharp_edges && sharp_edges[mesh.edges[corner]]);
-            user = user == UNUSED && !is_sharp ? int32_t(corner) : BLOCKED;
+            uint32_t edge = mesh.edges[corner];
+            bool is_sharp = (flat_faces && flat_faces[face]) || (sharp_edges && sharp_edges[edge]);
+            int use = mesh.vertices[corner] < mesh.vertices[next] ? UP : DOWN;
+            uses[edge] = Uses(uses[edge] | (is_sharp || (uses[edge] & use) ? BLOCKED : use));
+            pairs.first[edge] ^= corner;
         });
         mesh.each_corner([&](uint32_t, uint32_t corner, uint32_t next) {
-            size_t here = side(corner, next);
-            following[next] = uint32_t(users[here ^ 1]);
-            if ((users[here] | users[here ^ 1]) < 0)
+            uint32_t edge = mesh.edges[corner];
+            following[next] = pairs.first[edge] ^ corner;
+            if (uses[edge] != (UP | DOWN))
                 part(corner, next);
         });
     }

@@ -1,30 +1,36 @@
 // Connectivity of triangle lists.
 #include "kernel.h"
 
-// Write the distinct edges of a triangle list, sorted by (lower vertex, higher vertex), and the
-// edge that leaves each corner. Returns the number of edges.
+namespace {
+
+// Call `visit(corner, lower vertex, higher vertex)` for the edge that leaves each corner.
+template <typename Visit> void each_edge(const uint32_t* corners, size_t count, Visit visit) {
+    for (size_t i = 0; i < count; i += 3) {
+        uint32_t a = corners[i], b = corners[i + 1], c = corners[i + 2];
+        visit(i, lower(a, b), upper(a, b));
+        visit(i + 1, lower(b, c), upper(b, c));
+        visit(i + 2, lower(c, a), upper(c, a));
+    }
+}
+
+} // namespace
+
+// Number the distinct edges of a triangle list in order of (lower vertex, higher vertex), and write
+// the number of the edge that leaves each corner. Returns the number of edges.
 //
 // A counting sort groups the corners by the lower vertex of their edge. `ends` (vertex_count + 1,
-// zeroed) and `grouped` (corner_count) are scratch. `edges` has room for one edge a corner.
-KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32_t* corners,
-                           size_t corner_count, size_t vertex_count, uint32_t* ends,
-                           uint32_t* grouped) {
+// zeroed) and `grouped` (corner_count) are scratch.
+KERNEL size_t kernel_number_edges(uint32_t* corner_edges, const uint32_t* corners,
+                                  size_t corner_count, size_t vertex_count, uint32_t* ends,
+                                  uint32_t* grouped) {
     assert(corner_count % 3 == 0 && corner_count <= UINT32_MAX);
     assert(all_below(corners, corner_count, vertex_count));
     assert(all_zero(ends, (vertex_count + 1) * sizeof(uint32_t)));
-    auto each_edge = [&](auto visit) {
-        for (size_t i = 0; i < corner_count; i += 3) {
-            uint32_t a = corners[i], b = corners[i + 1], c = corners[i + 2];
-            visit(i, lower(a, b), upper(a, b));
-            visit(i + 1, lower(b, c), upper(b, c));
-            visit(i + 2, lower(c, a), upper(c, a));
-        }
-    };
-    each_edge([&](size_t, uint32_t low, uint32_t) { ends[low + 1]++; });
+    each_edge(corners, corner_count, [&](size_t, uint32_t low, uint32_t) { ends[low + 1]++; });
     for (size_t v = 0; v < vertex_count; ++v)
         ends[v + 1] += ends[v];
     uint32_t* highs = corner_edges; // each corner's entry is read before it is overwritten
-    each_edge([&](size_t corner, uint32_t low, uint32_t high) {
+    each_edge(corners, corner_count, [&](size_t corner, uint32_t low, uint32_t high) {
         grouped[ends[low]++] = uint32_t(corner);
         highs[corner] = high;
     });
@@ -36,8 +42,7 @@ KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32
         uint32_t previous = ~0u;
         auto add = [&](uint32_t corner, uint32_t high) {
             edge_count += high != previous;
-            edges[2 * edge_count - 2] = low;
-            edges[2 * edge_count - 1] = previous = high;
+            previous = high;
             corner_edges[corner] = uint32_t(edge_count - 1);
         };
         uint64_t few[24]; // the higher vertex above the corner
@@ -58,6 +63,18 @@ KERNEL size_t kernel_edges(uint32_t* edges, uint32_t* corner_edges, const uint32
             add(uint32_t(key), uint32_t(key >> 32));
     }
     return edge_count;
+}
+
+// Write the lower and the higher vertex of each edge that `kernel_number_edges` has numbered.
+KERNEL void kernel_edge_vertices(uint32_t* edges, [[maybe_unused]] size_t edge_count,
+                                 const uint32_t* corner_edges, const uint32_t* corners,
+                                 size_t corner_count) {
+    assert(corner_count % 3 == 0 && all_below(corner_edges, corner_count, edge_count));
+    each_edge(corners, corner_count, [&](size_t corner, uint32_t low, uint32_t high) {
+        uint32_t* edge = edges + 2 * size_t(corner_edges[corner]);
+        edge[0] = low;
+        edge[1] = high;
+    });
 }
 
 // Return whether every triangle has three different vertices, all below `vertex_count`, and every
