@@ -13,6 +13,7 @@ from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
 from benchmarks.hard_scenes import HARD_SCENES
 from benchmarks.harness import FOLDER, ROOT, alternating, heading, measure, row, workload
+from benchmarks.materials import write_town
 from benchmarks.survey import write_survey
 from benchmarks.tiles import write_tiles
 from benchmarks.workloads import WORKLOADS
@@ -100,6 +101,20 @@ def growth(arguments: argparse.Namespace) -> None:
     heading("step", f"CPU s for {count:,} meshes", f"for {10 * count:,}", "growth")
     for step in few:
         row(step, few[step], many[step], f"{many[step] / few[step]:.1f}x")
+
+
+def materials(arguments: argparse.Namespace) -> None:
+    def opening(count: int, are_alike: bool) -> Callable[[], Json]:
+        path = write_town(FOLDER / f"town-{count}-{are_alike:d}.glb", count, are_alike)
+        measure("build_cache", path, cached := path.with_suffix(".pgeo"), 1, 0)
+        return lambda: measure("open_proxy", cached)
+
+    count = arguments.materials
+    heading("materials that differ in", f"CPU s for {count:,}", f"for {10 * count:,}", "growth")
+    for name, are_alike in (("their images", True), ("their images and tints", False)):
+        sizes = {"few": opening(count, are_alike), "many": opening(10 * count, are_alike)}
+        few, many = (found["cpu"] for found in alternating(arguments.runs, **sizes).values())
+        row(name, few, many, f"{many / few:.1f}x")
 
 
 def looks(arguments: argparse.Namespace) -> None:
@@ -195,6 +210,7 @@ def main() -> None:
             imports,
             scaling,
             growth,
+            materials,
             looks,
             details,
             exports,
@@ -212,6 +228,7 @@ def main() -> None:
     )
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--meshes", type=int, default=1000, help="in growth's smaller scene")
+    parser.add_argument("--materials", type=int, default=1600, help="in the smaller town")
     parser.add_argument("--tiles", type=int, default=1000, help="in the site that tiles opens")
     parser.add_argument(
         "--millions", type=int, default=100, help="of triangles or points, for the huge suites"

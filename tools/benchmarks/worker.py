@@ -149,6 +149,13 @@ def build_cache(source: str, target: str, level: str, threads: str) -> Json:
     return result | {"read": timed(lambda: opened.load(0))["wall"]}
 
 
+def open_proxy(cache: str) -> Json:
+    bpy = empty_blender()
+    return in_blender(
+        bpy, bpy.ops.import_scene.paged_geometry, filepath=cache, triangle_budget=1_000_000
+    )
+
+
 def open_at_budget(source: str, budget: str) -> Json:
     """Open a cache, or a glTF whose cache is there, then refine for a camera at its corner."""
     from meshopt_gltf.blender.data.cached_meshes import triangle_count

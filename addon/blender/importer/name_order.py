@@ -9,9 +9,9 @@ import bisect
 from collections.abc import Iterable
 from typing import TypeVar
 
-from ...model.scene import Mesh, Node
+from ...model.scene import Image, Material, Mesh, Node
 
-Named = TypeVar("Named", Mesh, Node)
+Named = TypeVar("Named", Image, Material, Mesh, Node)
 _STEP = 512
 
 
@@ -27,5 +27,5 @@ def quickest_order(ordered: list[Named]) -> list[Named]:
     return ordered[split:] + ordered[:split]
 
 
-def _sort_key(item: Mesh | Node) -> bytes:
+def _sort_key(item: Image | Material | Mesh | Node) -> bytes:
     return item.name.encode().lower()

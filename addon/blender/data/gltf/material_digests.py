@@ -2,8 +2,11 @@
 
 import functools
 import hashlib
+import re
 import zlib
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TypeVar
 
 import bpy
 import numpy as np
@@ -11,6 +14,7 @@ import numpy as np
 from ... import compat
 from .image_origins import SizedImage
 
+Part = TypeVar("Part", bound=bpy.types.ID)
 # What changes as a material is looked at, and leaves it the same.
 _INTERFACE = {
     *("rna_type", "select", "frame_current", "active_item", "active_index", "animation_data"),
@@ -18,6 +22,7 @@ _INTERFACE = {
     *("texture_paint_images", "texture_paint_slots", "paired_output"),
     *(["use_nodes"] if compat.VERSION >= (5, 0) else []),  # always on, and a warning to read
 }
+_DIGEST = re.compile("(?<=')([0-9a-f]{32})(?=')")
 _GENERATED = ("generated_type", "generated_width", "generated_height", "generated_color")
 
 
@@ -26,7 +31,7 @@ class Digests:
 
     def __init__(self) -> None:
         self._known: dict[bpy.types.ID, str] = {}
-        self._text = functools.cache(lambda block: repr(self._content(block)))
+        self._pieces = functools.cache(lambda block: _DIGEST.split(repr(self._content(block))))
 
     def of(self, block: bpy.types.ID) -> str:
         if block not in self._known:
@@ -34,11 +39,12 @@ class Digests:
         return self._known[block]
 
     def note_copy(
-        self, copy: bpy.types.ID, of: bpy.types.ID, parts: tuple[bpy.types.ID, bpy.types.ID]
+        self, copy: bpy.types.ID, original: bpy.types.ID, parts: Mapping[Part, Part]
     ) -> None:
-        """It has the first of `parts` where `of` has the second. That saves reading all of it."""
-        own, theirs = map(self.of, parts)
-        self._known[copy] = digest_of(self._text(of).replace(theirs, own))
+        """Work out a copy's digest without reading it. `parts` maps the original's to its own."""
+        swaps = {self.of(old): self.of(new) for old, new in parts.items()}
+        pieces = self._pieces(original)
+        self._known[copy] = digest_of("".join(swaps.get(piece, piece) for piece in pieces))
 
     def _content(self, block: bpy.types.ID) -> object:
         if isinstance(block, bpy.types.Material):

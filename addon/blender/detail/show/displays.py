@@ -15,6 +15,7 @@ import bpy
 from ....model.geometry import Geometry
 from ...data import geometry_nodes, mesh_writer, view_modifier
 from ...data.cached_meshes import mesh_of, point_count, triangle_count
+from ...data.scratch_data import temp_data
 from ...proxy import routine
 
 # The `session_uid`s of a mesh and of the materials that an object gives it; how it draws points.
@@ -69,8 +70,7 @@ class Displays:
     def __init__(self) -> None:
         self.by_look: dict[Look, Display] = {}
         self._closing, self._numbers = ExitStack(), itertools.count()
-        # Blender 4.2 crashes on closing it unless this reference is kept.
-        self._database: bpy.types.BlendData = self._closing.enter_context(bpy.data.temp_data())
+        self._database = self._closing.enter_context(temp_data())
         self._retired: list[bpy.types.Mesh] = []
 
     def close(self) -> None:

@@ -7,6 +7,7 @@ from ....model.scene import Material, Scene
 from ...data.custom_properties import set_extras
 from ...data.gltf.material_digests import Digests
 from ...data.gltf.material_origins import mark_built, sources_of
+from ...data.scratch_data import updates_confined
 from .plain import is_plain, plain_material
 
 
@@ -19,9 +20,10 @@ def build_materials(
         from .rich import rich_materials
 
         built = rich_materials(rich, scene, digests, report, pack)
+    if plain := [material for material in materials if material not in built]:
+        with updates_confined():
+            built |= {material: plain_material(material) for material in plain}
     for material in materials:
-        if material not in built:
-            built[material] = plain_material(material)
         set_extras(built[material], material.definition.get("extras"))
     for material, source in sources_of(materials, scene.textures).items():
         mark_built(built[material], source, digests)

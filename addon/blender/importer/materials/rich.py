@@ -1,33 +1,70 @@
 """Materials with textures or extensions: built by the stock importer, or copied from such a one."""
 
+from collections import defaultdict
+
 import bpy
 
 from ....common.errors import Report
-from ....model.scene import Material, Scene
+from ....model.scene import Material, Scene, Texture
 from ... import compat
 from ...data.gltf.image_origins import mark_sized
 from ...data.gltf.material_digests import Digests
+from ...data.scratch_data import shelf
+from ..name_order import by_name, quickest_order
 from . import copies, stock
 from .plain import COLORS
+
+_BATCH = 100  # materials
 
 
 def rich_materials(
     materials: list[Material], scene: Scene, digests: Digests, report: Report, pack: bool
 ) -> dict[Material, bpy.types.Material]:
     earlier, templates = set(bpy.data.images), copies.templates_for(materials, scene.textures)
-    built = _by_stock([m for m in materials if m not in templates], scene, report, pack)
-    copied = {
-        material: made
-        for material, template in templates.items()
-        if template in built
-        if (made := copies.copy_of(built[template], material, scene.textures, report))
-    }
+    built = _in_batches([m for m in materials if m not in templates], scene, report, pack)
+    copied = copies.make_copies(templates, built, report) if templates else {}
     if left := [material for material in templates if material not in copied]:
-        built |= _by_stock(left, scene, report, pack)
+        built |= _in_batches(left, scene, report, pack)
     mark_sized(set(bpy.data.images) - earlier, {t.image for t in scene.textures if t.image})
     for material, made in copied.items():
-        copies.note_copy(made, built[templates[material]], digests)
+        copies.note_copy(made, built[templates[material].template], digests)
     return built | copied
+
+
+def _in_batches(
+    materials: list[Material], scene: Scene, report: Report, pack: bool
+) -> dict[Material, bpy.types.Material]:
+    """Hide each batch from the next, since every material in the file slows the stock importer."""
+    batches = _batches(materials, scene.textures)
+    if len(batches) < 2:
+        return _by_stock(materials, scene, report, pack)
+    shelved: dict[Material, bpy.types.Material] = {}
+    with shelf() as shelve:
+        for batch in batches:
+            made = _by_stock(batch, scene, report, pack)
+            shelved |= {material: shelve(each) for material, each in made.items()}
+            bpy.data.batch_remove(made.values())
+        ordered = quickest_order(by_name(m for m in materials if m in shelved))
+        return {material: shelved[material].copy() for material in ordered}
+
+
+def _batches(materials: list[Material], textures: list[Texture]) -> list[list[Material]]:
+    """Divide the materials, but not those that share an image, which each batch would make anew."""
+    images = {material: copies.images_of(material, textures) for material in materials}
+    users = defaultdict(list)
+    for material, used in images.items():
+        for image in used:
+            users[image].append(material)
+    batches: list[list[Material]] = [[]]
+    for first in materials:
+        if first in images and len(batches[-1]) >= _BATCH:
+            batches.append([])
+        waiting = [first]
+        while waiting:
+            if (material := waiting.pop()) in images:
+                batches[-1].append(material)
+                waiting += [user for image in images.pop(material) for user in users.pop(image, ())]
+    return batches
 
 
 def _by_stock(
