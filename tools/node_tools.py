@@ -14,3 +14,8 @@ def run(script: str, *arguments: object) -> str:
 def gltfpack(source: Path, target: Path, *flags: str) -> Path:
     run("node_modules/gltfpack/cli.js", "-i", source, "-o", target, *flags)
     return target
+
+
+def splat_transform(source: Path, target: Path) -> Path:
+    run("node_modules/@playcanvas/splat-transform/bin/cli.mjs", "-q", "-w", source, target)
+    return target

@@ -8,6 +8,15 @@ IMAGE_SIDE = 16_384
 
 _FREE_VALUES = 1 << 26
 _VALUES_PER_BYTE = 1024  # the most that the meshopt codec can expand
+_FREE_SPLATS = 1 << 21
+
+
+def check_splats(count: int, source_bytes: int) -> None:
+    """Refuse an archive that promises far more splats than any real one of its size has."""
+    if count > (most := min(_FREE_SPLATS + source_bytes, MESH_VERTICES)):
+        raise UserError(
+            f"it states {count:,} splats, and the limit for {source_bytes:,} bytes is {most:,}."
+        )
 
 
 class Allowance:

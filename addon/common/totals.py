@@ -13,6 +13,7 @@ T = TypeVar("T")
 
 # Blender's peak in a window, with the undo step and the viewport's own copy.
 _TRIANGLE_BYTES, _POINT_BYTES, _PIXEL_BYTES = 300, 150, 4
+_SPLAT_COPIES = 3  # the datablock's, the undo step's and the viewport's
 _USABLE_MEMORY = 0.75  # the rest is for the system, and for Blender itself
 _PATIENCE = 0.3  # seconds of counting, after which the rest is estimated
 
@@ -26,6 +27,7 @@ class Totals:
     images: int = 0
     pixels: int = 0
     uncounted: int = 0  # the files whose share of these is an estimate
+    splat_bytes: int = 0  # the shapes and harmonics of those points that are Gaussian splats
 
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
@@ -44,9 +46,10 @@ class Totals:
 
     def memory(self, triangle_budget: int = 0, point_budget: int = 0, texture_mb: int = 0) -> int:
         """Roughly the bytes that Blender needs for it. A budget of 0 is none."""
+        point_bytes = _POINT_BYTES + _SPLAT_COPIES * self.splat_bytes // max(1, self.points)
         return (
             min(self.triangles, triangle_budget or self.triangles) * _TRIANGLE_BYTES
-            + min(self.points, point_budget or self.points) * _POINT_BYTES
+            + min(self.points, point_budget or self.points) * point_bytes
             + min(self.texture_bytes, texture_mb << 20 or self.texture_bytes)
         )
 

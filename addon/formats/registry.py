@@ -33,6 +33,7 @@ class Format:
     # A cache holds all that such a file does, so a proxy need not read the file at all.
     opens_from_cache: bool = False
     is_model: bool = True  # if not, it is passed over in a folder of models
+    file_name: str = ""  # that a file of this format has, where its suffix is another format's
 
     def read(
         self, path: Path, options: ReadOptions, report: Report, scratch: "Scratch | None" = None
@@ -105,6 +106,12 @@ CACHE = Format("a cache", (".pgeo",), advice="Use File > Import > Paged Geometry
 FORMATS = (
     GLTF,
     Format("a PLY", (".ply",), "ply", usual_up_axis="Z"),
+    Format("an SPZ", (".spz",), "splats"),
+    Format("a SOG", (".sog",), "splats", usual_up_axis="NEGATIVE_Y"),
+    # Other programs give files this name too, so it is read only when it is chosen.
+    Format(
+        "a SOG", (), "splats", usual_up_axis="NEGATIVE_Y", is_model=False, file_name="meta.json"
+    ),
     Format("a LAS point cloud", (".las", ".laz"), "las"),
     Format("an E57 point cloud", (".e57",), "e57"),
     Format("a tileset", (".json",), "tiles3d", is_model=False),  # it would repeat its tiles
@@ -146,6 +153,7 @@ FORMATS = (
     Format("a PCD point cloud", (".pcd",), advice=_TO_PLY),
     Format("a text point cloud", (".xyz", ".pts", ".ptx", ".asc"), advice=_TO_PLY),
     Format("a ReCap", (".rcp", ".rcs"), advice="Export it as E57 from ReCap."),
+    Format("a splat", (".splat", ".ksplat", ".lcc"), advice="Convert it to PLY, SPZ or SOG."),
     Format("a COLLADA", (".dae",), advice=_TO_MESH),
     Format("a 3DS", (".3ds",), advice=_TO_MESH),
     Format("an OFF", (".off",), advice=_TO_MESH),
@@ -169,13 +177,14 @@ FORMATS = (
     Format("a 3D Tiles database", (".3dtiles",), advice="Convert it to .3tz, or unpack it."),
 )
 _BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+_BY_NAME = {format.file_name: format for format in FORMATS if format.file_name}
 READ_SUFFIXES = [suffix for suffix, format in _BY_SUFFIX.items() if format.package]
 IMPORTED_SUFFIXES = [s for s, f in _BY_SUFFIX.items() if f.package or f.blender_importers]
 
 
 def format_named(path: PurePath) -> Format | None:
     """Return the format that a file's suffix stands for, if any."""
-    return _BY_SUFFIX.get(path.suffix.lower())
+    return _BY_NAME.get(path.name.lower()) or _BY_SUFFIX.get(path.suffix.lower())
 
 
 def format_of(path: PurePath) -> Format:

@@ -6,7 +6,8 @@ group: those that own the runs made from it. Groups of meshes that meet may be *
 be open together or not at all, or the meshes would crack apart.
 
 A group of points adds its own to a cut and replaces nothing. Its runs are empty, and only link it
-to its children.
+to its children. A group of Gaussian splats that were merged has no run of the source, so it is
+drawn only until its children open. They are tied, and replace all of it at once.
 """
 
 from collections.abc import Hashable
@@ -70,8 +71,12 @@ class Graph(NamedTuple):
         return _totals(self.runs["group"], self.runs["triangles"], len(self.groups))
 
     def points(self) -> Array:
-        """How many each group adds. A group has either points or triangles."""
+        """How many each group has. A group has either points or triangles."""
         return np.where(self.triangles(), 0, self.groups["vertices"].astype(np.int64))
+
+    def point_count(self, cut: Array) -> int:
+        """Count the points that a cut draws."""
+        return int(self.additions()[1][cut].sum())
 
     def links(self) -> Array:
         """An int32 (parent, child) pair for each run that was simplified from a group."""
@@ -104,7 +109,12 @@ class Graph(NamedTuple):
         """The triangles, and the points, that opening each group adds to a cut."""
         own = self.triangles()
         made = _totals(self.runs["source"] + 1, self.runs["triangles"], len(self.groups) + 1)
-        return own - made[1:], np.where(own, 0, self.groups["vertices"].astype(np.int64))
+        points = np.where(own, 0, self.groups["vertices"].astype(np.int64))
+        if points.any():  # merged splats count against the first of the children that replace them
+            first = self.runs[np.diff(self.runs["group"], prepend=-1) > 0]
+            merged = first[first["source"] != SOURCE]
+            points -= _totals(merged["source"], points[merged["group"]], len(points))
+        return own - made[1:], points
 
 
 def levels_of(graphs: list[Graph]) -> list[Level]:

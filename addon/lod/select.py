@@ -116,7 +116,7 @@ class Forest:
         self._mesh_of = np.repeat(np.arange(len(meshes)), self._counts)
         weights = np.array([mesh.weight for mesh in meshes], float)[self._mesh_of]
         triangles, points = self._graph.additions()
-        self._of_points = points > 0
+        self._of_points = self._graph.points() > 0
         self._triangles, self._points = triangles * weights, points * weights
 
     def for_budget(self, budget: float, points: float = np.inf) -> list[Array]:

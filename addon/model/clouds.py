@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from ..common.arrays import Array
+from . import splats
 from .geometry import POSITION, Geometry
 
 # An attribute of a thinned cloud: how much each point's radius grows, as a multiple of itself.
@@ -64,6 +65,7 @@ class Cloud(NamedTuple):
     mixed: bool  # with faces or edges
     # The least and the greatest x, y, z and intensity, but for outliers. Older caches have none.
     ranges: tuple[float, ...] = ()
+    is_splats: bool = False  # Gaussian ones
 
     @classmethod
     def of(cls, geometry: Geometry) -> Self:
@@ -80,7 +82,10 @@ class Cloud(NamedTuple):
         strengths = intensity.take(picks).values() if intensity else np.zeros((len(picks), 1))
         ordered = np.sort(np.hstack([sample, np.nan_to_num(strengths)]), axis=0)
         outliers = int(_OUTLIERS * len(picks))
-        return cls(radius, mixed, tuple(ordered[[outliers, -1 - outliers]].ravel().tolist()))
+        ranges = tuple(ordered[[outliers, -1 - outliers]].ravel().tolist())
+        if is_splats := splats.are_splats(geometry.attributes):
+            radius = splats.typical_radius(geometry.attributes, picks) or radius
+        return cls(radius, mixed, ranges, is_splats)
 
     def scaled(self, factor: float) -> Self:
         """Return the cloud in another unit of length."""

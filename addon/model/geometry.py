@@ -231,6 +231,10 @@ class Geometry:
             attributes[TANGENT] = attributes[TANGENT].transformed(linear / np.abs(linear).max())
             handedness = Mapping.scaling(1, float(np.sign(np.linalg.det(linear))))
             attributes[TANGENT_SIGN] = attributes[TANGENT_SIGN].mapped(handedness)
+        if RADIANCE in attributes:
+            from . import splats
+
+            attributes |= splats.transformed(attributes, linear)
         morphs = [morph.transformed(linear) for morph in self.morphs]
         return replace(turned, attributes=attributes, morphs=morphs)
 

@@ -50,7 +50,7 @@ def compact(indices: Array) -> tuple[Array, Array]:
     return used[:count].copy(), local
 
 
-def split(triangles: Array, positions: Array, size: int) -> list[Array]:
+def split(triangles: Array, positions: Array, size: float) -> list[Array]:
     """The triangle numbers of each compact part, of about `size` triangles."""
     if (count := len(triangles)) < 1.5 * size:
         return [np.arange(count, dtype=np.int32)]

@@ -58,6 +58,12 @@ fallible kernel_open_nodes(byte is_open[count], const double priorities[count],
     const double costs[count], size count, const int links[2 * link_count], size link_count,
     const double budget[1]);
 
+fallible kernel_merge_splats(Splat merged[target], size target, int owners[count],
+    float shares[count], float sides[2], const Splat splats[count], size count);
+fallible kernel_blend_rows(byte out[4 * target * words], size target,
+    const byte rows[4 * count * words], size count, size words, const byte is_blended[words],
+    const int owners[count], const float shares[count]);
+
 fallible kernel_trace_beams(Beam beams[room], byte are_ambient[room], size room,
     const Ray rays[ray_count], size ray_count, const Copy copies[copy_count], size copy_count,
     const Shape shapes[shape_count], size shape_count,

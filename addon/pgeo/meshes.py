@@ -10,6 +10,7 @@ from ..lod.columns import Column, offsets
 from ..lod.surface import is_carried
 from ..model.clouds import Cloud
 from ..model.geometry import DOMAINS, KINDS, POSITION, Mapping
+from ..model.splats import are_splats
 
 CHUNK_ROWS = 1 << 14
 TOPOLOGY_WIDTHS = {
@@ -62,9 +63,16 @@ class MeshInfo:
         return plain | {"columns": numbers, "tables": tables}
 
     @property
+    def has_splats(self) -> bool:
+        """Whether its cloud is of Gaussian splats."""
+        return self.point_radius is not None and are_splats({c.name: c for c in self.columns})
+
+    @property
     def cloud(self) -> Cloud | None:
         mixed = bool(self.triangles or "loose_edges" in self.tables)
-        return Cloud(self.point_radius, mixed, self.point_ranges) if self.point_radius else None
+        if not self.point_radius:
+            return None
+        return Cloud(self.point_radius, mixed, self.point_ranges, self.has_splats)
 
     @functools.cached_property
     def carried(self) -> list[Column]:

@@ -51,6 +51,9 @@ class PagedMesh:
         runs["triangles"][erased[runs["group"]]] = 0
         graph = self._stored._replace(groups=groups, runs=runs)
         groups["vertices"][np.where(of_points, erased, graph.triangles() == 0)] = 0
+        if self.cache.meshes[self.number].has_splats:
+            # An empty group would open as if it had triangles, along with those tied to it.
+            groups["vertices"][of_points] = groups["vertices"][of_points].clip(min=1)
         for measure in ("error", "loss"):
             groups[measure][erased & ~graph.roots()] = 0
         return graph
@@ -59,7 +62,7 @@ class PagedMesh:
         """Count what full detail would load. Along a box's sides, it may count a little more."""
         info, graph = self.cache.meshes[self.number], self.graph
         has_levels = info.triangles or self._stored.points().any()
-        points = int(graph.points().sum()) if has_levels else info.vertices
+        points = graph.point_count(graph.everything()) if has_levels else info.vertices
         return Size(graph.triangle_count(graph.everything()), points)
 
     def load(self, cut: Array, with_levels: bool = False) -> Geometry:

@@ -142,8 +142,7 @@ def _check_nesting(graph: Graph, group: Callable[[int], str]) -> None:
     _require(
         ~graph.roots().take(below), "it is a root, and yet simplified", lambda n: group(below[n])
     )
-    gains, points = graph.additions()
-    of_points = points > 0
+    gains, of_points = graph.additions()[0], graph.points() > 0
     least = (groups["tie"] == UNTIED) & ~of_points  # a mesh may have no share in a tie's saving
     _require(gains >= least, "its simplification is no smaller than itself", group)
 

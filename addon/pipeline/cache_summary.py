@@ -46,4 +46,5 @@ def points_in(cache: Cache, number: int) -> int:
     info = cache.meshes[number]
     if info.point_slot is None:
         return 0
-    return int(cache.graphs[number].points().sum()) or (0 if info.triangles else info.vertices)
+    graph = cache.graphs[number]
+    return graph.point_count(graph.everything()) or (0 if info.triangles else info.vertices)

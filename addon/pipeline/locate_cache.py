@@ -9,10 +9,16 @@ from ..common.errors import UserError
 from ..common.files import check_writable, link_target, same_file
 from ..common.options import ReadOptions
 from ..formats.registry import format_of
+from ..lod.graph import SOURCE
 from ..model.passes.recentre import FAR
 from ..model.passes.unpack import FAR_VERTEX
 from ..pgeo import Cache
 from .only_copies import is_free_for
+
+# What a splat PLY's properties were called, when they were read as any others.
+_SPLAT_PROPERTIES = {"opacity", "scale_0", "scale_1", "rot_0", "rot_1", "rot_2", "rot_3"} | {
+    f"f_dc_{channel}" for channel in range(3)
+}
 
 
 def find_fresh(source: Path, reading: ReadOptions, fallback: Path | None) -> Cache | None:
@@ -109,7 +115,23 @@ def _reads_alike(cache: Cache, reading: ReadOptions) -> bool:
     formats = {format_of(Path(each.path)) for s in cache.sources for each in s.fingerprints[:1]}
     if any(format.up_axis(built) != format.up_axis(reading) for format in formats):
         return False
-    return not (was_read_by_blender(cache) and _reaches_far(cache))
+    return not (
+        _took_splats_for_points(cache) or (was_read_by_blender(cache) and _reaches_far(cache))
+    )
+
+
+def _took_splats_for_points(cache: Cache) -> bool:
+    """Say whether an earlier release made it of splats, which it sampled instead of merging."""
+    for number, info in enumerate(cache.meshes):
+        if info.triangles:
+            continue
+        if info.has_splats:
+            groups, runs, _ = cache.graphs[number]
+            if 1 < len(groups) == (runs["source"] == SOURCE).sum():
+                return True
+        elif _SPLAT_PROPERTIES.issubset(column.name for column in info.columns):
+            return True
+    return False
 
 
 def was_read_by_blender(cache: Cache) -> bool:

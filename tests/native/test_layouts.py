@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from meshopt_gltf.lod import graph, parts, runs
-from meshopt_gltf.native import beam_kernels, cache_kernels, library
+from meshopt_gltf.native import beam_kernels, cache_kernels, library, obj_kernels, splat_kernels
 from meshopt_gltf.native.layouts import layout_in_library, layout_of
 from support import ROOT
 
@@ -38,6 +38,8 @@ RECORDS = {
     "BeamEnd": beam_kernels.BEAM_END,
     "Beam": beam_kernels.BEAM,
     "BeamNode": beam_kernels.BEAM_NODE,
+    "Splat": splat_kernels.SPLAT,
+    "ObjCounts": obj_kernels._COUNTS,
 }
 
 

@@ -23,8 +23,16 @@ INSTANCER = "Meshopt Instances"
 class Modifiers:
     """Each node group is made once for an import, when it is first needed."""
 
+    def __init__(self) -> None:
+        self._splats_group = functools.cache(_splats_group)
+
     def add_points(self, obj: bpy.types.Object, cloud: Cloud, inputs: Mapping[str, object]) -> None:
-        _add(obj, POINTS, self.points_group(cloud.mixed), {"Radius": cloud.radius, **inputs})
+        if (
+            cloud.is_splats and compat.GAUSSIAN_SPLATS
+        ):  # with no material, they give their own light
+            _add(obj, POINTS, self._splats_group(cloud.mixed), {})
+        else:
+            _add(obj, POINTS, self.points_group(cloud.mixed), {"Radius": cloud.radius, **inputs})
 
     def points_group(self, mixed: bool) -> bpy.types.NodeTree:
         return self._mixed_points if mixed else self._only_points
@@ -66,6 +74,11 @@ def points_inputs(obj: bpy.types.Object) -> dict[str, object]:
     if "Up" in inputs:
         inputs["Up"] = tuple(cast(Iterable[float], inputs["Up"]))
     return inputs
+
+
+def draws_dots(obj: bpy.types.Object) -> bool:
+    """Tell whether it shows its loose vertices as points, and not as splats."""
+    return "Radius" in points_inputs(obj)
 
 
 def color_choice(obj: bpy.types.Object) -> str:
@@ -150,19 +163,42 @@ def _points_group(mixed: bool) -> bpy.types.NodeTree:
     group = Group(
         POINTS, Radius="NodeSocketFloat", Material="NodeSocketMaterial", **point_colors.INPUTS
     )
-    mesh, rest = group.given["Geometry"], None
-    if mixed:
-        connected = group.node("InputMeshVertexNeighbors", {})["Vertex Count"]
-        rest, mesh = group.node("SeparateGeometry", {"Geometry": mesh, "Selection": connected})
+    mesh, rest = _loose_vertices(group, mixed)
     growth = group.node("InputNamedAttribute", {"Name": POINT_GROWTH})["Attribute"]
     radius = group.math("MULTIPLY_ADD", growth, group.given["Radius"], group.given["Radius"])
     points = group.node("MeshToPoints", {"Mesh": mesh, "Radius": radius})[0]
-    result = point_colors.add_nodes(group, points)
-    if rest:
-        joined = group.node("JoinGeometry", {"Geometry": rest})[0]
-        group.tree.links.new(result, joined.node.inputs[0])
-        result = joined
-    return group.finish(result)
+    return _finish_with(group, point_colors.add_nodes(group, points), rest)
+
+
+def _splats_group(mixed: bool) -> bpy.types.NodeTree:
+    group = Group("Meshopt Splats", Material="NodeSocketMaterial")
+    mesh, rest = _loose_vertices(group, mixed)
+    points = group.node("MeshToPoints", {"Mesh": mesh})[0]
+    splats = group.node("PointsSetType", {"Points": points, "Type": "3D Gaussian Splat"})[0]
+    shaded = group.node("SetMaterial", {"Geometry": splats, "Material": group.given["Material"]})[0]
+    return _finish_with(group, shaded, rest)
+
+
+def _loose_vertices(
+    group: Group, mixed: bool
+) -> tuple[bpy.types.NodeSocket, bpy.types.NodeSocket | None]:
+    """Return the mesh's loose vertices, and the rest of it if it is `mixed` with faces or edges."""
+    mesh = group.given["Geometry"]
+    if not mixed:
+        return mesh, None
+    connected = group.node("InputMeshVertexNeighbors", {})["Vertex Count"]
+    rest, loose = group.node("SeparateGeometry", {"Geometry": mesh, "Selection": connected})
+    return loose, rest
+
+
+def _finish_with(
+    group: Group, cloud: bpy.types.NodeSocket, rest: bpy.types.NodeSocket | None
+) -> bpy.types.NodeTree:
+    if not rest:
+        return group.finish(cloud)
+    joined = group.node("JoinGeometry", {"Geometry": rest})[0]
+    group.tree.links.new(cloud, joined.node.inputs[0])
+    return group.finish(joined)
 
 
 def view_detail_group(name: str, mark: str) -> bpy.types.NodeTree:

@@ -11,6 +11,7 @@ from ...model.geometry import (
     NORMAL,
     POSITION,
     PROXY_NORMAL,
+    RADIANCE,
     Attribute,
     Edges,
     Geometry,
@@ -63,6 +64,8 @@ def _attributes(mesh: bpy.types.Mesh, report: Report) -> dict[str, Attribute]:
             note_omission("text attributes", report)
         elif not name.startswith(".") and name != LEVEL_COLORS:
             kind = "UV" if name in mesh.uv_layers else attribute.data_type
+            if name == RADIANCE and kind == "FLOAT_COLOR":  # as it is kept before Blender 5.3
+                kind = "FLOAT4"
             found[name] = Attribute(kind, attribute.domain, attributes.read(attribute))
     return found
 

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
 import bpy
 import numpy as np
@@ -21,6 +22,7 @@ from ..data.gltf.material_digests import Digests
 from ..data.mesh_reader import geometry_of
 from ..data.units import units_per_metre
 from .evaluation import BECOME_MESHES, attach, evaluating, instanced
+from .gltf.geometry import point_geometry
 from .materials import define_materials
 
 # An object that shows each mesh, and the data that is read for it, which may be evaluated.
@@ -106,10 +108,16 @@ def chosen_objects(context: bpy.types.Context, options: ExportOptions) -> list[b
     ]
 
 
+def _is_splats(obj: bpy.types.Object) -> bool:
+    return obj.type == "POINTCLOUD" and getattr(obj.data, "type", "") == "GAUSSIAN_SPLAT"
+
+
 def _note_omissions(obj: bpy.types.Object, report: Report) -> None:
     mesh = mesh_of(obj) if obj.type == "MESH" else None
     found = {
-        f"{obj.type.lower()} objects": obj.type not in {"MESH", "EMPTY", *BECOME_MESHES},
+        f"{obj.type.lower()} objects": not (
+            obj.type in ("MESH", "EMPTY", *BECOME_MESHES) or _is_splats(obj)
+        ),
         "animation": obj.animation_data,
         "shape keys": mesh and mesh.shape_keys,
         "vertex groups": mesh and obj.vertex_groups,
@@ -160,8 +168,18 @@ class _Reader:
             self.materials[source] = Material(source.name, identity=self._digests.of(source))
         return self.materials[source]
 
-    def other(self, obj: bpy.types.Object) -> None:
-        note_omission(f"{obj.type.lower()} objects", self.report)
+    def other(self, obj: bpy.types.Object) -> Mesh | None:
+        """Read a cloud of Gaussian splats. A cache holds no other kind of object."""
+        if not _is_splats(obj):
+            note_omission(f"{obj.type.lower()} objects", self.report)
+            return None
+        data = cast(bpy.types.PointCloud, obj.data)
+        slots = tuple(Slot(self._material(m.original)) for m in data.materials[:1] if m)
+        if (key := (data.as_pointer(), slots)) not in self._meshes and len(data.points):
+            geometry = point_geometry(data, self.report)
+            self._meshes[key] = Mesh(obj.name, lambda: geometry, 0, slots, point_slot=0)
+            self.sources[self._meshes[key]] = obj.original, cast(bpy.types.Mesh, data)
+        return self._meshes.get(key)
 
     def mesh(self, obj: bpy.types.Object, data: bpy.types.Mesh) -> Mesh | None:
         if data.is_evaluated and not len(data.vertices):

@@ -1,5 +1,7 @@
 """Watch transforms being applied to meshes whose vertices cannot tell of it: flat or empty ones.
 
+Splats are watched too, since their shapes must follow at once.
+
 It runs at each update of the scene, so it imports nothing heavy until there is one.
 """
 
@@ -11,6 +13,7 @@ from mathutils import Matrix
 from ..data.cached_meshes import is_cached, mesh_of
 
 _FEW = 1000  # vertices
+_RADIANCE = "radiance:base"  # as in model/geometry.py, which imports numpy
 
 _last_seen: dict[int, Matrix] = {}  # each watched object's transform, by its `session_uid`
 
@@ -23,8 +26,12 @@ def start_over() -> None:
 
 def remember(objects: Iterable[bpy.types.Object]) -> None:
     for obj in objects:
-        if obj.type == "MESH" and is_cached(mesh_of(obj)) and len(mesh_of(obj).vertices) < _FEW:
+        if obj.type == "MESH" and is_cached(mesh := mesh_of(obj)) and _needs_watching(mesh):
             _last_seen[obj.session_uid] = obj.matrix_basis.copy()
+
+
+def _needs_watching(mesh: bpy.types.Mesh) -> bool:
+    return len(mesh.vertices) < _FEW or _RADIANCE in mesh.attributes
 
 
 def notice(objects: list[bpy.types.Object], meshes: set[bpy.types.Mesh]) -> None:

@@ -6,6 +6,7 @@ and comparing. The link then records it, and it is done again to every cut that 
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import bpy
@@ -15,7 +16,8 @@ from mathutils import Matrix
 from ...common.arrays import Array
 from ...common.errors import UserError
 from ...common.options import Normals
-from ...model.geometry import FLAT, POSITION, Geometry
+from ...model import splats
+from ...model.geometry import FLAT, POSITION, RADIANCE, Geometry
 from .. import compat
 from ..data import attributes, mesh_writer
 from ..data.saved_properties import link_of
@@ -59,7 +61,7 @@ def fill(
     target: bpy.types.Mesh, geometry: Geometry, like: bpy.types.Mesh, normals: Normals | None = None
 ) -> None:
     """Fill an empty mesh with geometry from the cache of the mesh `like`, as that has it."""
-    mesh_writer.fill(target, _in_units(geometry, like), normals or links.normals_of(like))
+    mesh_writer.fill(target, _prepared(geometry, like), normals or links.normals_of(like))
     Routine.of(like).repeat_on(target)
 
 
@@ -92,6 +94,7 @@ def absorb(mesh: bpy.types.Mesh, likely: Array | None = None) -> None:
     if changed and (found := _explanation(mesh, changed, likely)):
         for name, value in found._asdict().items():
             setattr(link_of(mesh), name, value)
+        _turn_splats(mesh)
         stamps.renew(mesh)
 
 
@@ -112,19 +115,40 @@ def _explanation(mesh: bpy.types.Mesh, changed: set[str], likely: Array | None) 
     return None
 
 
-def _in_units(geometry: Geometry, like: bpy.types.Mesh) -> Geometry:
-    return geometry if (units := link_of(like).units) == 1 else geometry.scaled(units)
+def _prepared(geometry: Geometry, like: bpy.types.Mesh) -> Geometry:
+    """Give a cache's geometry the mesh's units, and turn its splats, which Blender would not."""
+    if (units := link_of(like).units) != 1:
+        geometry = geometry.scaled(units)
+    if link_of(like).transform:
+        turned = splats.transformed(geometry.attributes, Routine.of(like).matrix()[:3, :3])
+        geometry = replace(geometry, attributes=geometry.attributes | turned)
+    return geometry
+
+
+def _shown_geometry(mesh: bpy.types.Mesh) -> Geometry | None:
+    """Load again what the mesh was filled with, if its cache still has that."""
+    link, cache = link_of(mesh), caches.open_cache(links.locate(mesh))
+    if not (links.matches(mesh, cache) and len(mesh.vertices)):
+        return None
+    cut = links.unpack_cut(link.shown, cache, link.number)
+    return _prepared(links.load(mesh, cache, cut, link.show_levels), mesh)
+
+
+def _turn_splats(mesh: bpy.types.Mesh) -> None:
+    """Bring its splats' shapes and harmonics up to date with the transform that its link has."""
+    if RADIANCE in mesh.attributes and (geometry := _shown_geometry(mesh)):
+        for name in filter(splats.is_attribute, geometry.attributes):
+            stored, values = mesh.attributes[name], geometry.attributes[name].values()
+            attributes.write(mesh, name, stored.data_type, stored.domain, values)
+        mesh.update()
 
 
 def _find_by_repeating(
     mesh: bpy.types.Mesh, changed: set[str], likely: Array | None
 ) -> Routine | None:
-    link, found = link_of(mesh), Routine.of(mesh)
-    cache = caches.open_cache(links.locate(mesh))
-    if not (links.matches(mesh, cache) and len(mesh.vertices)):
+    found = Routine.of(mesh)
+    if not (geometry := _shown_geometry(mesh)):
         return None
-    cut = links.unpack_cut(link.shown, cache, link.number)
-    geometry = _in_units(links.load(mesh, cache, cut, link.show_levels), mesh)
     if (geometry.vertex_count, len(geometry.corners)) != (len(mesh.vertices), len(mesh.loops)):
         return None
     positions = attributes.read(mesh.attributes[POSITION])

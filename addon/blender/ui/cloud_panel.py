@@ -19,7 +19,7 @@ _CHOICES = [
 def _clouds(context: bpy.types.Context) -> list[bpy.types.Object]:
     """List the clouds that are selected or active, and may be changed."""
     objects = dict.fromkeys(filter(None, [context.object, *context.selected_objects]))
-    return [obj for obj in objects if not obj.library and geometry_nodes.points_inputs(obj)]
+    return [obj for obj in objects if not obj.library and geometry_nodes.draws_dots(obj)]
 
 
 class ColorPoints(bpy.types.Operator):
@@ -51,7 +51,7 @@ class CloudPanel(Sidebar):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.object and geometry_nodes.points_inputs(context.object))
+        return bool(context.object and geometry_nodes.draws_dots(context.object))
 
     def draw(self, context: bpy.types.Context) -> None:
         column, cloud = self.layout.column(align=True), context.object

@@ -15,6 +15,7 @@ from ...common.scratch import Scratch
 from ...common.sources import SourceFile
 from ...model.geometry import POSITION
 from ...model.passes.recentre import far_offset
+from ...model.passes.up_axis import stand_upright
 from ...model.scene import Material, Mesh, Node, Scene, Slot, Texture
 from ...model.transform import Transform
 from ..gltf.materials import plain_definition
@@ -25,6 +26,7 @@ from .body import open_body
 from .geometry import CORNER_COLORS, CORNER_UVS, read_geometry, scalar_groups
 from .header import Header, read_header
 from .records import read_chunks
+from .splats import holds_splats, open_splats
 
 _TEXTURE_COMMENT = "texturefile "
 _SAMPLE = 1024  # vertices that tell where the file lies
@@ -41,6 +43,11 @@ def read(
     file, name = SourceFile(path), clean_text(path.stem)
     header = read_header(file)
     faces = _checked_face_count(header, len(file))
+    if holds_splats(header):
+        scene = open_splats(file, header).scene(name, report)
+        if options.up_axis == "AUTOMATIC":
+            stand_upright(scene, "NEGATIVE_Y")
+        return scene
     named = NamedFiles([path], options.allowed_folders)
     files = texture_files(header, path, named, report) if faces else []
     textures = [Texture(texture_image(each, named, report), {}) for each in files]
@@ -58,8 +65,9 @@ def read(
 
 
 def describe(path: Path, options: ReadOptions) -> Json:
-    header = read_header(SourceFile(path))
+    header = read_header(file := SourceFile(path))
     return {
+        **(open_splats(file, header).description() if holds_splats(header) else {}),
         "encoding": header.encoding,
         "comments": header.comments,
         "properties": [f"{e.name} {prop.name}" for e in header.elements for prop in e.properties],
@@ -71,7 +79,7 @@ def _checked_face_count(header: Header, file_size: int) -> int:
     vertices, faces = header.element("vertex"), header.element("face").length
     if not vertices.length:
         raise UserError("the file has no vertices.")
-    if POSITION not in scalar_groups(vertices):
+    if not (POSITION in scalar_groups(vertices) or holds_splats(header)):
         raise UserError("its vertices have no x, y and z properties.")
     if vertices.length > limits.MESH_VERTICES or faces > limits.MESH_TRIANGLES:
         raise UserError(

@@ -10,10 +10,13 @@ from ..scans.images import count_texture
 from .geometry import CORNER_COLORS, CORNER_UVS
 from .header import Header, read_header
 from .reader import texture_files
+from .splats import holds_splats, open_splats
 
 
 def count(path: Path) -> Totals:
     header = read_header(file := SourceFile(path))
+    if holds_splats(header):
+        return open_splats(file, header).totals()
     vertices = header.element("vertex").length
     if header.element("face").length:
         total = Totals.of_mesh(_triangles(header, len(file)), 0)

@@ -37,7 +37,8 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
     info.columns = [carried.get(n) or Column.of(n, a) for n, a in attributes.items()]
     info.active, info.metadata = geometry.active, geometry.metadata
     if len(surface.points):
-        info.point_radius, _, info.point_ranges = Cloud.of(geometry)
+        cloud = Cloud.of(geometry)
+        info.point_radius, info.point_ranges = cloud.radius, cloud.ranges
     digest = hashlib.sha256(json.dumps([info.columns, [m and m.name for m in materials]]).encode())
     for rows in (surface.wedges, surface.triangles, *tables.values()):
         if len(rows):

@@ -17,6 +17,7 @@ from ...lod.parts import placed, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
 from ...lod.sections import Sections, is_small, task_of_small
+from ...lod.splats import REVISION as SPLAT_REVISION
 from ...lod.surface import Surface, is_within_reach, quantized
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
@@ -27,6 +28,7 @@ from .journal import Journal, key_of
 from .meshes import checked_positions, dissect, part_for
 from .previous import Previous, PreviousMesh
 from .recorder import NONE, Family, Recorder
+from .splats import SplatPlanner
 from .workers import Step, Workers
 
 T = TypeVar("T")
@@ -35,6 +37,7 @@ _DOMINANT_SHARE = 0.25  # of the scene's triangles: such a mesh gets fine steps,
 _ALL_LEVELS = 2.1  # triangles for each of the source's, about
 _BATCH_TRIANGLES = 1 << 15
 _BATCH_TABLE_BYTES = 1 << 21
+_BATCH_POINT_BYTES = 1 << 23  # a step has several copies of them, outside the limit on arrays
 
 _TakeLeft = Callable[[Callable[[], Runs], int], None]  # given their loader and their triangles
 
@@ -50,7 +53,8 @@ def encode_scene(
     """Give the writer the chunks of its meshes."""
     survey = yield from as_stage(survey_contacts(scene, [*writer.meshes], workers), 0, 0.05)
     recorder = Recorder(writer, journal, workers, options.lz4_level)
-    planner = _Planner(scene, writer, options, workers, recorder, survey, previous)
+    splats = SplatPlanner(recorder, journal, workers, options.lz4_level)
+    planner = _Planner(scene, writer, options, workers, recorder, survey, previous, splats)
     work = _ALL_LEVELS * sum(mesh.triangle_count for mesh in writer.meshes)
     for steps in planner.stages():
         for _ in workers.run(steps):
@@ -88,7 +92,9 @@ class _Planner:
         recorder: Recorder,
         survey: Survey,
         previous: Previous,
+        splats: SplatPlanner,
     ) -> None:
+        self._splats = splats
         self._writer, self._options, self._workers = writer, options, workers
         self._recorder, self._survey, self._previous = recorder, survey, previous
         self._small = _Batch(_BATCH_TRIANGLES, self._build_small)
@@ -161,7 +167,10 @@ class _Planner:
         take_left = self._hand_over(mesh, geometry.attributes[POSITION].take(met).values(), part)
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
-        info.recipe = key_of((info.source_digest, settings), part.tobytes(), met).hex()[:16]
+        merging = (SPLAT_REVISION,) if info.has_splats else ()
+        info.recipe = key_of((info.source_digest, settings + merging), part.tobytes(), met).hex()[
+            :16
+        ]
         if unchanged := self._previous.find(info.recipe):
             self._reuse(unchanged, number, take_left)
             yield None
@@ -187,6 +196,9 @@ class _Planner:
 
     def _point_steps(self, mesh: Mesh, number: int, surface: Surface) -> Iterator[Step | None]:
         positions = checked_positions(mesh, surface.positions(surface.points))
+        if (info := self._writer.infos[number]).has_splats:
+            yield from self._splats.steps(number, info.recipe, surface, positions)
+            return
 
         def encode(groups: list[tuple[int, PointGroup]]) -> Callable[[], object]:
             own = [group for _, group in groups]
@@ -194,7 +206,7 @@ class _Planner:
                 number, groups[0][0], own, surface.points, positions
             )
 
-        batch = _Batch(build.TASK_TRIANGLES, encode)
+        batch = _Batch(min(build.TASK_TRIANGLES, _BATCH_POINT_BYTES // info.row_size), encode)
         for numbered in enumerate(point_groups(positions)):
             yield batch.add(numbered, len(numbered[1].members))
         yield batch.rest()

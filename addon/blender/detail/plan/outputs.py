@@ -109,7 +109,7 @@ def require_memory(reasons: dict[CachedMesh, str], remedy: str = FIX_DETAIL) -> 
 
 
 def _size_at(mesh: CachedMesh, cut: Array) -> Totals:
-    return Totals(mesh.graph.triangle_count(cut), int(mesh.graph.points()[cut].sum()))
+    return Totals(mesh.graph.triangle_count(cut), mesh.graph.point_count(cut))
 
 
 def _excess(size: Totals) -> str:

@@ -148,7 +148,7 @@ def _parts(mesh: PagedMesh, cut: Array) -> list[Part]:
     runs, groups = np.flatnonzero(graph.drawn(cut)), graph.runs["group"]
     is_needed = (graph.groups["vertices"] > 0) | mesh.seam_groups  # the others are erased
     runs = runs[is_needed[groups[runs]]]
-    size = graph.triangle_count(cut) + graph.points()[cut].sum()
+    size = graph.triangle_count(cut) + graph.point_count(cut)
     is_small = size <= _GROUPS_IN_A_PART * _GROUP_TRIANGLES
     together = len(graph.groups) + 1 if is_small else _GROUPS_IN_A_PART
     owners = np.where(mesh.seam_groups[groups] & (not is_small), -1, groups // together)

@@ -1,14 +1,15 @@
 """KHR_gaussian_splatting, as the attributes from which Blender 5.3 draws splats."""
 
-import functools
-
 import numpy as np
 
 from ....common.arrays import Array
 from ....common.records import Json, Record
+from ....model import harmonics
 from ....model.color import srgb_to_linear
-from ....model.geometry import KINDS, RADIANCE, SPLAT_SCALE, Attribute, Mapping
-from ....model.transform import unit_quaternions
+from ....model.geometry import RADIANCE, SPLAT_SCALE, Attribute, Mapping
+from ....model.splats import HARMONICS, ROTATION, are_splats, degree_of, diffuse_colors
+from ....model.splats import is_attribute as is_attribute
+from ....model.transform import Y_UP_TO_Z_UP, unit_quaternions
 from .. import axes
 
 NAME = "KHR_gaussian_splatting"
@@ -19,7 +20,6 @@ REQUIRED = _ROTATION, _SCALE, _OPACITY, _BASE = (
 )
 TYPES = {name: "VEC3" for band in _BANDS for name in band}
 TYPES |= {_ROTATION: "VEC4", _SCALE: "VEC3", _OPACITY: "SCALAR"}
-_CONSTANT_HARMONIC = 0.5 / np.pi**0.5
 
 
 def attributes(
@@ -27,7 +27,7 @@ def attributes(
 ) -> dict[str, Attribute]:
     """`with_color` adds the diffuse colour, for whatever draws them as plain points."""
     found = {
-        "rotation": ("QUATERNION", axes.parts("rotation", values[_ROTATION])),
+        ROTATION: ("QUATERNION", axes.parts("rotation", values[_ROTATION])),
         SPLAT_SCALE: ("FLOAT_VECTOR", axes.parts("scale", values[_SCALE])),
         RADIANCE: ("FLOAT4", np.hstack([values[_BASE], values[_OPACITY]])),
     }
@@ -35,13 +35,13 @@ def attributes(
         if not all(name in values for name in band):
             break
         turned = np.tensordot(_turn(degree), np.stack([values[name] for name in band]), 1)
-        for name, rows in zip(_band_names(degree), turned, strict=True):
+        for name, rows in zip(HARMONICS[harmonics.band(degree)], turned, strict=True):
             found[name] = ("FLOAT_VECTOR", rows)
     if with_color:
-        color = (values[_BASE] * _CONSTANT_HARMONIC + 0.5).clip(0, 1)
+        colors = diffuse_colors(found[RADIANCE][1])
         if not is_linear(primitive):
-            color = srgb_to_linear(color)
-        found["Color"] = ("FLOAT_COLOR", np.hstack([color, values[_OPACITY]]))
+            colors[:, :3] = srgb_to_linear(colors[:, :3])
+        found["Color"] = ("FLOAT_COLOR", colors)
     return {
         name: Attribute(kind, "POINT", rows.astype(np.float32), Mapping.scaling(rows.shape[1]))
         for name, (kind, rows) in found.items()
@@ -50,21 +50,17 @@ def attributes(
 
 def semantics(given: dict[str, Attribute]) -> dict[str, Array]:
     """The reverse of `attributes`. There are none unless these are splats."""
-    own = {n: a for n, a in given.items() if is_attribute(n) and a.domain == "POINT"}
-    widths = {name: KINDS[attribute.kind][1] for name, attribute in own.items()}
-    if not {"rotation": 4, SPLAT_SCALE: 3, RADIANCE: 4}.items() <= widths.items():
+    if not are_splats(given):
         return {}
-    radiance = own[RADIANCE].values()
+    radiance = given[RADIANCE].values()
     found = {
-        _ROTATION: axes.parts_in_gltf("rotation", unit_quaternions(own["rotation"].values())),
-        _SCALE: np.abs(axes.parts_in_gltf("scale", own[SPLAT_SCALE].values())),
+        _ROTATION: axes.parts_in_gltf("rotation", unit_quaternions(given[ROTATION].values())),
+        _SCALE: np.abs(axes.parts_in_gltf("scale", given[SPLAT_SCALE].values())),
         _OPACITY: radiance[:, 3:].clip(0, 1),
         _BASE: radiance[:, :3],
     }
-    for degree, band in enumerate(_BANDS[1:], 1):
-        if any(widths.get(name) != 3 for name in _band_names(degree)):
-            break
-        rows = np.stack([own[name].values() for name in _band_names(degree)])
+    for degree, band in enumerate(_BANDS[1 : degree_of(given) + 1], 1):
+        rows = np.stack([given[name].values() for name in HARMONICS[harmonics.band(degree)]])
         found |= zip(band, np.tensordot(_turn(degree).T, rows, 1), strict=True)
     return found
 
@@ -80,37 +76,6 @@ def extension_json(linear: bool) -> Json:
     }
 
 
-def is_attribute(name: str) -> bool:
-    return name in ("rotation", SPLAT_SCALE) or name.startswith("radiance:")
-
-
-def _band_names(degree: int) -> list[str]:
-    return [f"radiance:sh_{number - 1}" for number in range(degree**2, (degree + 1) ** 2)]
-
-
-@functools.cache
 def _turn(degree: int) -> Array:
-    """The matrix that gives a band's coefficients in Blender's axes: an exact fit to samples."""
-    directions = np.random.default_rng(0).normal(size=(32, 3))
-    turned = _harmonics(degree, axes.parts("translation", directions))
-    matrix: Array = np.linalg.lstsq(turned, _harmonics(degree, directions), rcond=None)[0]
-    return matrix.round(12).astype(np.float32)
-
-
-def _harmonics(degree: int, directions: Array) -> Array:
-    """A band of real spherical harmonics with the Condon-Shortley phase, up to a common factor."""
-    x, y, z = (directions / np.linalg.norm(directions, axis=1, keepdims=True)).T
-    bands = {
-        1: [-y, z, -x],
-        2: [2 * x * y, -2 * y * z, (3 * z * z - 1) / 3**0.5, -2 * x * z, x * x - y * y],
-        3: [
-            -(17.5**0.5) * y * (3 * x * x - y * y),
-            2 * 105**0.5 * x * y * z,
-            -(10.5**0.5) * y * (5 * z * z - 1),
-            7**0.5 * z * (5 * z * z - 3),
-            -(10.5**0.5) * x * (5 * z * z - 1),
-            105**0.5 * z * (x * x - y * y),
-            -(17.5**0.5) * x * (x * x - 3 * y * y),
-        ],
-    }
-    return np.column_stack(bands[degree])
+    """Return the matrix that gives a band's coefficients in Blender's axes."""
+    return harmonics.band_matrix(degree, Y_UP_TO_Z_UP[:3, :3])
