@@ -88,7 +88,8 @@ def _shift_into_range(steps: Array, signed: bool) -> tuple[Vector | None, bool]:
     The first is None if they are not on the grid.
     """
     whole = np.rint(steps)
-    astray = np.count_nonzero(np.abs(steps - whole) > ON_GRID) / steps.size
+    misses = steps - whole
+    astray = np.count_nonzero(np.abs(misses, out=misses) > ON_GRID) / steps.size
     least, most = whole.min(), whole.max()
     fits = (least >= 0 and most <= LARGEST) or (signed and least >= -(2**15) and most < 2**15)
     if astray or not fits:

@@ -163,7 +163,7 @@ class _Splitter:
         unused = np.ones(geometry.vertex_count, bool)
         unused[geometry.corners] = unused[geometry.loose_edges] = False
         if unused.any():
-            yield self._part(POINTS, loose, np.flatnonzero(unused).astype(np.int32))
+            yield self._part(POINTS, loose, self._vertices[: len(unused)][unused])
 
     def _by_slot(self, triangles: Array) -> Iterator[tuple[int, Array]]:
         given = self._geometry.attributes.get(MATERIAL)
@@ -186,9 +186,10 @@ class _Splitter:
             local = places.reshape(-1, 2).astype(np.int32)
         else:
             used, local = build_kernels.compact(np.ascontiguousarray(elements))
-        vertices = self._vertices[used]
+        is_all = mode == POINTS and len(used) == len(self._vertices)
+        vertices = used if is_all else self._vertices[used]
         rows = {
-            name: values.take(used, axis=0)
+            name: values if is_all else kernels.gather(values, used)
             for name, values in self._rows.items()
             if mode == TRIANGLES or name not in self._of_faces
         }

@@ -79,11 +79,12 @@ def _as_bytes(values: Array) -> tuple[Array, Array]:
 
 def colors(values: Array, bits: int, may_filter: bool, is_packed: bool) -> Column:
     """The filter rounds, so colours that were packed take it only if they came through it."""
-    if values.min() < -_SPECK or values.max() > 1 + _SPECK:
+    if (beyond := max(-values.min(), values.max() - 1)) > _SPECK:
         return rounded_floats(values, bits + 2)
-    values, dtype = values.clip(0, 1), np.uint8 if bits <= 8 else np.uint16
-    full = np.iinfo(dtype).max
-    steps = np.rint(values * np.float32(2**bits - 1))
+    values = values.clip(0, 1) if beyond > 0 else values
+    full = np.iinfo(dtype := np.uint8 if bits <= 8 else np.uint16).max
+    steps = values * np.float32(2**bits - 1)
+    np.rint(steps, out=steps)
     plain = (steps if 2**bits > full else np.rint(steps * (full / (2**bits - 1)))).astype(dtype)
     if may_filter:
         filtered = Column(encoder.color(values, bits), 4, True, "COLOR")
