@@ -122,10 +122,8 @@ class _Function:
 
 
 def _address(array: Array) -> int:
-    """The buffer protocol is several times as fast, where it applies."""
-    if array.flags.carray and array.size:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
-    return array.ctypes.data
+    """Read the pointer as numpy's `PyArray_DATA` does, which is far quicker than `array.ctypes`."""
+    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
 
 
 def has_contiguous_rows(rows: Array) -> bool:

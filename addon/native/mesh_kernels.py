@@ -39,10 +39,10 @@ def encode_normals(
     )
 
 
-def prefer_huge_pages(memory: Array) -> None:
+def prepare_to_fill(memory: Array) -> None:
     """Make it cheaper to fill a large contiguous array that numpy did not allocate."""
     if library := available():
-        library.call("kernel_prefer_huge_pages", memory, memory.nbytes)
+        library.call("kernel_prepare_to_fill", memory, memory.nbytes)
 
 
 def is_one_surface(corners: Array, vertex_count: int) -> bool:

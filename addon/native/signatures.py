@@ -122,7 +122,7 @@ int kernel_parse_obj(ObjCounts span[3], const double origin[3], float positions[
     size faces, int edges[2 * edge_count], size edge_count, const byte text[length + 8],
     size length);
 
-void kernel_prefer_huge_pages(byte memory[size], size size);
+void kernel_prepare_to_fill(byte memory[size], size size);
 void kernel_limit_memory(size limit, const byte folder[length], size length);
 size kernel_numpy_handler();
 size kernel_capsule_name();

@@ -28,7 +28,9 @@ _WORTH_PEEKING = 10_000  # rows
 _STORED_AS_READ = ("FLOAT2", "FLOAT_VECTOR", "FLOAT_COLOR", "INT", "INT32_2D")
 _WORTH_SKIPPING_CALLS = 100  # keys
 # Blender's BezTriple, which begins with three 3-vectors: a handle, the key and a handle.
-_KEY = np.dtype({"names": ["co"], "formats": ["u8"], "offsets": [12], "itemsize": 72})
+_KEY = np.dtype(
+    {"names": ["co", "interpolation"], "formats": ["u8", "u1"], "offsets": [12, 48], "itemsize": 72}
+)
 _FIELDS = {
     "FLOAT2": "vector",
     "FLOAT_VECTOR": "vector",
@@ -65,7 +67,7 @@ def write(mesh: bpy.types.Mesh, name: str, data_type: str, domain: str, values: 
         return
     elements = _elements_of(_ensure(mesh, name, data_type, domain))
     if data_type in _STORED_AS_READ:
-        memory_of(mesh, name, data_type, domain, len(values))  # for its huge pages
+        memory_of(mesh, name, data_type, domain, len(values))  # which prepares its pages
     if values.size:
         elements.foreach_set(_FIELDS.get(data_type, "value"), _flat(values))
 
@@ -115,7 +117,7 @@ def memory_of(
     elements = _elements_of(_ensure(mesh, name, data_type, domain))
     memory = _rows_of(elements, count, np.dtype((dtype, (width,))))
     if memory is not None:
-        mesh_kernels.prefer_huge_pages(memory)
+        mesh_kernels.prepare_to_fill(memory)
     return memory
 
 
@@ -131,13 +133,17 @@ def _rows_of(
     return np.frombuffer((ctypes.c_char * (size * count)).from_address(start), row)
 
 
-def write_key_points(keys: bpy.types.FCurveKeyframePoints, points: Array) -> None:
-    """Set each key's `co`, from rows of two float32. `foreach_set` would make a call for each."""
+def write_keys(keys: bpy.types.FCurveKeyframePoints, points: Array, interpolation: int) -> None:
+    """Set each key's `co`, from rows of two float32, and its interpolation.
+
+    Many are written in place, since `foreach_set` would make a call for each.
+    """
     rows = _rows_of(keys, len(points), _KEY) if len(points) >= _WORTH_SKIPPING_CALLS else None
     if rows is None:
         keys.foreach_set("co", points.reshape(-1))
+        keys.foreach_set("interpolation", np.full(len(points), interpolation, np.uint8))
     else:
-        rows["co"] = points.view(np.uint64)[:, 0]
+        rows["co"], rows["interpolation"] = points.view(np.uint64)[:, 0], interpolation
 
 
 def read(attribute: bpy.types.Attribute) -> Array:

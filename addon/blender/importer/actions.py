@@ -10,7 +10,7 @@ import numpy as np
 from ...common.arrays import Array
 from ...model.scene import Clip, Mesh, Node, Track
 from .. import compat
-from ..data.attributes import write_key_points
+from ..data.attributes import write_keys
 from ..data.custom_properties import set_extras
 from ..data.gltf.keyframes import GENERATED, INTERPOLATIONS
 from ..data.gltf.origins import set_origin
@@ -108,25 +108,24 @@ def _add_keys(curves: list[bpy.types.FCurve], track: Track, frames: Array, fps: 
         for side, (field, reach) in enumerate(reaches.items()):
             rise = track.tangents[:, side] * (reach / fps)[:, None]
             handles[field] = _points(frames + reach, track.values + rise)
-    modes = np.full(len(frames), INTERPOLATIONS[track.interpolation], np.uint8)
     for column, curve in enumerate(curves):
         keys = curve.keyframe_points
         keys.add(len(frames))
-        keys.foreach_set("interpolation", modes)
+        write_keys(keys, points[column], INTERPOLATIONS[track.interpolation])
         if track.added is not None:
             keys.foreach_set("type", track.added * np.uint8(GENERATED))
-        write_key_points(keys, points[column])
         for field, ends in handles.items():
             keys.foreach_set(field, ends[column].reshape(-1))
         if track.tangents is not None:  # other keys' handles wait until Blender needs them
             for field in ("handle_left_type", "handle_right_type"):
-                keys.foreach_set(field, np.full_like(modes, _FREE_HANDLE))
+                keys.foreach_set(field, np.full(len(frames), _FREE_HANDLE, np.uint8))
 
 
 def _points(frames: Array, values: Array) -> Array:
     """For each column, a row of frame and value for each key."""
     points = np.empty((values.shape[1], len(frames), 2), np.float32)
-    points[..., 0], points[..., 1] = frames.clip(-1e9, 1e9), values.T.clip(-3e38, 3e38)
+    points[..., 0] = np.minimum(np.maximum(frames, -1e9), 1e9)  # `clip` is slower to call
+    points[..., 1] = np.minimum(np.maximum(values, -3e38), 3e38).T
     return points
 
 

@@ -25,7 +25,7 @@ from ...pipeline.cache_materials import take_images
 from ..data.saved_properties import link_of
 from ..data.units import units_per_metre
 from ..importer.builder import Built
-from ..importer.full_import import Imported, create
+from ..importer.full_import import Imported, create, garbage_collector_paused
 from ..importer.materials.companion import find_materials
 from ..proxy import caches, freshness, links
 
@@ -59,12 +59,12 @@ def open_model(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Job[Imported]:
     """Its static meshes and its images come from its cache, and the rest from the file."""
-    with errors_name_file(request.path):
+    with errors_name_file(request.path), garbage_collector_paused():
         scene = format_of(request.path).read(request.path, request.reading, report)
         cache = freshness.cache_of(scene, request)
     cache = cache or (yield from _built(replace(request, write_cache=True)))
     _say_where(cache, request, report)
-    with errors_name_file(request.path):
+    with errors_name_file(request.path), garbage_collector_paused():
         meshes = _checked_meshes(scene, cache)
         if cache.quantize_bits:
             report.warn(f"Its cache rounds positions to {cache.quantize_bits} bits.")
@@ -95,7 +95,7 @@ def _checked_meshes(scene: Scene, cache: Cache) -> list[Mesh]:
 def open_cache(
     context: bpy.types.Context, request: ImportRequest, report: Report, progress: Progress
 ) -> Imported:
-    with errors_name_file(request.path):
+    with errors_name_file(request.path), garbage_collector_paused():
         cache = Cache(request.path).trusting(allowed=request.reading.allowed_folders)
     return _open(context, cache, request, report, progress)
 
@@ -107,7 +107,7 @@ def _open(
     report: Report,
     progress: Progress,
 ) -> Imported:
-    with errors_name_file(cache.path):
+    with errors_name_file(cache.path), garbage_collector_paused():
         if (found := _freshness_of_what_opens(cache)) in ("changed", "missing"):
             name = Path(cache.companion.fingerprints[0].path).name
             state = "has changed since the cache was built" if found == "changed" else "is missing"

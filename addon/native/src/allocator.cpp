@@ -7,19 +7,21 @@
 #include <unistd.h>
 #endif
 
-// Ask for huge pages for memory that is about to be filled, which saves most of its page faults.
-// Only Linux has them for the asking.
-KERNEL void kernel_prefer_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t size) {
+namespace {
+
+// The values of Linux's `madvise`, the only one that has them. Older kernels ignore the second.
+enum Advice { HUGE_PAGES = 14, POPULATE = 23 };
+
+// Each kind of advice saves page faults in a large block.
+void advise([[maybe_unused]] void* memory, [[maybe_unused]] size_t size,
+            [[maybe_unused]] Advice advice) {
 #ifdef __linux__
     if (size >= 4 << 20) {
         size_t page = size_t(sysconf(_SC_PAGESIZE)), skipped = -uintptr_t(memory) % page;
-        madvise(static_cast<char*>(memory) + skipped, (size - skipped) / page * page,
-                MADV_HUGEPAGE);
+        madvise(static_cast<char*>(memory) + skipped, (size - skipped) / page * page, advice);
     }
 #endif
 }
-
-namespace {
 
 const size_t WORTH_A_FILE = 256 << 10;
 // Blocks of this size may fill only half the limit, which leaves the busy ones in memory.
@@ -36,7 +38,7 @@ size_t limit = SIZE_MAX, in_memory;
 void* from_heap(size_t size, bool zeroed) {
     void* memory = zeroed ? calloc(size, 1) : malloc(size);
     if (memory)
-        kernel_prefer_huge_pages(memory, size);
+        advise(memory, size, HUGE_PAGES);
     return memory;
 }
 
@@ -78,6 +80,12 @@ void release(void* memory) {
         return unmap_scratch_file({header, header->handle}, header->size);
     __atomic_sub_fetch(&in_memory, header->size, __ATOMIC_RELAXED);
     free(header);
+}
+
+// Map the pages of memory that is about to be filled, all at once. Its contents stay as they are.
+KERNEL void kernel_prepare_to_fill(void* memory, size_t size) {
+    advise(memory, size, HUGE_PAGES);
+    advise(memory, size, POPULATE);
 }
 
 // Set the limit for the whole process, or lift it if `bytes` is 0. `folder` is as

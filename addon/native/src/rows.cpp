@@ -3,6 +3,8 @@
 
 namespace {
 
+const size_t WORTH_A_TABLE = 1000; // rows
+
 template <typename T, int Width>
 void convert(float* out, const char* rows, size_t count, size_t stride, const double* mapping) {
     size_t at[Width];
@@ -12,6 +14,17 @@ void convert(float* out, const char* rows, size_t count, size_t stride, const do
         at[c] = size_t(mapping[c]) * sizeof(T);
         scale[c] = mapping[Width + c];
         offset[c] = mapping[2 * Width + c];
+    }
+    if (sizeof(T) == 1 && count > WORTH_A_TABLE) { // colours and normals
+        float table[Width][256];
+        for (int c = 0; c < Width; ++c)
+            for (int byte = 0; byte < 256; ++byte)
+                table[c][byte] = float(T(byte) * scale[c] + offset[c]);
+        for (size_t i = 0; i < count; ++i)
+#pragma GCC unroll 4
+            for (int c = 0; c < Width; ++c)
+                *out++ = table[c][uint8_t(rows[i * stride + at[c]])];
+        return;
     }
     for (size_t i = 0; i < count; ++i)
 #pragma GCC unroll 4

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from meshopt_gltf.blender import compat
-from meshopt_gltf.blender.data.attributes import write_key_points
+from meshopt_gltf.blender.data.attributes import write_keys
 
 
 @pytest.mark.parametrize("count", [1, 300])
@@ -15,8 +15,9 @@ def test_key_points_change_nothing_else(blender, count):
     points = np.random.default_rng(0).normal(size=(count, 2)).astype("f4")
     for keys in (ours, theirs):
         keys.add(count)
-    write_key_points(ours, points)
+    write_keys(ours, points, 1)
     theirs.foreach_set("co", points.ravel())
+    theirs.foreach_set("interpolation", [1] * count)
 
     def fields(key):
         values = (getattr(key, name) for name in key.bl_rna.properties.keys())  # noqa: SIM118
