@@ -31,6 +31,7 @@ TESTS = (
     "tests/codec",
     "tests/lod/test_build.py",
     "tests/lod/test_points.py",
+    "tests/lod/test_sight.py",
     "tests/formats/obj/test_parser.py",
     "tests/pgeo",
     "tests/model/test_weld.py",

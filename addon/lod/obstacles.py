@@ -120,8 +120,8 @@ class Obstacles:
         matrices[is_flat, :3, :3] = left * scales[:, None] @ right
 
         copies = np.zeros(len(matrices), beam_kernels.COPY)
-        copies["to_world"] = matrices[:, :3].transpose(0, 2, 1)
-        copies["to_shape"] = np.linalg.inv(matrices)[:, :3].transpose(0, 2, 1)
+        copies["to_world"]["columns"] = matrices[:, :3].transpose(0, 2, 1)
+        copies["to_shape"]["columns"] = np.linalg.inv(matrices)[:, :3].transpose(0, 2, 1)
         copies["shape"], copies["first_material"], copies["material_count"] = numbers.T
         errors = np.array([shape.error for shape in self._shapes])
         copies["error"] = errors[numbers[:, 0]] * largest_scales(matrices)

@@ -1,6 +1,6 @@
 """Trace beams through a scene, and find the finest that reaches a sphere. Neither has a twin.
 
-The records are those of src/trace.cpp, src/obstacles.h and src/beam.h, which explain their fields.
+The records are those of src/lit_scene.h and the headers that it includes, which explain them.
 """
 
 from typing import NamedTuple
@@ -37,7 +37,7 @@ SHAPE = np.dtype(
     + _fields("i4", "first_normal")
 )
 COPY = np.dtype(
-    _fields("(4,3)f4", "to_world", "to_shape")
+    _fields([("columns", "f4", (4, 3))], "to_world", "to_shape")
     + _fields("u4", "shape", "first_material", "material_count")
     + _fields("f4", "error")
 )

@@ -3,6 +3,8 @@
 
 #include "tree.h"
 
+namespace tracing {
+
 struct Box {
     Vec3 low, high;
 };
@@ -32,12 +34,9 @@ struct Affine {
 };
 
 struct Copy {
-    float to_world[12], to_shape[12]; // each an Affine
+    Affine to_world, to_shape;
     uint32_t shape, first_material, material_count;
     float error; // how far its triangles may be from the surface that is rendered, in the world
-
-    const Affine& placement() const { return reinterpret_cast<const Affine&>(to_world); }
-    const Affine& inverse() const { return reinterpret_cast<const Affine&>(to_shape); }
 };
 
 struct Hit {
@@ -99,7 +98,7 @@ class Obstacles {
         walk(of_copies, origin, direction, start, hit.distance, [&](uint32_t number) {
             const Copy& copy = copies[number];
             const Shape& shape = shapes[copy.shape];
-            Vec3 from = copy.inverse().point(origin), along = copy.inverse().vector(direction);
+            Vec3 from = copy.to_shape.point(origin), along = copy.to_shape.vector(direction);
             auto consider = [&](float distance, const Triangle* triangle) {
                 if (distance > start && distance < hit.distance)
                     hit = {distance, &copy, triangle};
@@ -134,7 +133,7 @@ class Obstacles {
 
     Box box_round(const Copy& copy) const {
         const Shape& shape = shapes[copy.shape];
-        const Affine& matrix = copy.placement();
+        const Affine& matrix = copy.to_world;
         auto absolute = [](Vec3 v) { return upper(v, v * -1); };
         Affine unsigned_matrix = {absolute(matrix.x), absolute(matrix.y), absolute(matrix.z), {}};
         Vec3 centre = matrix.point((shape.low + shape.high) * 0.5f);
@@ -208,3 +207,5 @@ class Obstacles {
         return start * powf(end / start, share);
     }
 };
+
+} // namespace tracing

@@ -1,16 +1,13 @@
 // Follow a camera's rays through a scene, and on to the lights, through glass and off mirrors. The
 // result is the beams that tell how large a length appears wherever they pass.
-//
-// A path carries the offsets to its neighbouring pixels' paths (Igehy, "Tracing ray
-// differentials"), which is how a lens or a curved mirror magnifies.
-#include "beam.h"
 #include "layout.h"
-#include "obstacles.h"
+#include "lit_scene.h"
+
+using namespace tracing;
 
 namespace {
 
 const float MAX_MAGNIFICATION = 64; // at a lens's focus or beside a lamp, where it has no bound
-const float MAX_ANISOTROPY = 8;     // of a footprint
 const float SCATTER_FAN = 0.1f;     // radians round a random direction that it stands in for
 const float BLURRED = 0.02f;        // the blur at which a mirror or a lens enlarges nothing
 // The share of the paths from an unclear image that go on from the next surface. Were it a half or
@@ -21,100 +18,6 @@ const float MAX_DIMMING = 16; // where a path matters no more than what no path 
 const int MAX_SHADED = 24;    // surfaces, for each of the camera's rays
 const int MAX_CAST = 160;     // rays, for each of the camera's
 const size_t MAX_SURVEYED_LIGHTS = 32;
-
-struct Offset {
-    Vec3 origin, direction;
-};
-
-struct Ray {
-    Vec3 origin, direction; // of unit length
-    Offset across, up;      // to the rays of the next pixels
-    float start, end;
-    float spacing; // the pixels to the next ray that is traced
-
-    Vec3 point(float distance) const { return origin + direction * distance; }
-};
-
-struct Material {
-    uint32_t hides_front, hides_back; // whether nothing shows through that side
-    uint32_t is_lit;                  // whether shadows show on it
-    uint32_t is_bumpy;                // whether the mesh's normals leave the directions unknown
-    float reflection_dimming;         // head on. It is infinite if no image is reflected.
-    float ior;                        // 0 if it does not refract
-    float blur;                       // the angle by which roughness spreads both
-};
-
-struct Light {
-    Vec3 place; // for a sun, the unit vector towards it
-    uint32_t is_sun;
-    uint32_t is_blocked; // by everything that hides
-    float extent;        // its largest radius, or for a sun that angle
-    float softness;      // the footprint that its penumbra allows there, or for a sun that angle
-    float chances; // the sum, up to this light, of each one's chance to get a beam from a surface
-};
-
-// The angles by which the footprint grows along a path in a random direction.
-struct Scatter {
-    float ambient; // infinite if no light comes from all round
-    float sharp;
-};
-
-// A length that grows along a path.
-struct Growing {
-    float length, rate;
-
-    float at(float distance) const { return length + rate * distance; }
-};
-
-struct Path : Ray {
-    Growing blur;  // added to the footprint
-    Growing fan;   // added to the radius
-    float dimming; // multiplies the footprint, where the path is only a part of its pixel
-    float finest;  // the least footprint
-
-    BeamEnd end_at(float distance) const {
-        Vec3 x = across.origin + across.direction * distance;
-        Vec3 y = up.origin + up.direction * distance;
-        float widest = upper(upper(length(x), length(y)), finest);
-        float narrowest = upper(length(cross(x, y)) / widest, widest / MAX_ANISOTROPY);
-        float footprint = upper(narrowest, finest) + blur.at(distance);
-        return {point(distance), spacing * widest + fan.at(distance), footprint * dimming};
-    }
-};
-
-Vec3 unit(Vec3 v) { return v * (1 / upper(length(v), 1e-30f)); }
-Vec3 rejected(Vec3 v, Vec3 unit_axis) { return v - unit_axis * dot(v, unit_axis); }
-Vec3 reflected(Vec3 direction, Vec3 normal) {
-    return direction - normal * (2 * dot(direction, normal));
-}
-
-// `ratio` is the index of refraction before the surface over that after it.
-Vec3 refracted(Vec3 direction, Vec3 normal, float ratio) {
-    Vec3 sideways = rejected(direction, normal) * ratio;
-    float ahead = 1 - dot(sideways, sideways);
-    if (ahead < 0)
-        return reflected(direction, normal);
-    return sideways + normal * copysignf(sqrtf(ahead), dot(direction, normal));
-}
-
-// Where a path meets an obstacle.
-struct Contact {
-    Hit hit;
-    const Material& material;
-    Vec3 normal; // the triangle's, on the side that the path comes from
-    bool is_front;
-    float margin; // how far from here the rendered surface may be
-};
-
-struct Scene {
-    Obstacles obstacles;
-    const Shape* shapes;
-    const Triangle* triangles;
-    const Vec3* normals;
-    const Material* materials;
-    Span<const Light> lights;
-    Scatter scatter;
-};
 
 class Tracer {
   public:
@@ -151,7 +54,7 @@ class Tracer {
             Hit hit = scene.obstacles.cast(ray.origin, ray.direction, ray.start, ray.end, i);
             if (!hit.triangle)
                 continue;
-            Vec3 normal = contact_at(ray, hit).normal, point = ray.point(hit.distance);
+            Vec3 normal = scene.contact_at(ray, hit).normal, point = ray.point(hit.distance);
             for (size_t n = 0; n < lower(scene.lights.count, MAX_SURVEYED_LIGHTS); ++n) {
                 const Light& light = scene.lights.first[n];
                 float lit = dot(normal, light.is_sun ? light.place : unit(light.place - point));
@@ -211,7 +114,7 @@ class Tracer {
             Hit hit = scene.obstacles.cast(path.origin, path.direction, clearance, end, haze_seed);
             if (!hit.copy)
                 break;
-            Contact contact = contact_at(path, hit);
+            Contact contact = scene.contact_at(path, hit);
             if (carries_image)
                 shade(path, contact);
             clearance = hit.distance * 1.00001f;
@@ -229,22 +132,6 @@ class Tracer {
                 return;
         }
         add(path, start, end);
-    }
-
-    Contact contact_at(const Ray& path, const Hit& hit) const {
-        const Copy& copy = *hit.copy;
-        assert(copy.material_count > 0);
-        uint32_t slot = hit.triangle ? lower(hit.triangle->slot, copy.material_count - 1) : 0;
-        const Material& material = scene.materials[copy.first_material + slot];
-        if (!hit.triangle)
-            return {hit, material, path.direction * -1, true, 0};
-        auto [a, b, c] = hit.triangle->corners;
-        Vec3 normal = unit(copy.inverse().transposed_vector(unit(cross(b - a, c - a))));
-        bool is_front = dot(normal, path.direction) < 0;
-        // The error is the whole mesh's worst, and a small triangle was simplified less than that.
-        const Affine& matrix = copy.placement();
-        float size = upper(length(matrix.vector(b - a)), length(matrix.vector(c - a)));
-        return {hit, material, is_front ? normal : normal * -1, is_front, lower(copy.error, size)};
     }
 
     // Send on whatever paths a surface's look depends on.
@@ -267,7 +154,7 @@ class Tracer {
     void send_to_lights(const Path& path, const Contact& contact) {
         float total = scene.lights.count ? scene.lights.end()[-1].chances : 0;
         for (float chance = random(); chance < total; ++chance)
-            send_shadow(path, contact, light_at(chance));
+            send_shadow(path, contact, scene.light_at(chance));
         if (scene.scatter.ambient < INFINITY && random() < 0.5f) {
             Vec3 side = is_opaque(contact) ? contact.normal : Vec3{};
             Path onward = scattered(path, contact, side, scene.scatter.ambient);
@@ -284,16 +171,6 @@ class Tracer {
     // Return how far a path must go from a surface before it can be hidden by that.
     static float clearance(const Path& path, const Contact& contact) {
         return contact.margin + 1e-5f * (length(path.origin) + contact.hit.distance);
-    }
-
-    const Light& light_at(float chance) const {
-        size_t low = 0, high = scene.lights.count - 1;
-        while (low < high)
-            if (size_t middle = (low + high) / 2; scene.lights.first[middle].chances > chance)
-                high = middle;
-            else
-                low = middle + 1;
-        return scene.lights.first[low];
     }
 
     // Return a path that leaves a contact with a round footprint, which neither grows nor shrinks.
@@ -340,23 +217,6 @@ class Tracer {
         follow(shadow, light.is_blocked ? clearance(path, contact) : INFINITY, false);
     }
 
-    // Return the shading normal at a point in the plane of the contact's triangle.
-    Vec3 normal_at(const Contact& contact, Vec3 point, Vec3 offset) const {
-        const Copy& copy = *contact.hit.copy;
-        const Shape& shape = scene.shapes[copy.shape];
-        if (shape.first_normal < 0)
-            return contact.normal;
-        auto [a, b, c] = contact.hit.triangle->corners;
-        Vec3 area = cross(b - a, c - a), dual = unit(area) * (1 / length(area));
-        Vec3 to_b = cross(c - a, dual), to_c = cross(dual, b - a);
-        Vec3 place = copy.inverse().point(point) - a, step = copy.inverse().vector(offset);
-        float u = dot(place, to_b) + dot(step, to_b), v = dot(place, to_c) + dot(step, to_c);
-        size_t triangle = contact.hit.triangle - scene.triangles - shape.first_triangle;
-        const Vec3* normals = scene.normals + shape.first_normal + 3 * triangle;
-        Vec3 mixed = normals[0] * (1 - u - v) + normals[1] * u + normals[2] * v;
-        return unit(copy.inverse().transposed_vector(mixed));
-    }
-
     // Follow a reflection or a refraction. `turn(direction, normal)` gives its direction.
     template <typename Turn>
     void send_image(const Path& path, const Contact& contact, float dimming, Turn turn) {
@@ -387,12 +247,12 @@ class Tracer {
     Path turned(const Path& path, const Contact& contact, Turn turn) const {
         float distance = contact.hit.distance;
         Vec3 point = path.point(distance);
-        Vec3 direction = turn(path.direction, normal_at(contact, point, {}));
+        Vec3 direction = turn(path.direction, scene.normal_at(contact, point, {}));
         auto turned_offset = [&](const Offset& offset) {
             Vec3 beside = offset.origin + offset.direction * distance;
             float slope = lower(dot(path.direction, contact.normal), -0.01f);
             Vec3 on_surface = beside - path.direction * (dot(beside, contact.normal) / slope);
-            Vec3 normal = normal_at(contact, point, on_surface);
+            Vec3 normal = scene.normal_at(contact, point, on_surface);
             Vec3 neighbour = turn(unit(path.direction + offset.direction), normal);
             return Offset{rejected(on_surface, direction), rejected(neighbour, direction)};
         };
