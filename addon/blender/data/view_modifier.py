@@ -10,6 +10,11 @@ import bpy
 NAME = ".View Detail"  # of the modifier and all its datablocks; a dot hides those from menus
 POINTS = "Meshopt Points"  # the modifier that draws a cloud, which its parts have too
 BOUNDS = "meshopt_view_bounds"  # an attribute of the mesh that the modifier leaves
+# The nodes through which a cloud's own modifier passes geometry.
+_DRAWING_POINTS = {
+    *("NodeGroupInput", "NodeReroute", "MeshToPoints", "PointsSetType", "SetMaterial"),
+    *("SeparateGeometry", "JoinGeometry", "StoreNamedAttribute", "Switch"),
+}
 
 
 def of(obj: bpy.types.Object) -> bpy.types.NodesModifier | None:
@@ -23,7 +28,14 @@ def has_others(obj: bpy.types.Object) -> bool:
 
 def only_draws(modifier: bpy.types.Modifier) -> bool:
     """Tell whether a modifier is one of ours that show a mesh at any level of detail."""
-    return modifier.name in (NAME, POINTS)
+    if modifier.name != POINTS:
+        return modifier.name == NAME
+    tree = getattr(modifier, "node_group", None)  # which the user may have made their own
+    return all(
+        node.bl_idname.removeprefix("GeometryNode") in _DRAWING_POINTS
+        for node in (tree.nodes if tree else ())
+        if any(output.type == "GEOMETRY" for output in node.outputs)
+    )
 
 
 def remove(obj: bpy.types.Object) -> None:

@@ -31,7 +31,7 @@ class Purpose(Enum):
     EXPORT = auto()  # or a bake, for the length of one call
     EXPORT_IN_PROGRESS = auto()  # from a dialog or a callback, until it is seen to be over
     UNANNOUNCED_EXPORT = auto()  # noticed once it has begun, and over at the next update
-    IMAGE_FILES = auto()  # images are being saved or unpacked
+    ORIGINAL_IMAGES = auto()  # for an operator that saves, unpacks or applies them
     JOB = auto()  # one of ours, which chooses its own detail whatever exporter it calls
     SAVE = auto()
 

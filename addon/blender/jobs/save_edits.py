@@ -155,7 +155,7 @@ def _plan(
     for mesh in found:
         routine.absorb(mesh.data)
     plan = FullDetail(objects, report).plan(_is_inside_out)
-    direct = (m for m in cuts.unedited(found) if not (m.link.fixed or _is_inside_out(m.data)))
+    direct = (m for m in cuts.unedited(found) if not _is_inside_out(m.data))
     return {mesh.data: mesh for mesh in direct}, plan
 
 

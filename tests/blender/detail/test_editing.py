@@ -9,6 +9,7 @@ import looking
 import twins
 from looking import count
 from meshopt_gltf.common import memory
+from textured_site import write_site
 from twins import TRIANGLES, both, open_land
 
 operators = bpy.ops.object
@@ -92,6 +93,22 @@ def join_another(land):
     operators.join()
 
 
+def apply_a_constraint_that_reads_it(land):
+    twins.constrained(land)
+    operators.visual_transform_apply()
+    bpy.data.objects.remove(land)
+    operators.transform_apply()
+
+
+def centre_the_geometry(land):
+    operators.origin_set(type="GEOMETRY_ORIGIN")
+    move_a_vertex(land)
+
+
+def add_multires(land):
+    operators.modifier_add(type="MULTIRES")
+
+
 def add_a_shape_key(land):
     operators.shape_key_add()
 
@@ -101,6 +118,7 @@ def add_a_shape_key(land):
     [
         *(move_a_vertex, delete_by_selecting_in_object_mode, apply_a_modifier, convert),
         *(apply_a_modifier_that_reads_it, join_into_another, join_another, add_a_shape_key),
+        *(apply_a_constraint_that_reads_it, centre_the_geometry, add_multires),
     ],
 )
 def test_an_edit_gives_what_it_does_on_a_full_import(source, tmp_path, edit):
@@ -113,6 +131,28 @@ def test_an_edit_gives_what_it_does_on_a_full_import(source, tmp_path, edit):
         return looking.positions(obj.data)
 
     np.testing.assert_allclose(*both(source, steps), atol=1e-6)
+
+
+def test_instances_are_made_real_where_the_full_detail_puts_them(source):
+    def steps(land):
+        twins.own_scatter(land)
+        operators.duplicates_make_real()
+        return sorted(obj.location[:] for obj in bpy.data.objects)
+
+    np.testing.assert_allclose(*both(source, steps), atol=1e-6)
+
+
+def test_applying_a_modifier_reads_an_images_original(load, tmp_path):
+    found = []
+    for budget in (0, 1):
+        bpy.ops.wm.read_homefile(use_empty=True)
+        load(write_site(tmp_path), triangle_budget=100, texture_budget=budget)
+        grid, texture = twins.add_grid((0, 0, 0), cuts=13), bpy.data.textures.new("T", "IMAGE")
+        texture.image = bpy.data.images["Photo 0"]
+        grid.modifiers.new("Displace", "DISPLACE").texture = texture
+        operators.modifier_apply(modifier="Displace")
+        found.append(looking.positions(grid.data))
+    np.testing.assert_array_equal(*found)
 
 
 def test_a_render_from_edit_mode_has_the_detail(source, tmp_path):

@@ -86,3 +86,13 @@ def test_an_image_that_is_given_a_path_and_unpacked_is_the_original(load, tmp_pa
     image.filepath_raw = str(tmp_path / "mine.png")
     image.unpack(method="WRITE_ORIGINAL")
     assert Image.open(bpy.path.abspath(image.filepath)).size == (SIDE, SIDE)
+
+
+def test_a_change_to_a_reduced_size_is_not_saved_as_the_image(load, tmp_path):
+    load(write_site(tmp_path), triangle_budget=100, texture_budget=1)
+    image = bpy.data.images["Photo 0"]
+    image.pixels[0] = 0.5
+    with pytest.raises(RuntimeError, match="changed at a reduced size"):
+        image.save(filepath=str(tmp_path / "mine.png"))
+    assert image.is_dirty
+    assert not (tmp_path / "mine.png").exists()

@@ -169,6 +169,25 @@ def test_a_cache_that_goes_away_between_frames_leaves_the_scene_as_it_was(land, 
     assert [path.name for path in tmp_path.glob("frame*")] == ["frame1.png"]
 
 
+@pytest.mark.parametrize("name", ["out.obj", "out.usdc"])
+def test_a_background_scene_is_exported_at_full_detail(land, tmp_path, name):
+    scene = bpy.context.scene
+    scene.background_set = bpy.data.scenes.new("Set")
+    scene.background_set.collection.children.link(twins.put_away(land))
+    export(tmp_path, name)
+    assert triangles_in(tmp_path, name) == TRIANGLES
+
+
+@pytest.mark.parametrize("options", [{}, {"use_visible": True}])
+def test_an_excluded_proxy_needs_no_cache(land, tmp_path, options):
+    bpy.context.scene.collection.children.link(twins.put_away(land))
+    bpy.context.view_layer.layer_collection.children["Assets"].exclude = True
+    twins.add_grid((0, 0, 0))
+    (tmp_path / "land.pgeo").unlink()
+    export(tmp_path, name := "out.glb" if options else "out.obj", **options)
+    assert triangles_in(tmp_path, name) == 128
+
+
 def test_a_proxy_that_nothing_uses_needs_no_cache(land, tmp_path):
     land.hide_render = True
     twins.add_grid((0.5, -0.5, 0))

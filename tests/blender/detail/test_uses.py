@@ -9,6 +9,7 @@ import pytest
 
 import looking
 import twins
+from support import one_mesh
 from twins import ONLY_DRAWN, READ, SHADED, TRIANGLES, both, given_to_engine, open_land, stage
 
 
@@ -73,6 +74,16 @@ def appearing_later(land, folder):
     return last_frame(scene, folder)
 
 
+def shown_by_a_handler(land, folder):
+    land.hide_render, handlers = True, bpy.app.handlers.frame_change_pre
+    handlers.append(show := lambda *_: setattr(land, "hide_render", False))
+    stage(folder)
+    try:
+        return twins.photograph()
+    finally:
+        handlers.remove(show)
+
+
 def with_persistent_data(land, folder):
     (scene := stage(folder)).render.use_persistent_data = True
     for scene.frame_end, scene.camera.location.y in ((1, -30), (2, -5), (3, -1.7)):
@@ -103,7 +114,13 @@ def linked_and_in_no_scene(land, folder):
 
 
 @by_name(
-    [appearing_later, with_persistent_data, in_another_scenes_sequencer, linked_and_in_no_scene]
+    [
+        appearing_later,
+        shown_by_a_handler,
+        with_persistent_data,
+        in_another_scenes_sequencer,
+        linked_and_in_no_scene,
+    ]
 )
 def test_so_is_one_that_is_set_up_otherwise(source, tmp_path, ingredient):
     truth, picture = both(source, lambda land: ingredient(land, tmp_path))
@@ -140,6 +157,16 @@ def test_a_collider_goes_back_to_its_proxy_when_it_is_one_no_more(source):
     land.modifiers.clear()
     bpy.context.scene.frame_set(1)
     assert looking.count(land) <= 100
+
+
+def test_a_cloud_whose_own_modifier_was_changed_has_all_its_points(load, tmp_path):
+    places = np.random.RandomState(0).rand(3000, 3).astype("f4")
+    load(one_mesh({"POSITION": places}, mode=0), point_budget=200)
+    cloud = bpy.context.object
+    stage(tmp_path, eye=(0, -900, 9), size=8)
+    assert given_to_engine(lambda _: len(cloud.data.vertices))[0] < 1000
+    cloud.modifiers[0].node_group.nodes.new("GeometryNodeInstanceOnPoints")
+    assert given_to_engine(lambda _: len(cloud.data.vertices)) == [3000]
 
 
 def test_make_proxy_keeps_the_look_of_a_modifier(blender, tmp_path):

@@ -27,6 +27,7 @@ FIX_DETAIL = "Select it and use Fix Detail, in the sidebar, to give it a size th
 class RenderedMeshes(NamedTuple):
     """What is known of a render's meshes before any frame is evaluated."""
 
+    uses: Survey
     whole: list[CachedMesh]  # they have full detail at every frame
     reducible: list[CachedMesh]
     unchanged: list[CachedMesh]  # they hold their full detail already, or theirs is fixed
@@ -66,7 +67,7 @@ def rendered_meshes(uses: Survey, scene: bpy.types.Scene) -> RenderedMeshes:
         stored_images.require_originals(images.originals([*rendered_objects(scene), *uses.objects]))
     others = [obj for obj in uses.objects if not provenance.lacks_detail(own_mesh(obj))]
     reducible = [mesh for mesh in meshes if mesh not in reasons]
-    return RenderedMeshes(list(reasons), reducible, cached.look_up(others)[0])
+    return RenderedMeshes(uses, list(reasons), reducible, cached.look_up(others)[0])
 
 
 def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Report) -> Plan:

@@ -34,7 +34,7 @@ def attend(manager: bpy.types.WindowManager) -> bool:
         _dialog.grace -= 1
         return True
     _dialog.prepared_for = None
-    overrides.pop(Purpose.IMAGE_FILES)
+    overrides.pop(Purpose.ORIGINAL_IMAGES)
     exports.end()
     return False
 
@@ -43,18 +43,21 @@ def _prepare(operator: bpy.types.Operator, window: bpy.types.Window, area: bpy.t
     """Load what the dialog may write. If that is refused, limit it to the selection or close it."""
     properties, name = operator.properties, operators.name_of(operator)
     limits = [each for each in exports.SELECTION_OPTIONS if hasattr(properties, each)]
-    options = {each: getattr(properties, each) for each in limits}
+    scope = (each for each in (*limits, *exports.SCOPE_OPTIONS) if hasattr(properties, each))
+    options = {each: getattr(properties, each) for each in scope}
     is_first_look, _dialog.grace = _dialog.prepared_for is None, _GRACE
     if _dialog.prepared_for == (name, options):
         return
     _dialog.prepared_for = name, options
     try:
         if operators.EXPORTERS.fullmatch(name):
-            exports.begin(exports.objects_for(options, [bpy.context.scene]))
+            exports.begin(exports.objects_for(name, options))
         else:
-            image_files.load_originals(_images_on_screen(), Purpose.IMAGE_FILES)
+            image_files.load_originals(_images_on_screen(), Purpose.ORIGINAL_IMAGES)
     except (UserError, MemoryError) as error:
-        can_be_limited = limits and bpy.context.selected_objects and not any(options.values())
+        can_be_limited = (
+            limits and bpy.context.selected_objects and not any(map(options.get, limits))
+        )
         if is_first_look and can_be_limited:
             setattr(properties, limits[0], True)
             area.tag_redraw()

@@ -1,17 +1,19 @@
 """Load full detail before a mesh is edited, and go back if nothing was changed."""
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import bpy
 
 from ....common.errors import Report, UserError
-from ...data.cached_meshes import is_from_library, mesh_of
+from ...data.cached_meshes import any_reduced_images, is_from_library, mesh_of
 from ...data.saved_properties import link_of
 from ...proxy import provenance
 from .. import notices, overrides
+from ..overrides import Purpose
+from ..plan import Plan
 from . import follower, holding, upkeep
 
 if TYPE_CHECKING:
@@ -39,12 +41,25 @@ def is_coarse(obj: bpy.types.Object) -> bool:
 
 
 @contextmanager
-def edit(objects: Iterable[bpy.types.Object], follow_modifiers: bool = False) -> Iterator[None]:
-    """Run an operator on the full detail of these objects, and perhaps of all that they use."""
-    objects, was_switching = list(objects), _visits.is_switching
-    _visits.is_switching = True
+def apply(objects: Iterable[bpy.types.Object]) -> Iterator[None]:
+    """Run an operator that keeps what is computed from these objects, their images and targets."""
+    from ..plan import images
+
+    objects = list(objects)
+    originals = Plan(images=images.originals(objects) if any_reduced_images() else {})
+    used = upkeep.surveyed(objects).objects
+    with edit(used), overrides.pushed(Purpose.ORIGINAL_IMAGES, originals, Report()):
+        bpy.context.view_layer.update()
+        yield
+
+
+@contextmanager
+def edit(objects: Iterable[bpy.types.Object], is_optional: bool = False) -> Iterator[None]:
+    """Run an operator on the full detail of these objects. If that is optional, never refuse."""
+    was_switching, _visits.is_switching = _visits.is_switching, True
     try:
-        _load(upkeep.surveyed(objects).objects if follow_modifiers else objects)
+        with suppress(UserError) if is_optional else nullcontext():
+            _load(list(objects))
         yield
     finally:
         _go_back()

@@ -22,15 +22,41 @@ SELECTION_OPTIONS = (
     "export_selected_objects",
     "selected_objects_only",
 )
+SCOPE_OPTIONS = ("use_visible", "use_active_collection", "use_active_scene", "batch_mode")
+_GLTF_SETTINGS = {  # under which the glTF exporter hands its options to a callback
+    "use_selection": "gltf_selected",
+    "use_visible": "gltf_visible",
+    "use_active_collection": "gltf_active_collection",
+    "use_active_scene": "gltf_active_scene",
+    "collection": "gltf_collection",
+}
+_OF_THE_VIEW_LAYER = ("wm.obj_export", "wm.ply_export", "wm.stl_export", "export_scene.fbx")
 
 
-def objects_for(options: Mapping[str, object], scenes: Iterable[bpy.types.Scene]) -> Objects:
-    """Return the objects that an exporter with these options may write."""
+def objects_for(exporter: str, options: Mapping[str, object]) -> Objects:
+    """Return the objects that one of Blender's exporters may write, given its options."""
+    context = bpy.context
+    if options.get("batch_mode", "OFF") != "OFF":
+        return list(bpy.data.objects)
     if (name := str(options.get("collection") or "")) in bpy.data.collections:
         return list(bpy.data.collections[name].all_objects)
     if any(map(options.get, SELECTION_OPTIONS)):
-        return [each for obj in bpy.context.selected_objects for each in (obj, *_family(obj))]
-    return [obj for scene in scenes for obj in scene.objects]
+        return [each for obj in context.selected_objects for each in (obj, *_family(obj))]
+    if options.get("use_active_collection"):
+        return list(context.view_layer.active_layer_collection.collection.all_objects)
+
+    is_gltf = exporter == "export_scene.gltf"
+    if options.get("use_visible"):
+        objects = [obj for obj in context.view_layer.objects if obj.visible_get()]
+    elif exporter in _OF_THE_VIEW_LAYER:
+        objects = list(context.view_layer.objects)
+    else:
+        objects = list(context.scene.objects)
+    others = set(bpy.data.scenes if is_gltf and not options.get("use_active_scene") else ())
+    scene = context.scene
+    while scene := scene.background_set:
+        others.add(scene)
+    return objects + [obj for scene in others - {context.scene} for obj in scene.objects]
 
 
 def objects_for_bake() -> Objects:
@@ -69,11 +95,9 @@ def end() -> None:
 def begin_for_gltf(settings: Mapping[str, object]) -> None:
     """Answer the call that Blender's glTF exporter makes to each add-on as it starts."""
     if not overrides.has(Purpose.EXPORT):
-        options = {"use_selection": settings.get("gltf_selected")}
-        options["collection"] = settings.get("gltf_collection")
-        scenes = [bpy.context.scene] if settings.get("gltf_active_scene") else bpy.data.scenes
+        options = {option: settings.get(name) for option, name in _GLTF_SETTINGS.items()}
         try:
-            begin(objects_for(options, scenes))
+            begin(objects_for("export_scene.gltf", options))
         except UserError as error:
             raise refusals.to_script(error) from None
 

@@ -29,14 +29,31 @@ EXPORTERS = re.compile(
     r"|wm\.(alembic|collada|fbx|obj|ply|stl|usd)_export|uv\.export_layout"
 )
 IMAGE_WRITERS = re.compile(r"image\.(save|save_as|save_sequence|unpack|external_edit)")
-# Those that change the meshes of the active or the selected objects, in Object Mode.
-EDITS = re.compile(
-    r"object\.(join(_shapes|_uvs)?|convert|modifier_(apply.*|convert)|visual_geometry_to_objects"
-    r"|(voxel|quadriflow)_remesh|shape_key_add|data(layout)?_transfer|parent_set|multires_.*"
-    r"|(surfacedeform|meshdeform|laplaciandeform|correctivesmooth)_bind|shade_smooth_by_angle)"
-    r"|geometry\.(color_)?attribute_(add|remove|convert)|mesh\.(uv_texture_.*|customdata_.*)"
+# Those that keep what Blender has computed from the selection, and from all that it uses.
+_APPLYING = re.compile(
+    r"object\.(convert|modifier_(apply.*|convert)|visual_(geometry_to_objects|transform_apply)"
+    r"|duplicates_make_real|quick_fur|(surfacedeform|meshdeform|laplaciandeform)_bind)"
+    r"|constraint\.apply|curves\.(convert_(from|to)_particle_system|snap_curves_to_surface)"
 )
-_ACTIVE_ONLY = re.compile(r"geometry|mesh|object\.(modifier|multires|shape|.*_(bind|remesh))")
+# And with them, all that change or measure the meshes of the active or the selected objects.
+EDITS = re.compile(
+    _APPLYING.pattern + r"|object\.(join(_shapes|_uvs)?|(voxel|quadriflow)_remesh|shape_key_add"
+    r"|data(layout)?_transfer|parent_set|origin_set|modifier_add|multires_.*|correctivesmooth_bind"
+    r"|shade_smooth_by_angle)|geometry\.(color_)?attribute_(add|remove|convert)"
+    r"|mesh\.(separate|uv_texture_.*|customdata_.*)|uv\.lightmap_pack"
+)
+# Those of them that do so only with some values of their `type`.
+_EDITING_TYPES = {
+    "object.parent_set": ("ARMATURE_AUTO", "ARMATURE_ENVELOPE", "VERTEX", "VERTEX_TRI"),
+    "object.modifier_add": ("MULTIRES", "HOOK", "SKIN", "MESH_CACHE"),
+    "object.origin_set": (
+        *(None, "GEOMETRY_ORIGIN", "ORIGIN_GEOMETRY"),
+        *("ORIGIN_CENTER_OF_MASS", "ORIGIN_CENTER_OF_VOLUME"),
+    ),
+}
+_ACTIVE_ONLY = re.compile(
+    r"geometry|constraint|mesh\.(uv|custom)|object\.(modifier|multires|shape|.*_(bind|remesh))"
+)
 _TOGGLED_MODES = {
     "object.editmode_toggle": "EDIT",
     "sculpt.sculptmode_toggle": "SCULPT",
@@ -58,20 +75,22 @@ def guard_for(name: str) -> Guard | None:
 
 def reach_of(call: Call) -> Literal["ACTIVE", "ALL", None]:
     """Say whose meshes one of `EDITS` changes or reads: the active object's, or all selected."""
-    if call.name == "object.parent_set":
-        kinds = "ARMATURE_AUTO", "ARMATURE_ENVELOPE", "VERTEX"
-        return "ALL" if str(call.options.get("type")).startswith(kinds) else None
+    if call.name in _EDITING_TYPES and call.options.get("type") not in _EDITING_TYPES[call.name]:
+        return None
     is_active_only = _ACTIVE_ONLY.match(call.name) and not call.options.get("use_selected_objects")
     return "ACTIVE" if is_active_only else "ALL"
 
 
 def edit_guard(call: Call) -> AbstractContextManager[None]:
     context, reach = bpy.context, reach_of(call)
-    if not reach or overrides.has_output() or context.mode != "OBJECT":
+    if not reach or overrides.has_output():
         return nullcontext()
-    selected = context.selected_editable_objects if reach == "ALL" else ()
-    is_evaluated = bool(re.search("convert|apply|visual|bind", call.name))
-    return editing.edit(filter(None, [context.object, *selected]), follow_modifiers=is_evaluated)
+    selected = getattr(context, "selected_editable_objects", ()) if reach == "ALL" else ()
+    objects = filter(None, [context.object, *selected])
+    if _APPLYING.fullmatch(call.name):
+        return editing.apply(objects)
+    # A proxy that is too large gets an origin from its own vertices, which costs it no detail.
+    return editing.edit(objects, is_optional=call.name == "object.origin_set")
 
 
 def _render(call: Call) -> AbstractContextManager[None]:
@@ -83,9 +102,7 @@ def _render(call: Call) -> AbstractContextManager[None]:
 def _export(call: Call) -> AbstractContextManager[None]:
     if call.may_outlast and not call.options.get("as_background_job"):
         return nullcontext()  # the timer attends to its dialog
-    has_all_scenes = call.name == "export_scene.gltf" and not call.options.get("use_active_scene")
-    scenes = bpy.data.scenes if has_all_scenes else [bpy.context.scene]
-    return _with_full_detail(exports.objects_for(call.options, scenes), call)
+    return _with_full_detail(exports.objects_for(call.name, call.options), call)
 
 
 def _export_collections(call: Call) -> AbstractContextManager[None]:
@@ -132,11 +149,11 @@ def _set_mode(call: Call) -> AbstractContextManager[None]:
 
 @contextmanager
 def writing_images(images: list[bpy.types.Image]) -> Iterator[None]:
-    image_files.load_originals(images, Purpose.IMAGE_FILES)
+    image_files.load_originals(images, Purpose.ORIGINAL_IMAGES)
     try:
         yield
     finally:
-        overrides.pop(Purpose.IMAGE_FILES)
+        overrides.pop(Purpose.ORIGINAL_IMAGES)
         image_files.mend_unpacked()  # one that was given a path first has kept its size
 
 

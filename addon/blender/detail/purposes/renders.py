@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING
 import bpy
 
 from ....common.errors import Report, UserError
-from ...data.cached_meshes import any_detail
+from ...data.cached_meshes import any_detail, cached_objects, evaluated_objects
 from ...data.saved_properties import settings_of
 from .. import notices, overrides
 from ..overrides import Purpose
@@ -97,6 +97,9 @@ def after_evaluation(depsgraph: bpy.types.Depsgraph) -> None:
 
     _progress.planned_layers += (layer,)
     try:
+        uses = _progress.meshes.uses
+        if not set(uses.objects).issuperset(cached_objects(evaluated_objects(depsgraph))):
+            _progress.meshes = _survey(scene, *uses.scenes)  # a handler may have shown another
         plan = outputs.for_frame(_progress.meshes, depsgraph, Report())
         overrides.push(Purpose.RENDER, plan, Report())
     except (UserError, MemoryError) as error:
@@ -128,10 +131,10 @@ def _wants_detail(scene: bpy.types.Scene) -> bool:
     return settings_of(scene).render_detail != "VIEWPORT" and any_detail()
 
 
-def _survey(scene: bpy.types.Scene) -> "RenderedMeshes":
+def _survey(scene: bpy.types.Scene, *others: bpy.types.Scene) -> "RenderedMeshes":
     from ..plan import outputs
 
-    return outputs.rendered_meshes(upkeep.surveyed([scene]), scene)
+    return outputs.rendered_meshes(upkeep.surveyed([scene, *others]), scene)
 
 
 def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begun: bool) -> None:

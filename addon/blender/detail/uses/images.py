@@ -63,6 +63,8 @@ def images_beyond(
         if isinstance(user, bpy.types.Material):
             is_pending = may_change and user not in drawn
             return user in evaluated and (is_pending or user.is_grease_pencil)
+        if isinstance(user, bpy.types.Object) and view_modifier.has_others(user):
+            return True  # the graph does not list a hidden object, even if it is read
         return user in evaluated or user.id_type not in ("WORLD", "OBJECT", "LIGHT", "CAMERA")
 
     return {image for image in bpy.data.images if any(map(is_rendered, users.of(image)))}

@@ -76,7 +76,8 @@ def possible_readers(scene: bpy.types.Scene) -> list[bpy.types.Object]:
 
 def is_simulated(obj: bpy.types.Object) -> bool:
     """Tell whether an object takes part in anything whose results Blender caches or bakes."""
-    return bool(obj.rigid_body) or any(
+    is_field = obj.field and obj.field.type != "NONE" and obj.field.shape in ("POINTS", "SURFACE")
+    return bool(obj.rigid_body or is_field) or any(
         _has_moving_particles(modifier)
         if isinstance(modifier, bpy.types.ParticleSystemModifier)
         else modifier.type in _SIMULATING
