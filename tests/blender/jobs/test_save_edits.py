@@ -63,7 +63,9 @@ def test_an_edited_part_is_joined_again(proxy, path):
 def test_a_mesh_whose_detail_is_fixed_is_saved_whole(proxy, path):
     operators.paged_geometry_fix_detail(triangle_budget=3000)
     operators.paged_geometry_separate(**BOX)
-    assert [count(whole) for whole in save_and_reopen(path)] == [SOURCE_TRIANGLES]
+    operators.select_all(action="SELECT")
+    operators.paged_geometry_save_edits(filepath=str(path))
+    assert [mesh.triangles for mesh in Cache(path).meshes] == [SOURCE_TRIANGLES]
 
 
 def test_a_part_that_was_unwrapped_again_leaves_the_uvs_round_it_alone(proxy, path):
