@@ -12,7 +12,7 @@ from ..common.arrays import Array, non_degenerate, row_bytes
 from . import kernels
 from .library import available
 
-POSITION_TYPES = "bBhHf"  # numpy's characters for those that the kernels can dequantize
+POSITION_TYPES = "bBhHif"  # numpy's characters for those that the kernels can dequantize
 WIDEST_STREAM = 256
 
 # The records of src/audit.cpp.

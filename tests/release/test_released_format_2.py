@@ -7,6 +7,7 @@ import runpy
 import shutil
 
 import bpy
+import numpy as np
 import pytest
 
 import looking
@@ -34,6 +35,25 @@ def shot(blender, tmp_path):
 def sizes():
     meshes = {obj.name: obj.data for obj in bpy.data.objects if obj.type == "MESH"}
     return {name: (len(mesh.vertices), len(mesh.polygons)) for name, mesh in meshes.items()}
+
+
+def test_a_cache_that_blender_s_importer_made_of_an_obj_is_used_and_rebuilt(load, shot):
+    bpy.ops.wm.read_homefile(use_empty=True)
+    saved = (shot / "hill.pgeo").read_bytes()
+    load(shot / "hill.obj", triangle_budget=50)
+    assert (shot / "hill.pgeo").read_bytes() == saved and len(list(shot.glob("hill*"))) == 2
+    bpy.ops.object.paged_geometry_rebuild()
+    bpy.ops.object.paged_geometry_full_detail()
+    ours = looking.world_positions(bpy.context.object)
+    bpy.ops.wm.obj_import(filepath=str(shot / "hill.obj"))
+    np.testing.assert_allclose(ours, looking.world_positions(bpy.context.object), atol=1e-5)
+
+
+def test_such_a_cache_of_a_far_site_is_spared_but_not_used(load, shot):
+    saved = (shot / "far.pgeo").read_bytes()
+    load(shot / "far.obj", triangle_budget=50)
+    assert (shot / "far.pgeo").read_bytes() == saved and (shot / "far.obj.pgeo").exists()
+    assert bpy.ops.import_scene.paged_geometry(filepath=str(shot / "far.pgeo")) == {"FINISHED"}
 
 
 def test_it_opens_with_its_proxies_and_its_settings(shot):

@@ -67,7 +67,7 @@ def read_libraries(
     listed = [path for argument in dict.fromkeys(arguments) for path in _paths(argument, model)]
     entries: dict[str, Entry] = {}
     sources = {}
-    for path in dict.fromkeys([*listed, locate(f"{model.stem}.mtl", model.parent)]):
+    for path in dict.fromkeys([*listed, locate(f"./{model.stem}.mtl", model.parent)]):
         named.check(path)
         if os.path.isfile(path):
             sources[path] = SourceFile(path)

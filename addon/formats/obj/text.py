@@ -18,6 +18,7 @@ from ...native.obj_kernels import PADDING, Counts, Fault, Tables
 
 BLOCK = 1 << 20  # bytes
 BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_UNWRITTEN = bytes(64)  # a downloader may reserve a file's whole length first
 _MOST_THREADS = 8
 _LONGEST_NAME = 4096  # bytes of a statement that names something
 _TAIL = 4096  # bytes at the end of a block, in which a statement usually ends
@@ -58,6 +59,8 @@ def read_outline(file: SourceFile) -> Outline:
     """Count all that a file holds, and refuse one that is empty, too large or cut short."""
     if file[:2] in (b"\xff\xfe", b"\xfe\xff"):
         raise UserError("it is UTF-16 text. Save it as UTF-8.")
+    if file[-len(_UNWRITTEN) :] == _UNWRITTEN:
+        raise UserError("it ends in zeros, where text should be. The download may be incomplete.")
     blocks, statements, samples, counts = [], [], [np.empty((0, 3))], Counts()
     for start, end, text in texts(file):
         after, named, sample = obj_kernels.count(text, counts)

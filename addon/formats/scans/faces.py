@@ -1,5 +1,6 @@
 """Faces as the file lists them, checked, and mended where that is harmless."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Self
 
@@ -10,7 +11,11 @@ from ...common.errors import Report, UserError
 from ...model.ear_clipping import ear_clipped
 from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.passes.weld import weld
+from ...native import kernels
 from .attributes import UV
+
+_BLOCK = 1 << 13  # faces, whose corners then fit the processor's cache
+_FEW_CORNERS = 8  # up to which comparing all pairs is quicker than sorting
 
 
 @dataclass
@@ -42,10 +47,10 @@ class Faces:
                 return
             kept = np.repeat(sound, 3)
         else:
+            if self.sizes.min() >= 3 and not self._repeats_a_vertex():
+                return
             kept = np.zeros(len(self.corners), bool)
             kept[np.unique(self.owners() << 32 | self.corners, return_index=True)[1]] = True
-            if kept.all() and self.sizes.min() >= 3:
-                return
         report.warn("Faces that repeat a vertex or have fewer than three were mended or removed.")
         self.keep(kept)
 
@@ -69,30 +74,54 @@ class Faces:
 
     def triangulation(self, positions: Array) -> Array:
         """Return corner numbers: a fan for each convex face, and clipped ears for the others."""
-        sizes = self.sizes.astype(np.int64)
-        starts, firsts = start_offsets(sizes), start_offsets(sizes - 2)
-        face = np.repeat(np.arange(len(sizes)), sizes - 2)
-        step = np.arange(len(face)) - firsts[face]
-        around = np.column_stack([0 * step, step + 1, step + 2])
-        concave = self._concave(positions, starts, sizes)
-        for size in np.unique(sizes[concave]).tolist():
-            faces = concave[sizes[concave] == size, None]
-            polygons = positions[self.corners[starts[faces] + np.arange(size)]]
-            around[firsts[faces] + np.arange(size - 2)] = ear_clipped(polygons)
-        triangles: Array = (starts[face, None] + around).astype(np.int32)
+        triangles = np.empty((len(self.corners) - 2 * len(self.sizes), 3), np.int32)
+        for faces, corners in self._by_size():
+            size = len(corners)
+            steps = np.arange(size - 2)
+            rows = corners[0][:, None] - 2 * faces[:, None] + steps
+            fan = np.column_stack([0 * steps, steps + 1, steps + 2])
+            triangles[rows] = corners[0][:, None, None] + fan
+            if size > 3:
+                polygons = kernels.gather(positions, self.corners[corners].ravel())
+                polygons = polygons.reshape(size, -1, 3)
+                if len(concave := np.flatnonzero(_are_concave(polygons))):
+                    ears = ear_clipped(polygons[:, concave].swapaxes(0, 1))
+                    triangles[rows[concave]] = corners[0][concave, None, None] + ears
         return triangles
 
-    def _concave(self, positions: Array, starts: Array, sizes: Array) -> Array:
-        """Return the numbers of the faces that have a corner that turns the other way."""
-        owners, ends = self.owners(), starts + sizes - 1
-        points = positions[self.corners] - positions[self.corners[starts]][owners]
-        following, before = np.roll(points, -1, axis=0), np.roll(points, 1, axis=0)
-        following[ends], before[starts] = points[starts], points[ends]
-        normals = np.add.reduceat(np.cross(points, following), starts)
-        turns = np.einsum(
-            "ij,ij->i", np.cross(points - before, following - points), normals[owners]
-        )
-        return np.unique(owners[turns < 0])
+    def _by_size(self) -> Iterator[tuple[Array, Array]]:
+        """Yield a few faces of one size at a time: their numbers, and their (size, n) corners."""
+        first_corner = 0
+        for first in range(0, len(self.sizes), _BLOCK):
+            sizes = self.sizes[first : first + _BLOCK].astype(np.int64)
+            starts, first_corner = first_corner + start_offsets(sizes), first_corner + sizes.sum()
+            for size in np.flatnonzero(np.bincount(sizes)).tolist():
+                faces = np.flatnonzero(sizes == size)
+                yield first + faces, starts[faces] + np.arange(size)[:, None]
+
+    def _repeats_a_vertex(self) -> bool:
+        for _, corners in self._by_size():
+            vertices = self.corners[corners]
+            if len(vertices) > _FEW_CORNERS:
+                vertices.sort(axis=0)
+            distances = range(1, len(vertices) if len(vertices) <= _FEW_CORNERS else 2)
+            if any((vertices[by:] == vertices[:-by]).any() for by in distances):
+                return True
+        return False
+
+
+def _are_concave(polygons: Array) -> Array:
+    """Return a mask of the (size, n, 3) polygons that have a corner that turns the other way."""
+    points = np.ascontiguousarray(np.moveaxis(polygons, 2, 0))
+    sides = np.roll(points, -1, axis=1) - points
+    normals = _cross(points - points[:, :1], sides).sum(axis=1, keepdims=True)
+    turns = (_cross(np.roll(sides, 1, axis=1), sides) * normals).sum(axis=0)
+    return np.asarray((turns < 0).any(axis=0))
+
+
+def _cross(a: Array, b: Array) -> Array:
+    """Return cross products along the first axis, several times as fast as `np.cross`."""
+    return np.stack([a[i] * b[j] - a[j] * b[i] for i, j in ((1, 2), (2, 0), (0, 1))])
 
 
 def checked_indices(indices: Array, vertex_count: int) -> Array:

@@ -34,7 +34,7 @@ def locate(name: str, folder: Path) -> Path:
     or with folders that did not travel with it. The file is then looked for beside the model.
     """
     beside = _in_any_case(folder, [PureWindowsPath(name).name])
-    if beside and PureWindowsPath(name).anchor:
+    if beside and (PureWindowsPath(name).anchor or PureWindowsPath(name).name == name):
         return beside
     uri = quote(name, "/\\:", errors="surrogateescape")
     uris.resolve(Record({"uri": uri.replace("data:", "data%3A")}, "its name"), folder)
@@ -84,7 +84,7 @@ def _load(path: Path, named: NamedFiles, report: Report) -> bytes | Path | None:
     except (OSError, UserError) as error:
         warn_left_out(path.name, str(error), report)
         return None
-    record = Record({"uri": quote(path.name, errors="surrogateescape")}, path.name)
+    record = Record({"uri": f"./{quote(path.name, errors='surrogateescape')}"}, path.name)
     return checked_image(record, None, path.parent, named, report)
 
 

@@ -144,6 +144,7 @@ def test_a_mutated_file_is_refused_or_sound(read, rounds, monkeypatch):
         (SQUARE.replace(b"4/1/1", b"-5/1/1"), "line 7 refers to a vertex"),
         (SQUARE.replace(b"4/1/1", b"4/2/1"), "line 7 refers to a vertex, UV"),
         (SQUARE.replace(b"4/1/1", b"0/1/1"), "line 7 has a word that is not an index"),
+        (SQUARE + bytes(500), "ends in zeros"),
         (SQUARE[:-4], "middle of a face"),
         (SQUARE[:-13], "middle of a face"),
         (SQUARE[: SQUARE.index(b"f")], "before any face"),
