@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks import building, frames, scan_formats
+from benchmarks import building, frames, scan_formats, splats
 from benchmarks.chart import write_chart
 from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
@@ -216,6 +216,7 @@ def main() -> None:
             exports,
             *building.SUITES,
             *scan_formats.SUITES,
+            *splats.SUITES,
             *frames.SUITES,
             survey,
             tiles,
@@ -237,6 +238,9 @@ def main() -> None:
     parser.add_argument(
         "--models", nargs="+", type=Path, default=[], help="more .glb for looks; others for frames"
     )
+    parser.add_argument("--captures", nargs="+", type=Path, default=[], help="files of splats")
+    parser.add_argument("--splats", type=int, default=20, help="millions, for splats_huge")
+    parser.add_argument("--samples", type=int, default=256, help="of a pixel, in splat_looks")
     parser.add_argument("--seed", type=int, default=0, help="of the shots in frames")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
     parser.add_argument(

@@ -14,6 +14,8 @@ from ..common.arrays import Array
 from .binding import Argument
 from .library import require
 
+USUAL_EFFORT = 2  # meshoptimizer's level of compression, from 0 to 3
+
 
 class Step(NamedTuple):
     """How far, and how carefully, to simplify."""
@@ -23,11 +25,11 @@ class Step(NamedTuple):
     ceiling: float = math.inf  # on the cost of a triangle
 
 
-def encode_attributes(rows: Array) -> bytes:
+def encode_attributes(rows: Array, effort: int = USUAL_EFFORT) -> bytes:
     """A version 1 ATTRIBUTES stream of a uint8 table, 4 to 256 bytes wide in steps of 4."""
     library, rows = require(), np.ascontiguousarray(rows)
     out = np.empty(library.call("meshopt_encodeVertexBufferBound", *rows.shape), np.uint8)
-    size = library.call("meshopt_encodeVertexBuffer", out, len(out), rows, *rows.shape)
+    size = library.call("meshopt_encodeVertexBufferLevel", out, len(out), rows, *rows.shape, effort)
     return out[:size].tobytes()
 
 

@@ -16,11 +16,11 @@ _WIDEST_STREAM = 256
 _ROTATIONS = np.array([[0, 1, 2], [1, 2, 0], [2, 0, 1]])
 
 
-def encode_rows(rows: Array) -> bytes:
+def encode_rows(rows: Array, effort: int = build_kernels.USUAL_EFFORT) -> bytes:
     """A uint8 table whose width is a multiple of 4."""
     slices = range(0, rows.shape[1], _WIDEST_STREAM)
     return _joined(
-        [build_kernels.encode_attributes(rows[:, at : at + _WIDEST_STREAM]) for at in slices]
+        [build_kernels.encode_attributes(rows[:, at : at + _WIDEST_STREAM], effort) for at in slices]
     )
 
 
@@ -31,12 +31,12 @@ def decode_rows(chunk: memoryview, count: int, width: int) -> Array:
     return rows
 
 
-def encode_points(rows: Array) -> bytes:
+def encode_points(rows: Array, effort: int = build_kernels.USUAL_EFFORT) -> bytes:
     """A group without triangles. native/src/encode.cpp writes the others."""
     rows = rows.copy()
     vertex_ids(rows)[:] -= np.arange(len(rows), dtype=np.int32)
     no_triangles = build_kernels.encode_triangles(np.empty((0, 3), np.int32), len(rows))
-    return encode_rows(rows) + _joined([no_triangles])
+    return encode_rows(rows, effort) + _joined([no_triangles])
 
 
 def decode_patch(

@@ -9,7 +9,7 @@ namespace {
 
 const size_t WINDOW = 8;        // partners that a splat tries, on either side in the order
 const float ROUND_SHARE = 0.2f; // of the splats, the most pairs that one round merges
-const int AXIS_BITS = 20, DIGIT_BITS = 8;
+const int AXIS_BITS = 16, DIGIT_BITS = 8;
 
 struct Keyed {
     uint64_t key;

@@ -18,6 +18,8 @@ from .products import parts_of, produce
 from .recorder import Recorder
 from .workers import Step, Workers
 
+_encode = functools.partial(encode_points, effort=1)  # more takes half as long again, for 0.3%
+
 
 class SplatPlanner:
     """Each step merges some leaves into one branch. Those are merged in turn as they gather."""
@@ -75,7 +77,7 @@ class SplatPlanner:
 
         def make_groups() -> list[bytes]:
             make_top()
-            return parts_of(tree.levels(encode_points), self._lz4_level, mapper)
+            return parts_of(tree.levels(_encode), self._lz4_level, mapper)
 
         product = produce(self._journal, key_of(description), make_groups)
         _, (rows, children) = self._journal.produce(key_of((*description, "top")), make_top)
