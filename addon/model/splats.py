@@ -50,6 +50,12 @@ def degree_of(attributes: Named[str, Described]) -> int:
     return max(degree for degree in degrees if all(present[: harmonics.count_up_to(degree)]))
 
 
+def byte_count(count: int, degree: int) -> int:
+    """Return what so many splats' shapes and harmonics take in Blender."""
+    floats = sum(KINDS[kind][1] for kind in KIND_OF.values()) + 3 * harmonics.count_up_to(degree)
+    return 4 * floats * count
+
+
 def typical_radius(attributes: Named[str, Attribute], sample: Array) -> float:
     """Return the radius of a dot that stands for a typical splat, where none can be drawn."""
     scales = np.abs(np.nan_to_num(attributes[SPLAT_SCALE].take(sample).values()))

@@ -20,7 +20,10 @@ def encode_rows(rows: Array, effort: int = build_kernels.USUAL_EFFORT) -> bytes:
     """A uint8 table whose width is a multiple of 4."""
     slices = range(0, rows.shape[1], _WIDEST_STREAM)
     return _joined(
-        [build_kernels.encode_attributes(rows[:, at : at + _WIDEST_STREAM], effort) for at in slices]
+        [
+            build_kernels.encode_attributes(rows[:, at : at + _WIDEST_STREAM], effort)
+            for at in slices
+        ]
     )
 
 

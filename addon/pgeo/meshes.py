@@ -10,7 +10,7 @@ from ..lod.columns import Column, offsets
 from ..lod.surface import is_carried
 from ..model.clouds import Cloud
 from ..model.geometry import DOMAINS, KINDS, POSITION, Mapping
-from ..model.splats import are_splats
+from ..model.splats import are_splats, byte_count, degree_of
 
 CHUNK_ROWS = 1 << 14
 TOPOLOGY_WIDTHS = {
@@ -66,6 +66,12 @@ class MeshInfo:
     def has_splats(self) -> bool:
         """Whether its cloud is of Gaussian splats."""
         return self.point_radius is not None and are_splats({c.name: c for c in self.columns})
+
+    def splat_bytes(self, points: int) -> int:
+        """Return what this many of its points take in Blender for being splats, if they are."""
+        if not self.has_splats:
+            return 0
+        return byte_count(points, degree_of({column.name: column for column in self.columns}))
 
     @property
     def cloud(self) -> Cloud | None:

@@ -37,7 +37,9 @@ def totals_of(cache: Cache) -> Totals:
     originals = [image.sizes[0] for image in cache.images if image.sizes]
     total = Totals(images=len(originals), pixels=sum(s.width * s.height for s in originals))
     for number, info in enumerate(cache.meshes):
-        total += Totals.of_mesh(info.triangles, points_in(cache, number), int(copies[number]))
+        points = points_in(cache, number)
+        total += Totals.of_mesh(info.triangles, points, int(copies[number]))
+        total += Totals(splat_bytes=info.splat_bytes(points))
     return total
 
 

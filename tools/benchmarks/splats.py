@@ -150,7 +150,9 @@ def looks(source: str, samples: str) -> Json:
         "random": photograph(sampled),
     }
     return {"splats": len(rows)} | {
-        name: float(100 * (np.abs(truth - pixels).max(axis=1) > 0.1).sum() / (truth[:, 3] > 0).sum())
+        name: float(
+            100 * (np.abs(truth - pixels).max(axis=1) > 0.1).sum() / (truth[:, 3] > 0).sum()
+        )
         for name, pixels in pictures.items()
     }
 

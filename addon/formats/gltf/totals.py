@@ -11,6 +11,7 @@ from ..image_headers import count_image
 from .binary import uris
 from .binary.buffers import Buffers
 from .binary.container import Container, open_container
+from .extensions import splats
 from .images import EXTENSIONS
 from .nodes import INSTANCING
 from .primitives import POINTS, TRIANGLES
@@ -25,7 +26,10 @@ def count_container(container: Container, named: NamedFiles) -> Totals:
     meshes, accessors = root.children("meshes", "mesh"), root.children("accessors", "accessor")
     for mesh, copies in _copies(root, meshes, accessors).items():
         for primitive in mesh.children("primitives", f"{mesh.where}, primitive"):
-            total += Totals.of_mesh(*_triangles_and_points(primitive, accessors), copies)
+            triangles, points = _triangles_and_points(primitive, accessors)
+            total += Totals.of_mesh(triangles, points, copies)
+            if points:
+                total += Totals(splat_bytes=splats.byte_count(primitive, points))
     buffers, views = Buffers(container, named), root.children("bufferViews", "bufferView")
     for image in _used_images(root):
         try:

@@ -14,9 +14,9 @@ from ...common.errors import Report, UserError, counted
 from ...common.records import Json, clean_text
 from ...common.sources import SourceFile
 from ...common.totals import Totals
-from ...model import harmonics, splats
+from ...model import splats
 from ...model.color import byte_colors
-from ...model.geometry import KINDS, POSITION, RADIANCE, SPLAT_SCALE, Attribute, Geometry
+from ...model.geometry import POSITION, RADIANCE, SPLAT_SCALE, Attribute, Geometry
 from ...model.scene import Mesh, Node, Scene
 from ...model.transform import Transform, unit_quaternions
 from ..scans.attributes import COLOR, vertex_color_slot
@@ -71,9 +71,9 @@ class Capture:
         return {"encoding": self.encoding, "splats": self.count, "harmonics_degree": self.degree}
 
     def totals(self) -> Totals:
-        floats = sum(KINDS[kind][1] for kind in splats.KIND_OF.values())
-        floats += 3 * harmonics.count_up_to(self.degree)
-        return replace(Totals.of_mesh(0, self.count), splat_bytes=4 * floats * self.count)
+        return Totals.of_mesh(0, self.count) + Totals(
+            splat_bytes=splats.byte_count(self.count, self.degree)
+        )
 
     def _geometry(self, report: Report) -> Geometry:
         whole: dict[str, Attribute] = {}

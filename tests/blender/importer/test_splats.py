@@ -3,14 +3,22 @@
 import bpy
 import numpy as np
 import pytest
+from mathutils import Matrix
 
 import exporting
 import looking
 import splat_files as files
+from glb import Glb
 from meshopt_gltf.blender import compat
 from meshopt_gltf.blender.data.attributes import read
+from meshopt_gltf.blender.detail.purposes import follower
+from meshopt_gltf.cli import main
 from meshopt_gltf.formats import gltf
+from meshopt_gltf.formats.registry import format_of
+from meshopt_gltf.pipeline.cache_summary import totals_of
+from shapes import Random, torus
 from splat_files import Y_DOWN, Y_UP, Splats, assert_alike, random_splats, wall
+from views import look_at, perspective
 
 needs_splats = pytest.mark.skipif(not compat.GAUSSIAN_SPLATS, reason="this Blender has none")
 LEFT_HALF = {"center": (0, 0, 0), "size": (1, 9, 9)}
@@ -133,3 +141,53 @@ def test_a_render_of_a_proxy_is_that_of_all_the_splats(load, tmp_path):
     assert whole[16, 4, 0] > 0.8 > 0.2 > whole[16, 4, 2]
     assert np.abs(refined - whole).mean() < 0.005
     assert np.abs(tenth - whole).mean() < 0.03
+
+
+def test_splats_follow_the_view(open_splats, monkeypatch):
+    def rest_at(distance):
+        view = Matrix(look_at(np.array([0.5, -distance, -0.5]), np.array([0.5, 0, -0.5])).tolist())
+        regions = [(view, Matrix(perspective(1).tolist()), 500)]
+        follower.step(bpy.context, regions)
+        while not follower.is_settled():
+            follower.step(bpy.context, regions)
+        assert all((kind == "GAUSSIAN_SPLAT") == compat.GAUSSIAN_SPLATS for kind, n in drawn() if n)
+        return sum(count for _, count in drawn())
+
+    monkeypatch.setattr(follower, "REST", 0)
+    proxy = len(open_splats(wall(60), point_budget=100).data.vertices)
+    assert (rest_at(1), rest_at(2000)) == (3600, proxy)
+
+
+@pytest.mark.parametrize("budget", [0, 400])
+@pytest.mark.parametrize("instancing", ["OBJECTS", "GEOMETRY_NODES"])
+def test_instances_of_splats_beside_triangles_are_splats(instancing, budget, load, tmp_path):
+    glb, splats, name = Glb(), random_splats(600, 0), "KHR_gaussian_splatting"
+    arrays = {
+        "POSITION": splats.positions,
+        f"{name}:SCALE": splats.scales,
+        f"{name}:ROTATION": splats.rotations,
+        f"{name}:OPACITY": splats.opacities,
+        f"{name}:SH_DEGREE_0_COEF_0": splats.constants,
+    }
+    mesh = glb.mesh("Splats", arrays, mode=0, extensions={name: {"kernel": "ellipse"}})
+    glb.doc["meshes"][mesh]["primitives"].append(glb.primitive(*torus(Random(0), 500, 3)))
+    glb.instanced("Copies", mesh, {"TRANSLATION": np.eye(3)[:2], "ROTATION": np.eye(4)[:2]})
+    glb.use(name)
+    load(glb, instancing=instancing, point_budget=budget)
+    (kind, count), other = drawn()
+    assert other == (kind, count)
+    assert (kind == "GAUSSIAN_SPLAT") == compat.GAUSSIAN_SPLATS
+    assert 50 < count <= (budget // 2 or 600)
+    assert looking.drawn_triangles() > 800
+    bpy.ops.export_scene.meshopt_gltf(filepath=str(path := tmp_path / "out.glb"))
+    nodes = [node for node in gltf.read(path).nodes if node.mesh]
+    opaque = (Splats.in_geometry(node.mesh.load()).opacities > 0 for node in nodes)
+    assert sum(node.copies * mask.sum() for node, mask in zip(nodes, opaque, strict=True)) == 1200
+
+
+def test_the_memory_that_is_predicted_counts_the_harmonics(open_splats, tmp_path):
+    open_splats(random_splats(100))
+    assert not main(["pack", str(tmp_path / "scan.ply"), "-o", str(tmp_path / "scan.glb")])
+    totals = [format_of(path).totals(path) for path in tmp_path.glob("scan.*")]
+    totals.append(totals_of(exporting.export(tmp_path / "copy.pgeo")))
+    assert [each.splat_bytes for each in totals] == [100 * 4 * (11 + 45)] * 3

@@ -98,7 +98,7 @@ def for_export(meshes: list[CachedMesh], objects: Iterable[bpy.types.Object]) ->
 
 def require_memory(reasons: dict[CachedMesh, str], remedy: str = FIX_DETAIL) -> None:
     """Refuse to load these meshes whole, each for its reason, unless they fit together."""
-    sizes = {mesh: Totals(*mesh.full_size()) for mesh in reasons}
+    sizes = {mesh: _totals(mesh, *mesh.full_size()) for mesh in reasons}
     total = sum(sizes.values(), Totals())
     if not fits_in_memory(total.memory()):
         largest = max(sizes, key=lambda mesh: sizes[mesh].memory())
@@ -110,7 +110,12 @@ def require_memory(reasons: dict[CachedMesh, str], remedy: str = FIX_DETAIL) -> 
 
 
 def _size_at(mesh: CachedMesh, cut: Array) -> Totals:
-    return Totals(mesh.graph.triangle_count(cut), mesh.graph.point_count(cut))
+    return _totals(mesh, mesh.graph.triangle_count(cut), mesh.graph.point_count(cut))
+
+
+def _totals(mesh: CachedMesh, triangles: int, points: int) -> Totals:
+    info = mesh.cache.meshes[mesh.link.number]
+    return Totals(triangles, points, splat_bytes=info.splat_bytes(points))
 
 
 def _excess(size: Totals) -> str:

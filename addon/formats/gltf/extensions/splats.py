@@ -3,6 +3,7 @@
 import numpy as np
 
 from ....common.arrays import Array
+from ....common.errors import Report
 from ....common.records import Json, Record
 from ....model import harmonics
 from ....model.color import srgb_to_linear
@@ -20,6 +21,7 @@ REQUIRED = _ROTATION, _SCALE, _OPACITY, _BASE = (
 )
 TYPES = {name: "VEC3" for band in _BANDS for name in band}
 TYPES |= {_ROTATION: "VEC4", _SCALE: "VEC3", _OPACITY: "SCALAR"}
+_WIDTHS = {"SCALAR": 1, "VEC3": 3, "VEC4": 4}
 
 
 def attributes(
@@ -48,10 +50,12 @@ def attributes(
     }
 
 
-def semantics(given: dict[str, Attribute]) -> dict[str, Array]:
+def semantics(given: dict[str, Attribute], report: Report) -> dict[str, Array]:
     """The reverse of `attributes`. There are none unless these are splats."""
     if not are_splats(given):
         return {}
+    if degree_of(given) >= len(_BANDS):
+        report.warn("glTF has no harmonics of degree 4, so those of the splats were left out.")
     radiance = given[RADIANCE].values()
     found = {
         _ROTATION: axes.parts_in_gltf("rotation", unit_quaternions(given[ROTATION].values())),
@@ -63,6 +67,12 @@ def semantics(given: dict[str, Attribute]) -> dict[str, Array]:
         rows = np.stack([given[name].values() for name in HARMONICS[harmonics.band(degree)]])
         found |= zip(band, np.tensordot(_turn(degree).T, rows, 1), strict=True)
     return found
+
+
+def byte_count(primitive: Record, count: int) -> int:
+    """Return what a primitive's points take in Blender for being splats, if they are."""
+    named = primitive.child("attributes").data
+    return 4 * count * sum(_WIDTHS[kind] for name, kind in TYPES.items() if name in named)
 
 
 def is_linear(primitive: Record) -> bool:

@@ -109,7 +109,7 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
             given[NORMAL] = given[PROXY_NORMAL]
         elif not (flat and flat.stored.all()):  # or else a viewer shades it flat by itself
             given[NORMAL] = corner_normals(geometry)
-    if mesh.point_slot is not None and (semantics := splats.semantics(given)):
+    if mesh.point_slot is not None and (semantics := splats.semantics(given, report)):
         given = {name: a for name, a in given.items() if not splats.is_attribute(name)}
         kinds = {1: "FLOAT", 3: "FLOAT_VECTOR", 4: "FLOAT4"}
         found = {n: Attribute(kinds[rows.shape[1]], "POINT", rows) for n, rows in semantics.items()}
