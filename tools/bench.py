@@ -240,6 +240,7 @@ def main() -> None:
     )
     parser.add_argument("--captures", nargs="+", type=Path, default=[], help="files of splats")
     parser.add_argument("--splats", type=int, default=20, help="millions, for splats_huge")
+    parser.add_argument("--pixels", type=int, default=400, help="a side, in splat_looks")
     parser.add_argument("--samples", type=int, default=256, help="of a pixel, in splat_looks")
     parser.add_argument("--seed", type=int, default=0, help="of the shots in frames")
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))

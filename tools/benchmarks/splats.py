@@ -18,7 +18,6 @@ from benchmarks.worker import empty_blender, finish, in_blender
 from glb import Array, Json
 from shapes import Random
 
-_PIXELS = 160
 _OPENING_BUDGET = 1_000_000
 _NAMES = [*"xyz", "f_dc_0", "f_dc_1", "f_dc_2", "opacity", "scale_0", "scale_1", "scale_2"]
 _NAMES += [f"rot_{number}" for number in range(4)]
@@ -28,7 +27,8 @@ def splat_looks(arguments: argparse.Namespace) -> None:
     """Print the percentage of covered pixels that differ from a render of all the splats."""
     heading("capture", "splats", "noise alone", "default render", "a tenth", "a random tenth")
     for path in _captures(arguments):
-        found = measure("looks", _as_ply(path), arguments.samples, worker="splats")
+        given = _as_ply(path), arguments.pixels, arguments.samples
+        found = measure("looks", *given, worker="splats")
         row(path.name, *(found[key] for key in ("splats", "noise", "default", "tenth", "random")))
 
 
@@ -124,7 +124,7 @@ def open_cache(source: str) -> Json:
     return result | {"splats": len(bpy.data.meshes[0].vertices)}
 
 
-def looks(source: str, samples: str) -> Json:
+def looks(source: str, side: str, samples: str) -> Json:
     """Cycles draws splats by chance, so `noise` is what another seed alone makes wrong."""
     bpy, rows = empty_blender(), _rows_of(path := Path(source))
     sampled = path.with_name("splats-sampled.ply")
@@ -135,6 +135,7 @@ def looks(source: str, samples: str) -> Json:
         bpy.ops.wm.read_homefile(use_empty=True)
         bpy.ops.import_scene.meshopt_gltf(filepath=str(file), point_budget=budget)
         scene = _staged(bpy, low, high)
+        scene.render.resolution_x = scene.render.resolution_y = int(side)
         scene.cycles.samples, scene.cycles.seed = int(samples), seed
         scene.paged_geometry.render_detail = detail
         bpy.ops.render.render(write_still=True)
@@ -168,7 +169,6 @@ def _staged(bpy: Any, low: Array, high: Array) -> Any:
     camera.rotation_euler = direction.to_track_quat("Z", "Y").to_euler()
     render, scene.view_settings.view_transform = scene.render, "Standard"
     render.engine, render.film_transparent, scene.cycles.use_denoising = "CYCLES", True, False
-    render.resolution_x = render.resolution_y = _PIXELS
     render.filepath = str(FOLDER / "splats.png")
     return scene
 
