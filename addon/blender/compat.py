@@ -18,6 +18,7 @@ STOCK_READS_MESHOPT = VERSION >= (5, 2)
 SAVES_IMAGE_COPIES = VERSION >= (4, 5)
 TEMP_DATA_LOSES_A_REFERENCE = VERSION < (5, 3)
 GAUSSIAN_SPLATS = VERSION >= (5, 3)
+LONGEST_NAME = 255 if VERSION >= (5, 0) else 63  # of a datablock, in bytes
 
 # The material extensions that the stock importer builds only from some version on.
 _NEWER_EXTENSIONS = {"KHR_materials_dispersion": (5, 2), "KHR_materials_iridescence": (5, 2)}
@@ -59,10 +60,15 @@ def uses_nodes(block: bpy.types.Material | bpy.types.World) -> bool:
 
 def set_modifier_input(modifier: bpy.types.NodesModifier, name: str, value: object) -> None:
     socket = cast(bpy.types.NodeTreeInterfaceSocket, modifier.node_group.interface.items_tree[name])
+    set_modifier_value(modifier, socket.identifier, value)
+
+
+def set_modifier_value(modifier: bpy.types.NodesModifier, identifier: str, value: object) -> None:
+    """Set the input of a node modifier whose socket has this identifier."""
     if hasattr(modifier, "properties"):
-        attrgetter(f"properties.inputs.{socket.identifier}")(modifier).value = value
+        attrgetter(f"properties.inputs.{identifier}")(modifier).value = value
     else:
-        modifier[socket.identifier] = value
+        modifier[identifier] = value
 
 
 def modifier_input(modifier: bpy.types.NodesModifier, name: str) -> object:

@@ -66,6 +66,10 @@ class Graph(NamedTuple):
     def triangle_count(self, cut: Array) -> int:
         return int(self.runs["triangles"][self.drawn(cut)].sum(dtype=np.int64))
 
+    def element_count(self, cut: Array) -> int:
+        """Count the triangles and the points of a cut together."""
+        return self.triangle_count(cut) + self.point_count(cut)
+
     def triangles(self) -> Array:
         """How many each group has."""
         return _totals(self.runs["group"], self.runs["triangles"], len(self.groups))

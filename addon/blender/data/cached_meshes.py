@@ -8,6 +8,7 @@ import bpy
 from .. import compat
 from .gltf.origins import origin_of
 from .saved_properties import link_of
+from .stand_ins import source_of
 
 LEVEL_COLORS = "Cache Level"
 
@@ -23,8 +24,8 @@ def own_mesh(obj: bpy.types.Object) -> bpy.types.Mesh:
 
 
 def beneath(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
-    """Return the mesh that a temporary substitute replaces, and any other mesh as it is."""
-    original = original_of(mesh)
+    """Return the mesh that a temporary substitute or a stand-in replaces, or else this one."""
+    original = original_of(mesh := source_of(mesh))
     return original if original and link_of(mesh).temporary else mesh
 
 

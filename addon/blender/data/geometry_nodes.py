@@ -194,28 +194,23 @@ def _loose_vertices(
 def _finish_with(
     group: Group, cloud: bpy.types.NodeSocket, rest: bpy.types.NodeSocket | None
 ) -> bpy.types.NodeTree:
-    if not rest:
-        return group.finish(cloud)
-    joined = group.node("JoinGeometry", {"Geometry": rest})[0]
-    group.tree.links.new(cloud, joined.node.inputs[0])
-    return group.finish(joined)
+    return group.finish(group.join([rest, cloud]) if rest else cloud)
 
 
 def view_detail_group(name: str, mark: str) -> bpy.types.NodeTree:
     """Instances a collection, with the object's own mesh or in its place.
 
     Blender takes an object's dimensions from its mesh alone. So what is left of that is the faces
-    of its box, each shrunk to a point, with the attribute `mark`.
+    of its box, each shrunk to a point, whose attribute `mark` has the input Mesh.
     """
-    group = Group(name, Parts="NodeSocketCollection", Proxy="NodeSocketBool")
+    group = Group(name, Parts="NodeSocketCollection", Proxy="NodeSocketBool", Mesh="NodeSocketInt")
     proxy = group.given["Geometry"]
     box = group.node("BoundBox", {"Geometry": proxy})[0]
     sides = group.node("SplitEdges", {"Mesh": box})[0]
     points = group.node("ScaleElements", {"Geometry": sides, "Scale": 0})[0]
-    marked = group.node("StoreNamedAttribute", {"Geometry": points, "Name": mark})[0]
+    inputs = {"Geometry": points, "Name": mark, "Value": group.given["Mesh"]}
+    marked = group.node("StoreNamedAttribute", inputs, data_type="INT")[0]
     choice = {"Switch": group.given["Proxy"], "False": marked, "True": proxy}
-    own = group.node("Switch", choice, input_type="GEOMETRY")[0]
+    mesh = group.node("Switch", choice, input_type="GEOMETRY")[0]
     parts = group.node("CollectionInfo", {"Collection": group.given["Parts"]})[0]
-    joined = group.node("JoinGeometry", {"Geometry": own})[0]
-    group.tree.links.new(parts, joined.node.inputs[0])
-    return group.finish(joined)
+    return group.finish(group.join([mesh, parts]))

@@ -1,6 +1,6 @@
 """Write a Geometry Nodes group as code."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import cast
 
 import bpy
@@ -24,7 +24,8 @@ class Group:
         self, kind: str, inputs: Mapping[str, object] | Mapping[int, object], **settings: str
     ) -> bpy.types.NodeOutputs:
         """Add a node, link or set its inputs, and return its outputs."""
-        node = self._new(kind if kind.startswith("ShaderNode") else f"GeometryNode{kind}")
+        is_whole_name = kind.startswith(("ShaderNode", "FunctionNode"))
+        node = self._new(kind if is_whole_name else f"GeometryNode{kind}")
         for setting, choice in settings.items():
             setattr(node, setting, choice)
         for name, value in inputs.items():
@@ -33,6 +34,13 @@ class Group:
             else:
                 node.inputs[name].default_value = value  # type: ignore[attr-defined]
         return node.outputs
+
+    def join(self, geometries: Iterable[bpy.types.NodeSocket]) -> bpy.types.NodeSocket:
+        """Add a Join Geometry node, and return its result."""
+        node = self._new("GeometryNodeJoinGeometry")
+        for geometry in geometries:
+            self.tree.links.new(geometry, node.inputs[0])
+        return node.outputs[0]
 
     def math(self, operation: str, *operands: bpy.types.NodeSocket | float) -> bpy.types.NodeSocket:
         """Add a Math node, and return its result."""

@@ -9,7 +9,7 @@ import bpy
 
 NAME = ".View Detail"  # of the modifier and all its datablocks; a dot hides those from menus
 POINTS = "Meshopt Points"  # the modifier that draws a cloud, which its parts have too
-BOUNDS = "meshopt_view_bounds"  # an attribute of the mesh that the modifier leaves
+BOUNDS = "meshopt_view_bounds"  # on the mesh that the modifier leaves: the proxy's `session_uid`
 # The nodes through which a cloud's own modifier passes geometry.
 _DRAWING_POINTS = {
     *("NodeGroupInput", "NodeReroute", "MeshToPoints", "PointsSetType", "SetMaterial"),

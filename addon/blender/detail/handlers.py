@@ -49,7 +49,8 @@ def _after_update(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> None:
     meshes = {block for block, shape in updated if shape and isinstance(block, bpy.types.Mesh)}
     objects = [block for block, _ in updated if isinstance(block, bpy.types.Object)]
     applied_transforms.notice(objects, meshes)
-    follower.scene_changed({mesh.session_uid for mesh in meshes})
+    others = {block for block, _ in updated if not isinstance(block, bpy.types.Mesh)}
+    follower.scene_changed({block.session_uid for block in meshes | others})
     if not follower.is_working():
         holding.note_change()
     overrides.pop(Purpose.UNANNOUNCED_EXPORT)

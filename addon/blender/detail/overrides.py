@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from ...common.errors import Report
 from ...common.jobs import run_to_end
-from ..data import view_modifier
+from ..data import stand_ins, view_modifier
 from ..data.cached_meshes import any_cached, any_reduced_images
 from .plan import Plan
 from .steps import Steps
@@ -169,6 +169,7 @@ def keep(
 def recover(report: Report) -> None:
     """Take back the temporary detail in an undo step or an autosave that has just been loaded."""
     view_modifier.remove_all()
+    stand_ins.remove_all()
     if any_cached():
         from .show import substitutes
 

@@ -1,5 +1,6 @@
 """The stack of overrides: whatever happens in between, the scene ends as it began."""
 
+import dataclasses
 import random
 import sys
 import time
@@ -9,16 +10,19 @@ import numpy as np
 import pytest
 from mathutils import Matrix
 
+import crowds
 import looking
-from meshopt_gltf.blender.data import mesh_writer
+import twins
+from meshopt_gltf.blender.data import mesh_writer, stand_ins
 from meshopt_gltf.blender.data.gltf.image_origins import sized_images
 from meshopt_gltf.blender.detail import overrides, timer
 from meshopt_gltf.blender.detail.overrides import Purpose
-from meshopt_gltf.blender.detail.plan import Plan
+from meshopt_gltf.blender.detail.plan import InstanceLevels, Plan
 from meshopt_gltf.blender.detail.purposes import follower
 from meshopt_gltf.blender.proxy import cached
 from meshopt_gltf.common.errors import Report
 from meshopt_gltf.lod import select
+from meshopt_gltf.lod.buckets import FINEST
 from support import SOURCE_TRIANGLES, ring
 from textured_site import write_site
 from views import HERE, look_at, perspective
@@ -28,7 +32,7 @@ PURPOSES = [Purpose.VIEWPORT, Purpose.PAINT, Purpose.RENDER, Purpose.EXPORT, Pur
 
 @pytest.fixture
 def shot(load, tmp_path):
-    """A saved file with a local proxy and its twin, a linked one, and three reduced images."""
+    """A saved file with a local proxy and its twin, a linked one, instances, and reduced images."""
     load(ring(3000, seed=1).write(tmp_path / "asset.glb"), triangle_budget=200)
     bpy.context.object.name = "Asset"
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "library.blend"))
@@ -36,6 +40,13 @@ def shot(load, tmp_path):
     bpy.ops.wm.link(directory=str(tmp_path / "library.blend/Object"), filename="Asset")
     load(ring(4000).write(tmp_path / "ring.glb"), triangle_budget=300)
     bpy.ops.object.duplicate(linked=True)
+    assets = bpy.data.collections.new("Assets")
+    assets.objects.link(bpy.data.objects["Asset"])
+    assets.objects.link(bpy.context.object)
+    empty = twins.add("Empty")
+    empty.instance_type, empty.instance_collection = "COLLECTION", assets
+    nodes = twins.Nodes(crowds.points())
+    nodes.finish(crowds.on_points(nodes, nodes.node("CollectionInfo", assets)))
     load(write_site(tmp_path), triangle_budget=100, texture_budget=1)
     bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
     bpy.ops.wm.revert_mainfile()
@@ -44,7 +55,8 @@ def shot(load, tmp_path):
 
 def state():
     def of(obj):
-        mesh = obj.data
+        if not (mesh := obj.data):
+            return obj.instance_collection.name
         return mesh.name_full, looking.positions(mesh).tobytes(), obj.modifiers.keys()
 
     return (
@@ -54,28 +66,40 @@ def state():
     )
 
 
-def random_plan(rng):
+def random_plan(rng, purpose):
     def cut(mesh):
         return select.for_budget([select.Placed(mesh.graph, HERE)], rng.choice([600, 1500, 9999]))
 
-    meshes, images = cached.find(bpy.data.objects, Report()), sized_images(bpy.data.images)
-    return Plan(
+    objects = [obj for obj in bpy.data.objects if not stand_ins.is_ours(obj)]
+    meshes, images = cached.find(objects, Report()), sized_images(bpy.data.images)
+    plan = Plan(
         {mesh: cut(mesh)[0] for mesh in meshes if rng.random() < 0.7},
         {sized.image: rng.randrange(2) for sized in images if rng.random() < 0.5},
     )
+    is_sorted = purpose in (Purpose.VIEWPORT, Purpose.RENDER)
+    for mesh in [mesh for mesh in plan.cuts if is_sorted and rng.random() < 0.7]:
+        bucket = dataclasses.replace(mesh, objects=[])
+        plan.cuts[bucket], plan.levels[bucket] = cut(mesh)[0], rng.choice([2, 5])
+    for name, count in (("Empty", 1), ("Host", len(crowds.PLACES))) if plan.levels else ():
+        if min(levels := rng.choices([2, 5, FINEST], k=count)) < FINEST:
+            instances = InstanceLevels(np.arange(count), np.array(levels))
+            plan.instancers[bpy.data.objects[name]] = instances
+    return plan
 
 
 def push(rng, monkeypatch):
-    purpose, plan = rng.choice(PURPOSES), random_plan(rng)
+    plan = random_plan(rng, purpose := rng.choice(PURPOSES))
     overrides.push(purpose, plan, Report())
     if purpose is not Purpose.VIEWPORT:
         for mesh, cut in plan.cuts.items():
-            assert {looking.count(obj) for obj in mesh.objects} == {mesh.graph.triangle_count(cut)}
+            assert all(looking.count(o) == mesh.graph.triangle_count(cut) for o in mesh.objects)
     assert all(image.size[0] == 512 >> level for image, level in plan.images.items())
 
 
 def cancel_half_way(rng, monkeypatch):
-    steps = overrides.push_in_steps(rng.choice(PURPOSES), random_plan(rng), Report())
+    steps = overrides.push_in_steps(
+        purpose := rng.choice(PURPOSES), random_plan(rng, purpose), Report()
+    )
     for _ in range(rng.randrange(8)):
         next(steps, None)
     steps.close()
@@ -92,7 +116,7 @@ def fail_half_way(rng, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(mesh_writer, "fill", failing)
         try:
-            overrides.push(purpose := rng.choice(PURPOSES), random_plan(rng), Report())
+            overrides.push(purpose := rng.choice(PURPOSES), random_plan(rng, purpose), Report())
         except MemoryError:
             assert not overrides.has(purpose)
 
@@ -134,7 +158,7 @@ def test_the_scene_always_ends_as_it_began(shot, rounds, monkeypatch):
 def test_going_back_needs_no_cache(shot, tmp_path):
     before = state()
     for purpose in PURPOSES:
-        overrides.push(purpose, random_plan(random.Random(purpose.value)), Report())
+        overrides.push(purpose, random_plan(random.Random(purpose.value), purpose), Report())
     assert state() != before
     for cache in tmp_path.glob("*.pgeo"):
         cache.unlink()

@@ -19,7 +19,7 @@ from ...proxy.cached import CachedMesh
 from .. import views
 from ..uses.reducing import reasons_for_full_detail
 from ..uses.survey import Survey, rendered_objects
-from . import Plan, cuts, images
+from . import Plan, buckets, cuts, images
 
 FIX_DETAIL = "Select it and use Fix Detail, in the sidebar, to give it a size that fits."
 
@@ -77,17 +77,21 @@ def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Re
         everything = whole | cuts.everything(meshes.reducible)
         return Plan(everything, images.originals(evaluated_objects(depsgraph)))
     sight = views.frame_sight(depsgraph, meshes.reducible, settings.render_pixels)
-    seen = cuts.for_refinement(
-        meshes.reducible, depsgraph, sight.pixels, sight.tolerance, 0, report
-    )
-    seen = cuts.closed_against(seen, whole | {mesh: mesh.shown() for mesh in meshes.unchanged})
-    size = sum((_size_at(mesh, cut) for mesh, cut in (whole | seen).items()), Totals())
+    settled = whole | {mesh: mesh.shown() for mesh in meshes.unchanged}
+    if str(depsgraph.scene.render.engine) == "CYCLES":  # it pays for what it holds, not for copies
+        seen = cuts.for_refinement(
+            meshes.reducible, depsgraph, sight.pixels, sight.tolerance, 0, report
+        )
+        plan = Plan(cuts.closed_against(seen, settled))
+    else:
+        plan = buckets.for_frame(meshes.reducible, settled, depsgraph, sight)
+    plan.cuts |= whole
+    size = sum((_size_at(mesh, cut) for mesh, cut in plan.cuts.items()), Totals())
     if not fits_in_memory(size.memory()):
         raise UserError(f"This frame needs {_excess(size)}. Raise the render's Pixel Error.")
-    return Plan(
-        whole | seen,
-        images.for_render(depsgraph, sight.image_pixels) if any_reduced_images() else {},
-    )
+    if any_reduced_images():
+        plan.images = images.for_render(depsgraph, sight.image_pixels)
+    return plan
 
 
 def for_export(meshes: list[CachedMesh], objects: Iterable[bpy.types.Object]) -> Plan:

@@ -33,7 +33,7 @@ class _State:
     steps: Steps[None] | None = None
     wanted: object = None  # the views and settings that were last seen
     changed_at: float | None = 0  # None once work has started on that change
-    changed_meshes: set[int] = field(default_factory=set)
+    changed_blocks: set[int] = field(default_factory=set)
     up_to_date: set[int] = field(default_factory=set)  # meshes whose routine work is recorded
     scene_changed: bool = True
     working: bool = False  # so updates of the scene are its own
@@ -44,11 +44,11 @@ class _State:
 _state = _State()
 
 
-def scene_changed(meshes: set[int]) -> None:
-    """`meshes` are the `session_uid`s of those whose geometry has."""
+def scene_changed(blocks: set[int]) -> None:
+    """Note the `session_uid`s of the changed datablocks. A mesh counts only for its geometry."""
     if not _state.working:
         _state.scene_changed = True
-        _state.changed_meshes |= meshes if _state.planner else set()
+        _state.changed_blocks |= blocks if _state.planner else set()
 
 
 def step(context: bpy.types.Context, regions: list[Region]) -> float:
@@ -114,7 +114,7 @@ def clear() -> None:
     _refill_applied()
     _state.planner, _state.scene_changed = None, True
     _state.up_to_date.clear()
-    _state.changed_meshes.clear()
+    _state.changed_blocks.clear()
 
 
 def _refill_applied() -> None:
@@ -135,6 +135,8 @@ def _pause(context: bpy.types.Context, keep_others: bool) -> None:
         return
     _stop()
     _state.scene_changed = True
+    if parts := overrides.viewport_parts():
+        parts.drop_stand_ins()
     for obj in filter(None, [context.view_layer.objects.active, *context.objects_in_mode]):
         view_modifier.remove(obj)
 
@@ -142,13 +144,13 @@ def _pause(context: bpy.types.Context, keep_others: bool) -> None:
 def _start_over(wanted: object) -> None:
     _stop()
     if _state.scene_changed and _state.planner:
-        _state.planner.forget(_state.changed_meshes)
-        _state.up_to_date -= _state.changed_meshes
+        _state.planner.forget(_state.changed_blocks)
+        _state.up_to_date -= _state.changed_blocks
         if parts := overrides.viewport_parts():
-            parts.drop_outdated(_state.changed_meshes)
-        if _state.changed_meshes:
+            parts.drop_outdated(_state.changed_blocks)
+        if _state.changed_blocks:
             _refill_applied()
-    _state.changed_meshes.clear()
+    _state.changed_blocks.clear()
     _state.wanted, _state.changed_at, _state.scene_changed = wanted, time.monotonic(), False
 
 

@@ -16,9 +16,11 @@ from ....model.geometry import Geometry
 from ...data import geometry_nodes, mesh_writer, view_modifier
 from ...data.cached_meshes import mesh_of, point_count, triangle_count
 from ...data.scratch_data import temp_data
+from ...data.stand_ins import source_of
 from ...proxy import routine
 
-# The `session_uid`s of a mesh and of the materials that an object gives it; how it draws points.
+# The `session_uid`s of a mesh and of the materials that an object gives it; how it draws points;
+# and last the level of its bucket.
 Look = tuple[int, ...]
 
 
@@ -27,10 +29,11 @@ class Part(NamedTuple):
     gaps: bytes  # between the points of each
 
 
-def look_of(obj: bpy.types.Object) -> Look:
+def look_of(obj: bpy.types.Object, level: int) -> Look:
     materials = (slot.material for slot in obj.material_slots)
     numbers = (material.session_uid if material else 0 for material in materials)
-    return obj.data.session_uid, *numbers, hash(tuple(geometry_nodes.points_inputs(obj).values()))
+    points = hash(tuple(geometry_nodes.points_inputs(obj).values()))
+    return source_of(obj.data).session_uid, *numbers, points, level
 
 
 @dataclass
@@ -86,8 +89,9 @@ class Displays:
         whole = [display for display in self.by_look.values() if display.is_whole]
         return sum(sum(map(point_count, d.parts.values())) - d.replaced[1] for d in whole)
 
-    def display_for(self, obj: bpy.types.Object) -> Display:
-        if (look := look_of(obj)) not in self.by_look:
+    def display_for(self, look: Look, obj: bpy.types.Object) -> Display:
+        """Return a look's display. `obj` is any object that has that look."""
+        if look not in self.by_look:
             collection = bpy.data.collections.new(self._new_name())
             collection.is_runtime_data = True
             self.by_look[look] = Display(
@@ -95,8 +99,8 @@ class Displays:
             )
         return self.by_look[look]
 
-    def add_spare(self, obj: bpy.types.Object) -> None:
-        source, display = mesh_of(obj), self.display_for(obj)
+    def add_spare(self, look: Look, obj: bpy.types.Object) -> None:
+        source, display = mesh_of(obj), self.display_for(look, obj)
         mesh = self._database.meshes.new(self._new_name())
         for _ in obj.material_slots:
             mesh.materials.append(None)

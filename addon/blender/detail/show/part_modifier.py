@@ -6,14 +6,15 @@ import bpy
 
 from ... import compat
 from ...data.geometry_nodes import view_detail_group
+from ...data.stand_ins import source_of
 from ...data.view_modifier import BOUNDS, NAME, of, remove
 
 
-def shows(obj: bpy.types.Object, parts: bpy.types.Collection) -> bool:
+def parts_of(obj: bpy.types.Object) -> bpy.types.Collection | None:
     modifier = of(obj)
-    return bool(
-        modifier and modifier.node_group and compat.modifier_input(modifier, "Parts") == parts
-    )
+    if not (modifier and modifier.node_group):
+        return None
+    return cast(bpy.types.Collection | None, compat.modifier_input(modifier, "Parts"))
 
 
 def show(obj: bpy.types.Object, parts: bpy.types.Collection, with_proxy: bool) -> None:
@@ -26,10 +27,11 @@ def show(obj: bpy.types.Object, parts: bpy.types.Collection, with_proxy: bool) -
         modifier.show_render = modifier.show_in_editmode = modifier.show_expanded = False
     if not modifier.node_group:
         modifier.node_group = _node_group()
-    if not shows(obj, parts):
+    if parts_of(obj) != parts:
         compat.set_modifier_input(modifier, "Parts", parts)
         modifier.node_group = modifier.node_group  # only this makes Blender relate the two
     compat.set_modifier_input(modifier, "Proxy", with_proxy)
+    compat.set_modifier_input(modifier, "Mesh", source_of(obj.data).session_uid)
     obj.update_tag(refresh={"DATA"})
 
 

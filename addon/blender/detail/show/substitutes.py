@@ -14,6 +14,7 @@ from ...data.saved_properties import link_of
 from ...proxy import edits, links, routine, swaps
 from ..plan import Plan
 from ..steps import Steps
+from .far_instances import FarInstances
 
 
 class Substitutes:
@@ -23,12 +24,14 @@ class Substitutes:
         self._lends_names = lend_names
         self._made: set[int] = set()  # all datablocks are known by their `session_uid`
         self._of_objects: dict[int, int] = {}
+        self._far_instances = FarInstances(in_render=True)
 
     def show(self, plan: Plan, report: Report) -> Steps[None]:
         """Fill only the substitutes whose cuts have changed.
 
         None is removed before the end, as a render may call this from a thread of its own.
         """
+        plan = self._far_instances.with_stand_ins(plan)
         wanted = {mesh: cut for mesh, cut in plan.cuts.items() if not mesh.holds(cut)}
         spares: dict[bpy.types.Mesh, list[bpy.types.Mesh]] = {}
         for substitute in self._existing().values():
@@ -55,9 +58,11 @@ class Substitutes:
             self._put_back(self._of_objects.keys() - given.keys())
             self._of_objects = given
             self.reveal()
+        self._far_instances.route(plan)
         yield False
 
     def hide(self) -> None:
+        self._far_instances.hide()
         self._put_back(self._of_objects.keys())
 
     def reveal(self) -> None:
@@ -68,9 +73,11 @@ class Substitutes:
                     obj.data = substitute
                 if self._lends_names:
                     _borrow_name(substitute)
+        self._far_instances.reveal()
 
     def close(self) -> None:
         """Remove the substitutes, but for those that the output wrote to, as a bake may."""
+        self._far_instances.close()
         existing, needless = self._existing(), []
         for uid, substitute in existing.items():
             if self._lends_names and link_of(substitute).stamp and edits.has_changed(substitute):

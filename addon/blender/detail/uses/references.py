@@ -9,7 +9,7 @@ from enum import IntEnum
 
 import bpy
 
-from ...data import view_modifier
+from ...data import stand_ins, view_modifier
 from .node_trees import Flow, NodeModifier
 
 
@@ -39,7 +39,8 @@ _USES_OF_FLOWS = {Flow.NOWHERE: Use.PLACED, Flow.TO_OUTPUT: Use.DRAWN, Flow.INTO
 def known_references(block: bpy.types.ID) -> Iterator[Reference]:
     """Yield the uses that an object or a particle system's settings is known to make."""
     if isinstance(block, bpy.types.ParticleSettings):
-        drawn = block.instance_object, block.instance_collection
+        members = block.instance_collection.all_objects if block.instance_collection else ()
+        drawn = block.instance_object, block.instance_collection, *members  # which have weights
         yield from ((each, Use.DRAWN) for each in drawn if each)
     elif isinstance(block, bpy.types.Object):
         yield from _of_relations(block)
@@ -71,7 +72,7 @@ def _of_relations(obj: bpy.types.Object) -> Iterator[Reference]:
         is_on_surface = obj.parent_type in ("VERTEX", "VERTEX_3")
         yield obj.parent, Use.READ if is_on_surface else Use.PLACED
     if obj.instance_collection:
-        yield obj.instance_collection, Use.DRAWN
+        yield stand_ins.source_of(obj.instance_collection), Use.DRAWN
     linking = obj.light_linking
     collections = linking.receiver_collection, linking.blocker_collection
     yield from ((collection, Use.PLACED) for collection in collections if collection)
@@ -79,7 +80,7 @@ def _of_relations(obj: bpy.types.Object) -> Iterator[Reference]:
 
 def _of_modifiers(obj: bpy.types.Object) -> Iterator[Reference]:
     later: list[NodeModifier] = []
-    for modifier in reversed(obj.modifiers):
+    for modifier in reversed([each for each in obj.modifiers if each.name != stand_ins.NAME]):
         if isinstance(modifier, bpy.types.NodesModifier):
             nodes = NodeModifier(modifier, later[-1] if later else None)
             later.append(nodes)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import bpy
 
-from ...data import view_modifier
+from ...data import stand_ins, view_modifier
 from ...data.cached_meshes import is_cached, own_mesh
 from .node_trees import remembers_results
 from .references import Reference, Use, default_use, known_references
@@ -41,7 +41,7 @@ def survey(roots: Iterable[bpy.types.ID]) -> Survey:
         return Survey()
     used_by: dict[bpy.types.ID, list[bpy.types.ID]] = defaultdict(list)
     for used, users in bpy.data.user_map(key_types=_LINKING, value_types=_LINKING).items():
-        for user in users:
+        for user in () if stand_ins.is_ours(used) else users:
             used_by[user].append(used)
 
     uses: dict[bpy.types.ID, Use] = {}

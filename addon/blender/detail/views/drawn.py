@@ -12,6 +12,7 @@ from ....common.arrays import Array
 from ....lod.select import Placed
 from ....lod.sight import Light
 from ...data.cached_meshes import is_cached, mesh_of, own_mesh
+from ...data.stand_ins import source_of
 from ...proxy import routine
 from ...proxy.cached import CachedMesh
 from ..uses.copies import is_borrowed
@@ -83,7 +84,7 @@ class Drawn:
             shadings = [
                 each._replace(surface=each.surface._replace(is_lit=True)) for each in shadings
             ]
-        objects = [obj.original for obj in (shown, instance.parent) if obj]
+        objects = [source_of(obj.original) for obj in (shown, instance.parent) if obj]
         if self._may_be_blurred(instance) or not all(map(self._may_hide, objects)):
             shadings = [each._replace(surface=each.surface.see_through()) for each in shadings]
         return geometry.copies.setdefault(tuple(shadings), Copies(shadings))
