@@ -43,6 +43,11 @@ KINDS: dict[str, tuple[str, int]] = {
 DOMAINS = ("POINT", "EDGE", "FACE", "CORNER")
 
 
+def is_metadata(name: str) -> bool:
+    """Say whether a name is one of those that readers use in `Geometry.metadata`."""
+    return name in ("coordinate_system", "geotiff_keys", "batch_table") or name.endswith("_offset")
+
+
 class Mapping(NamedTuple):
     """Value `c` of a row is `row[columns[c]] * scale[c] + offset[c]`."""
 

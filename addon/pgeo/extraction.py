@@ -61,6 +61,7 @@ def extract(info: MeshInfo, drawn: Drawn, read: Rows, erasures: Sequence[Erasure
         np.searchsorted(vertices, loose_edges).astype(np.int32),
         faces.starts,
         faces.triangulation,
+        metadata=info.metadata,
     )
     require(non_degenerate(geometry.triangles()).all(), "a face names a vertex twice.")
 

@@ -5,6 +5,7 @@ import json
 import bpy
 
 from ...common.records import Json, clean_text
+from ...model.geometry import is_metadata
 from ...model.names import shortened
 from . import site_origin
 from .gltf.origins import IMPORTED_EXTRAS, PROPERTY
@@ -79,6 +80,12 @@ def extras_of(owner: Owner, custom_properties: bool) -> Json | None:
         if name not in _RESERVED and not (name in defined and defined[name].is_runtime)
     }
     return found or None
+
+
+def metadata_of(mesh: bpy.types.Mesh) -> Json:
+    """Return those of a mesh's imported properties that say how to interpret its arrays."""
+    extras = extras_of(mesh, custom_properties=False) or {}
+    return {name: value for name, value in extras.items() if is_metadata(name)}
 
 
 def remove_private_extras(document: object) -> None:

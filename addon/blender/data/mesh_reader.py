@@ -20,6 +20,7 @@ from ...native import kernels
 from ...pgeo.hierarchy import note_omission
 from . import attributes, degenerate, mesh_writer
 from .cached_meshes import LEVEL_COLORS
+from .custom_properties import metadata_of
 
 
 def geometry_of(mesh: bpy.types.Mesh, report: Report) -> Geometry:
@@ -31,6 +32,7 @@ def geometry_of(mesh: bpy.types.Mesh, report: Report) -> Geometry:
         face_starts=attributes.face_starts(mesh),
         edges=edges,
         active=mesh_writer.active_attributes(mesh),
+        metadata=metadata_of(mesh),
     )
     if sound := degenerate.has_sound_edges(geometry, edges):  # Blender finds normals along them
         geometry.attributes |= _normals(mesh, geometry.attributes)

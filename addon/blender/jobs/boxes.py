@@ -12,6 +12,7 @@ from ...lod.erasures import Erasure
 from ...pgeo.paged_mesh import PagedMesh
 from ..data import mesh_writer
 from ..data.cached_meshes import cached_objects, is_cached, mesh_of
+from ..data.custom_properties import set_extras
 from ..data.saved_properties import link_of
 from ..detail.purposes.actions import Action
 from ..proxy import routine, slots
@@ -89,5 +90,6 @@ def copy_inside(boxed: Boxed, name: str) -> bpy.types.Mesh:
     slots.renumber(geometry, places)
     geometry.active = geometry.active | mesh_writer.active_attributes(proxy)
     routine.fill(data, geometry, proxy, "EDITABLE")
+    set_extras(data, geometry.metadata or None)
     link_of(data).digest, link_of(data).reduced = link_of(proxy).digest, True  # it is not the whole
     return data

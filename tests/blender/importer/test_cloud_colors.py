@@ -5,7 +5,9 @@ import numpy as np
 import pytest
 
 import looking
+from drawing import drawn
 from meshopt_gltf.blender.data import geometry_nodes
+from meshopt_gltf.blender.ui.cloud_panel import CloudPanel
 from ply_files import XYZ, ply
 from survey_files import write_las
 
@@ -67,6 +69,8 @@ def test_a_choice_that_the_cloud_lacks_is_refused(load, tmp_path):
     with pytest.raises(RuntimeError, match="no classification in 1 point cloud"):
         bpy.ops.object.paged_geometry_color_points(by="CLASSIFICATION")
     assert geometry_nodes.color_choice(bpy.context.object) == "INTENSITY"
+    assert CloudPanel.poll(bpy.context)
+    assert {"Color", "Intensity", "Height", "Classification"} <= set(drawn(CloudPanel.draw))
 
 
 def test_a_cloud_of_an_earlier_release_gains_the_choice(load, tmp_path):

@@ -106,6 +106,21 @@ def test_the_coordinate_system_goes_wherever_the_points_do(load, tmp_path, recor
         assert np.abs(places).max() < 1000 > bpy.context.object.location.length
 
 
+def test_the_offset_of_times_survives_editing_and_a_new_cache(load, tmp_path):
+    path = write_las(tmp_path / "a.las", POINTS, gps_time=325_000_000.0 + RAMP)
+    load(path, point_budget=500)
+    cloud, box = bpy.context.object, {"center": (0, 0, 0), "size": (500, 500, 500)}
+    bpy.ops.object.paged_geometry_crop(**box)
+    looking.select(cloud)
+    bpy.ops.object.paged_geometry_erase(**box)
+    bpy.ops.object.paged_geometry_save_edits(filepath=str(tmp_path / "edited.pgeo"))
+    bpy.ops.export_scene.paged_geometry(filepath=str(tmp_path / "all.pgeo"))
+    meshes = [
+        mesh for name in ("edited", "all") for mesh in Cache(tmp_path / f"{name}.pgeo").meshes
+    ]
+    assert [mesh.metadata for mesh in meshes] == [{"gps_time_offset": 325_000_000}] * 3
+
+
 def test_a_folder_of_tiles_is_merged_in_place(tmp_path):
     (tmp_path / "site").mkdir()
     write_las(tmp_path / "site/a.las", POINTS)

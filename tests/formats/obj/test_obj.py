@@ -71,7 +71,7 @@ def test_a_file_opens_as_from_blender_s_importer(load, tmp_path, normals, budget
 @pytest.mark.parametrize(
     "statements",
     [
-        "Kd 0.1 0.6 0.2\nNs 10\nKs 0 0 0\nKe 0.2 0 0",
+        "Kd 0.1 0.6 0.2\nNs 10\nKs 0 0 0",
         "Kd 0.1 0.1 0.1\nillum 1\nmap_Kd north wall.png",
         "map_Kd -o 0.25 0.4 0 -s 2 0.5 1 north wall.png",
         "map_Kd north wall.png\nmap_d mask.png",
@@ -96,6 +96,14 @@ def test_a_material_looks_as_from_blender_s_importer(load, tmp_path, statements)
         looking.add_camera()
         pictures.append(looking.render(tmp_path / "shot.png", 24))
     assert np.abs(pictures[0] - pictures[1]).mean() < 0.01 < pictures[0].std()
+
+
+def test_emission_and_transparency_are_as_the_library_gives_them(tmp_path):
+    (tmp_path / "a.mtl").write_text("newmtl lamp\nKd 0.5\nKe 0.2 0 0 # warm\nd 0.25\nTr 1\n")
+    (tmp_path / "a.obj").write_text(f"{SQUARE}usemtl lamp\n{FACE}")
+    found = obj.read(tmp_path / "a.obj").nodes[0].mesh.slots[0].material.definition
+    assert (found["emissiveFactor"], found["alphaMode"]) == ([0.2, 0, 0], "BLEND")
+    assert found["pbrMetallicRoughness"]["baseColorFactor"] == [0.5, 0.5, 0.5, 0.25]
 
 
 def test_libraries_and_textures_are_found_as_windows_finds_them(tmp_path):
