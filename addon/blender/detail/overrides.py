@@ -17,6 +17,7 @@ from ...common.jobs import run_to_end
 from ..data import stand_ins, view_modifier
 from ..data.cached_meshes import any_cached, any_reduced_images
 from .plan import Plan
+from .show import main_thread
 from .steps import Steps
 
 if TYPE_CHECKING:
@@ -94,11 +95,12 @@ def _way_for_meshes(purpose: Purpose) -> Way:
 
 def push(purpose: Purpose, plan: Plan, report: Report) -> None:
     """Show a plan, in place of any that this purpose had. If that fails, the purpose is popped."""
-    try:
-        run_to_end(push_in_steps(purpose, plan, report))
-    except BaseException:
-        pop(purpose)
-        raise
+    with main_thread.paused():
+        try:
+            run_to_end(push_in_steps(purpose, plan, report))
+        except BaseException:
+            pop(purpose)
+            raise
 
 
 def push_in_steps(purpose: Purpose, plan: Plan, report: Report) -> Steps[None]:
