@@ -27,7 +27,7 @@ from .parts import to_shared
 from .runs import LINK, RECORD, Runs
 
 # Raise this whenever the same mesh would get other levels, or earlier builds' would be reused.
-REVISION = 3
+REVISION = 4
 
 TASK_TRIANGLES = 1 << 18  # about; a task has up to half as many again
 LARGEST_GROUPS = (10_240, 24_576, 65_536)  # the later ones where borders leave too little to do

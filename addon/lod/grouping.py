@@ -4,11 +4,14 @@ Those borders were locked, so they are denser than the cuts between runs of one 
 pairs that share most vertices therefore swallows them first, and the next round can simplify them.
 """
 
+import itertools
 from collections import Counter
 
 import numpy as np
 
 from ..common.arrays import Array
+
+_HUB = 32  # a group with more neighbours than this is one
 
 
 def regroup(
@@ -68,13 +71,20 @@ def _shared_counts(places: list[Array], place_count: int) -> Counter[tuple[int, 
 
 
 def _match(shared: Counter[tuple[int, int]], size: dict[int, int], largest: int) -> dict[int, int]:
-    """Pair neighbours off, those with the longest border for their size first."""
+    """Pair neighbours off, those with the longest border for their size first.
+
+    A hub takes as many as it has room for, or it would need a round for each.
+    """
+    neighbour_counts = Counter(itertools.chain.from_iterable(shared))
     merged: dict[int, int] = {}
-    paired: set[int] = set()
+    grown: dict[int, int] = {}  # the new size of each that has taken another
     for a, b in sorted(shared, key=lambda pair: -shared[pair] / (size[pair[0]] + size[pair[1]])):
-        if a not in paired and b not in paired and size[a] + size[b] <= largest:
-            merged[b] = a
-            paired |= {a, b}
+        kept, gone = (b, a) if neighbour_counts[b] > max(_HUB, neighbour_counts[a]) else (a, b)
+        is_busy = kept in grown and neighbour_counts[kept] <= _HUB
+        if is_busy or kept in merged or gone in merged or gone in grown:
+            continue
+        if (total := grown.get(kept, size[kept]) + size[gone]) <= largest:
+            merged[gone], grown[kept] = kept, total
     return merged
 
 

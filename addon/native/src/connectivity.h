@@ -89,16 +89,6 @@ struct Mesh {
         }
     }
 
-    // The corner at `place` of a triangle that goes on to `a` and then `b`, if there is one.
-    Corner find(uint32_t place, uint32_t a, uint32_t b) {
-        Corner found = {NONE};
-        each_corner(place, [&](Corner corner) {
-            if (next_place(corner) == a && previous_place(corner) == b)
-                found = corner;
-        });
-        return found;
-    }
-
     // The corner at `place`, if it has only one and is not locked.
     Corner only_corner(uint32_t place) {
         Corner found = {NONE};

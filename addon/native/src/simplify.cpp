@@ -185,19 +185,25 @@ void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint3
                     uint32_t(triangles.count)});
 }
 
+// Each mesh is cut by itself. One cut of them all would leave slivers of those that overlap.
 void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places,
               const Vec3* grown) {
     Placer placer(group, places, grown);
-    size_t part_count = upper((left.count + RUN_TRIANGLES / 2) / RUN_TRIANGLES, size_t(1));
-    Span<uint32_t> sizes = {allocate_unset<uint32_t>(part_count), part_count};
-    uint32_t* order = allocate_unset<uint32_t>(left.count);
-    split(order, sizes, {left.places, left.count}, grown);
-    for (uint32_t size : sizes) {
-        each_stretch(
-            Span<uint32_t>{order, size}, [&](uint32_t triangle) { return left.shares[triangle]; },
-            [&](Span<uint32_t> triangles) { add_run(out, group, left, triangles, placer); });
-        order += size;
-    }
+    auto cut_share = [&](Span<uint32_t> shares) {
+        uint32_t first = uint32_t(shares.first - left.shares);
+        size_t run_count = upper((shares.count + RUN_TRIANGLES / 2) / RUN_TRIANGLES, size_t(1));
+        Span<uint32_t> sizes = {allocate_unset<uint32_t>(run_count), run_count};
+        uint32_t* order = allocate_unset<uint32_t>(shares.count);
+        split(order, sizes, {left.places + 3 * first, shares.count}, grown);
+        for (uint32_t& triangle : Span<uint32_t>{order, shares.count})
+            triangle += first;
+        for (uint32_t size : sizes) {
+            add_run(out, group, left, {order, size}, placer);
+            order += size;
+        }
+    };
+    each_stretch(
+        Span<uint32_t>{left.shares, left.count}, [](uint32_t share) { return share; }, cut_share);
 }
 
 } // namespace

@@ -5,7 +5,7 @@
 // where the old vertex lands on the new triangles.
 #pragma once
 
-#include "connectivity.h"
+#include "twins.h"
 
 struct Damage {
     float cost;       // the area that looks different
@@ -56,7 +56,7 @@ inline float distance_to_segment(Vec3 point, Vec3 start, Vec3 end) {
 class Star {
   public:
     Star(Mesh& mesh, size_t triangle_count, size_t place_count, size_t wedge_count)
-        : mesh(mesh), faces(allocate_unset<Face>(triangle_count)),
+        : mesh(mesh), twins(mesh, triangle_count), faces(allocate_unset<Face>(triangle_count)),
           sifted(allocate_unset<const Face*>(triangle_count)),
           sectors(allocate_unset<Sector>(triangle_count)),
           neighbours(allocate_unset<uint64_t>(2 * triangle_count)),
@@ -65,6 +65,7 @@ class Star {
     // Look at the triangles round `place`. False if it has none left.
     bool gather(uint32_t place) {
         centre = place;
+        twins.forget();
         face_count = sector_count = steep_count = 0;
         area = 0;
         mesh.each_corner(place,
@@ -148,6 +149,7 @@ class Star {
     };
 
     Mesh& mesh;
+    TwinFinder twins;
     Face* faces;
     const Face** sifted; // room for some of them
     Sector* sectors;
@@ -446,7 +448,7 @@ class Star {
         return farthest;
     }
 
-    Corner twin_of(const Face& face, uint32_t target) { return mesh.find(face.a, target, face.b); }
+    Corner twin_of(const Face& face, uint32_t target) { return twins.find(target, face.b, face.a); }
 
     // A face that lands back to back on another takes that one with it, which is how closed parts
     // and handles vanish. Short of that, an edge may be left with four faces. False if neither
