@@ -44,7 +44,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         if (moves[place].target != NONE)
             queue.push({moves[place].damage.rate(), place});
 
-    Outcome outcome = {};
+    Outcome outcome = {.errors = errors};
     while (mesh.count > goal && !queue.is_empty()) {
         uint32_t place = queue.pop().place;
         if (!star.gather(place))
@@ -69,7 +69,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
         remove_if_alone(mesh, into, damage);
         errors[into] = upper(errors[into], errors[place] + damage.error);
         outcome = {outcome.cost + damage.cost, upper(outcome.rate, rate),
-                   upper(outcome.error, errors[into]), upper(outcome.blur, damage.blur)};
+                   upper(outcome.error, errors[into]), upper(outcome.blur, damage.blur), errors};
         if (2 * mesh.count <= given + goal) // past halfway, stop short of a leap in the price
             ceiling = lower(ceiling, outcome.rate * LEAP);
     }
@@ -81,8 +81,12 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
 Outcome collapse_edges(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal,
                        float ceiling, size_t tries) {
     auto [own, unit] = Rescaled(mesh.positions, place_count);
+    const Vec3* given = mesh.positions;
     mesh.positions = own;
     Outcome found = collapse(mesh, place_count, wedge_count, goal, ceiling / unit / unit, tries);
+    mesh.positions = given;
+    for (float& error : Span<float>{found.errors, place_count})
+        error *= unit;
     return {found.cost * unit * unit, found.rate * unit * unit, found.error * unit,
-            found.blur * unit};
+            found.blur * unit, found.errors};
 }

@@ -1,6 +1,6 @@
 // Simplify one group, which may hold triangles of several meshes, and cut what is left into runs.
 #include "group.h"
-#include "steps.h"
+#include "rounding.h"
 
 #include <meshoptimizer.h>
 
@@ -108,33 +108,39 @@ struct Remaining {
 // Writes the wedge for a corner that stands at `place`, which may be another than its wedge's own.
 class Placer {
   public:
-    Placer(const Group& group, const Places& places, const Vec3* grown)
-        : group(group), places(places), grown(grown) {}
+    Placer(const Group& group, const Places& places, const Vec3* grown, const Leeway* leeways)
+        : group(group), places(places), grown(grown), leeways(leeways) {}
 
-    bool is_at_home(uint32_t wedge, uint32_t place) const {
-        return places.of_wedge[wedge] == place && !has_moved(place);
-    }
+    float rounding_error = 0; // the farthest that rounding has moved a wedge
 
     void write(Wedges out, const Share& share, uint32_t wedge, uint32_t place) {
         out.set(0, group.wedges[wedge]);
         out[0].vertex = -1;
-        if (is_at_home(wedge, place))
-            return;
-        out[0].place = places.numbers[place];
-        if (uint32_t anchor = has_moved(place) ? NONE : anchor_at(share, place); anchor != NONE) {
-            out[0].position = group.wedges[anchor].position;
-            memcpy(out[0].columns(), group.wedges[anchor].columns(), share.part->position_size);
-        } else
-            out[0].position = share.part->from_shared(grown[place]) + Vec3{}; // -0.0 becomes 0.0
+        if (places.of_wedge[wedge] != place || has_moved(place))
+            move(out[0], share, place);
+        Leeway leeway = leeways[place];
+        if (group.shares.count > 1) // each mesh would round a joint in its own way
+            leeway.position = 0;
+        rounding_error = upper(rounding_error, round_wedge(out[0], *share.part, leeway));
     }
 
   private:
     const Group& group;
     const Places& places;
     const Vec3* grown;
+    const Leeway* leeways;
     uint32_t *last = nullptr, *previous; // each place's wedges, as a linked list
 
     bool has_moved(uint32_t place) const { return grown[place] != places.positions[place]; }
+
+    void move(Wedge& wedge, const Share& share, uint32_t place) {
+        wedge.place = places.numbers[place];
+        if (uint32_t anchor = has_moved(place) ? NONE : anchor_at(share, place); anchor != NONE) {
+            wedge.position = group.wedges[anchor].position;
+            memcpy(wedge.columns(), group.wedges[anchor].columns(), share.part->position_size);
+        } else
+            wedge.position = share.part->from_shared(grown[place]) + Vec3{}; // -0.0 becomes 0.0
+    }
 
     // A wedge that the mesh has there already, whose exact position can be taken.
     uint32_t anchor_at(const Share& share, uint32_t place) {
@@ -186,9 +192,8 @@ void add_run(RunList& out, const Group& group, const Remaining& left, Span<uint3
 }
 
 // Each mesh is cut by itself. One cut of them all would leave slivers of those that overlap.
-void add_runs(RunList& out, const Group& group, const Remaining& left, const Places& places,
-              const Vec3* grown) {
-    Placer placer(group, places, grown);
+void add_runs(RunList& out, const Group& group, const Remaining& left, const Vec3* grown,
+              Placer& placer) {
     auto cut_share = [&](Span<uint32_t> shares) {
         uint32_t first = uint32_t(shares.first - left.shares);
         size_t run_count = upper((shares.count + RUN_TRIANGLES / 2) / RUN_TRIANGLES, size_t(1));
@@ -226,7 +231,11 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     memcpy(grown, places.positions, places.count * sizeof(Vec3));
     float growth = regrow(grown, places.locked, places.count, {before, given}, kinds,
                           {left.places, left.count});
-    add_runs(out, group, left, places, grown);
+    Placer placer(group, places, grown,
+                  find_leeways(mesh, places.count, {left.places, left.count}, left.wedges,
+                               outcome.errors, grown));
+    add_runs(out, group, left, grown, placer);
     float loss = sqrtf(outcome.cost / float(upper(given - left.count, size_t(1))));
-    return {left.count, upper(outcome.error, growth), outcome.blur, loss, outcome.rate};
+    float error = upper(outcome.error, growth) + placer.rounding_error;
+    return {left.count, error, outcome.blur, loss, outcome.rate};
 }

@@ -4,10 +4,11 @@
 #include "connectivity.h"
 
 struct Outcome {
-    float cost;  // of all the collapses
-    float rate;  // the highest cost of a triangle
-    float error; // the farthest that anything appears to have moved
-    float blur;  // the widest patch whose shading has plainly changed
+    float cost;    // of all the collapses
+    float rate;    // the highest cost of a triangle
+    float error;   // the farthest that anything appears to have moved
+    float blur;    // the widest patch whose shading has plainly changed
+    float* errors; // for each place, the error of what was collapsed into it
 };
 
 // Reduce the triangles towards `goal`, at a cost of no more than `ceiling` each.
