@@ -124,6 +124,12 @@ int kernel_parse_obj(ObjCounts span[3], const double origin[3], float positions[
     size faces, int edges[2 * edge_count], size edge_count, const byte text[length + 8],
     size length);
 
+fallible kernel_cell_means(float means[-(-width // side) * -(-height // side)],
+    const byte texels[width * height], size width, size height, const float table[256], size side,
+    int interpolates);
+void kernel_halve_as_light(byte out[width * height // 4], const byte texels[width * height],
+    size width, size height, const float light[256], const byte encoded[65536]);
+
 void kernel_prepare_to_fill(byte memory[size], size size);
 void kernel_limit_memory(size limit, const byte folder[length], size length);
 size kernel_numpy_handler();

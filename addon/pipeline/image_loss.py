@@ -1,29 +1,23 @@
 """Measure what an image loses at each smaller size, so that a render can tell which are safe."""
 
-from collections.abc import Callable
-
 import numpy as np
-from PIL import Image, ImageChops, ImageFilter
+from PIL import Image, ImageChops
 
 from ..common.arrays import Array
 from ..model.color import linear_to_srgb, srgb_to_linear
 from ..model.scene import ImageLoss
+from ..native import image_kernels
 
 Bands = dict[str, Image.Image]  # by Pillow's letter for each
 
 _REGION = 16  # texels of the smaller size, along each side
 _CELL = 4  # texels along each side, whose mean is kept until the regions are known
-_STRIP = 256  # rows that are held as floats at a time
 _DARK = 0.05  # below this sRGB value, a change of brightness counts as it would here
 _STEP = 1 / 255
-_LIGHT = srgb_to_linear(np.arange(256) * _STEP).tolist()
-_SQUARES = ((np.arange(256) * _STEP) ** 2).tolist()
+_LIGHT = srgb_to_linear(np.arange(256) * _STEP).astype(np.float32)
+_SQUARES = ((np.arange(256) * _STEP) ** 2).astype(np.float32)
 _FINE_STEPS = 2**16 - 1
 _SRGB_BYTES = np.rint(255 * linear_to_srgb(np.linspace(0, 1, _FINE_STEPS + 1))).astype(np.uint8)
-# Cycles interpolates sRGB values before it makes them linear, which darkens fine contrast. This
-# kernel removes as much variance as bilinear interpolation does on average.
-_TAPS = (0.1, 0.8, 0.1)
-_INTERPOLATION = ImageFilter.Kernel((3, 3), np.outer(_TAPS, _TAPS).ravel().tolist())
 
 
 class LossMeter:
@@ -71,21 +65,15 @@ class LossMeter:
 
 def halved_as_light(band: Image.Image) -> Image.Image:
     """Average each four texels of an sRGB band in linear light."""
-
-    def halve(strip: Image.Image) -> Array:
-        light = np.asarray(strip.point(_LIGHT, "F").reduce(2))
-        encoded: Array = _SRGB_BYTES.take((light * np.float32(_FINE_STEPS)).astype(np.uint16))
-        return encoded
-
-    return _by_strips(band, halve)
+    return Image.fromarray(image_kernels.halved_as_light(np.asarray(band), _LIGHT, _SRGB_BYTES))
 
 
 class _Cells:
     """The means of a function of a band's values, in squares of a few texels."""
 
-    def __init__(self, band: Image.Image, table: list[float], side: int) -> None:
+    def __init__(self, band: Image.Image, table: Array, side: int, interpolates: bool) -> None:
         self._box = (0, 0, band.width / side, band.height / side)
-        self._means = _by_strips(band, lambda rows: np.asarray(rows.point(table, "F").reduce(side)))
+        self._means = Image.fromarray(image_kernels.cell_means(np.asarray(band), table, side, interpolates))
 
     def means(self, grid: tuple[int, int]) -> Array:
         """Return the means of this many overlapping regions, which cover the band."""
@@ -93,14 +81,9 @@ class _Cells:
 
 
 def _rendered_light(band: Image.Image, cell: int) -> _Cells:
-    return _Cells(band.filter(_INTERPOLATION), _LIGHT, cell)
+    """Interpolate sRGB values before making them linear, as Cycles does, which darkens contrast."""
+    return _Cells(band, _LIGHT, cell, interpolates=True)
 
 
 def _squared_error(band: Image.Image, other: Image.Image) -> _Cells:
-    return _Cells(ImageChops.difference(band, other), _SQUARES, _CELL)
-
-
-def _by_strips(band: Image.Image, convert: Callable[[Image.Image], Array]) -> Image.Image:
-    tops = range(0, band.height, _STRIP)
-    strips = (band.crop((0, top, band.width, min(top + _STRIP, band.height))) for top in tops)
-    return Image.fromarray(np.vstack([convert(strip) for strip in strips]))
+    return _Cells(ImageChops.difference(band, other), _SQUARES, _CELL, interpolates=False)
