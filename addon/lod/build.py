@@ -23,13 +23,14 @@ from ..common.lookahead import Mapper
 from ..native import build_kernels
 from ..native.build_kernels import Step
 from . import grouping
-from .parts import to_shared
+from .parts import row_size_of, to_shared
 from .runs import LINK, RECORD, Runs
 
 # Raise this whenever the same mesh would get other levels, or earlier builds' would be reused.
 REVISION = 4
 
 TASK_TRIANGLES = 1 << 18  # about; a task has up to half as many again
+_TASK_ROW_BYTES = 36  # with wider rows it has fewer, since its chunks are outside the memory limit
 LARGEST_GROUPS = (10_240, 24_576, 65_536)  # the later ones where borders leave too little to do
 _KEEP = 0.5
 _KEEP_FINE = 0.85  # where one or two groups are the whole mesh, halves are too coarse for a budget
@@ -40,6 +41,12 @@ _STALLED = 0.98
 _PRICE_SPREAD = 4.0  # how much more than a cheap group any other may pay for a triangle
 _TRIANGLES_PER_PIN = 8  # below this, a pinned border gets in the simplifier's way
 _SECTION_LEFT = 3 / 16  # of a task's triangles
+
+
+def task_triangles(row_size: int) -> int:
+    """Return about how many triangles a task has, if its vertex tables are this wide."""
+    fitting = TASK_TRIANGLES * _TASK_ROW_BYTES // row_size
+    return min(TASK_TRIANGLES, max(fitting, LARGEST_GROUPS[1]))
 
 
 class Goal(enum.IntEnum):
@@ -114,7 +121,7 @@ class _Builder:
     def reduce(self) -> None:
         enough = _TRIANGLES_PER_PIN * int(self._task.pinned.sum())
         if self._task.goal == Goal.SECTION:
-            enough = max(enough, int(_SECTION_LEFT * TASK_TRIANGLES))
+            enough = max(enough, int(_SECTION_LEFT * task_triangles(row_size_of(self._task.parts))))
         for largest in LARGEST_GROUPS:
             while (total := len(self._runs.triangles)) > enough:
                 if len(groups := self._gathered(largest)) == 1 and self._mapper is not map:

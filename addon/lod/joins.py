@@ -34,6 +34,7 @@ class Piece(NamedTuple):
     joints: Array  # each once
     triangle_count: int
     centre: Array
+    row_size: int
 
 
 class Join(NamedTuple):
@@ -44,7 +45,8 @@ class Join(NamedTuple):
 def plan_joins(pieces: Sequence[Piece], held: Array) -> list[Join]:
     """Fewer joins than pieces, each of neighbours. `held` joints stay pinned to the end."""
     sizes = [piece.triangle_count for piece in pieces]
-    largest = max(3 * build.TASK_TRIANGLES // 2, 3 * max(sizes))
+    usual = build.task_triangles(max(piece.row_size for piece in pieces))
+    largest = max(3 * usual // 2, 3 * max(sizes))
     if sum(sizes) <= largest:
         return [Join(list(pieces), held)]
     joints, numbers = np.unique(np.concatenate([p.joints for p in pieces]), return_inverse=True)

@@ -94,6 +94,11 @@ def _field(column: Column, offset: int, width: int) -> tuple[object, ...]:
     )
 
 
+def row_size_of(parts: Array) -> int:
+    """Return the width of their widest vertex table, in bytes."""
+    return int(parts["row_size"].max())
+
+
 def placed(part: Array, matrix: Array) -> Array:
     """The part in a space that it shares with others, to which the 4x4 matrix leads."""
     part = part.copy()

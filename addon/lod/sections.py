@@ -24,12 +24,12 @@ class Sections:
     `held` are the joints at the vertices `met`, where the mesh meets others.
     """
 
-    def __init__(self, triangles: Array, positions: Array, met: Array) -> None:
+    def __init__(self, triangles: Array, positions: Array, met: Array, row_size: int) -> None:
         """These are of vertices, so it need not wait for the mesh's surface."""
         self._positions = positions
         self._places = places = build_kernels.first_at_each_position(positions)
         self.held = np.unique(places[met])
-        self._sections = build_kernels.split(triangles, positions, build.TASK_TRIANGLES)
+        self._sections = build_kernels.split(triangles, positions, build.task_triangles(row_size))
         self._is_joint = build_kernels.shared_places(places, triangles, self._sections)
         self._is_joint[self.held] = True
 

@@ -66,12 +66,21 @@ def quantized(geometry: Geometry, position_bits: int) -> Geometry:
     return geometry
 
 
-def surface_of(geometry: Geometry, has_points: bool) -> Surface:
-    carried = {POSITION: geometry.attributes[POSITION]} | {
+def _carried(geometry: Geometry) -> dict[str, Attribute]:
+    return {POSITION: geometry.attributes[POSITION]} | {
         name: attribute
         for name, attribute in geometry.attributes.items()
         if is_carried(name, attribute.domain)
     }
+
+
+def vertex_table_width(geometry: Geometry) -> int:
+    """Return the bytes in each wedge of the surface that a mesh will have."""
+    return ID_BYTES + sum(Column.of(*named).padded_size for named in _carried(geometry).items())
+
+
+def surface_of(geometry: Geometry, has_points: bool) -> Surface:
+    carried = _carried(geometry)
     corners, count, loose = geometry.corners, geometry.vertex_count, _loose_vertices(geometry)
 
     per_corner = {

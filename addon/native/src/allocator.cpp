@@ -9,14 +9,14 @@
 
 namespace {
 
-// The values of Linux's `madvise`, the only one that has them. Older kernels ignore the second.
-enum Advice { HUGE_PAGES = 14, POPULATE = 23 };
+// The values of Linux's `madvise`, the only one that has them. Older kernels ignore the last.
+enum Advice { DISCARD = 4, HUGE_PAGES = 14, POPULATE = 23 };
 
-// Each kind of advice saves page faults in a large block.
+// Advise the system about a block's whole pages, if it is large enough for that to pay.
 void advise([[maybe_unused]] void* memory, [[maybe_unused]] size_t size,
             [[maybe_unused]] Advice advice) {
 #ifdef __linux__
-    if (size >= 4 << 20) {
+    if (size >= size_t(advice == DISCARD ? 1 : 4) << 20) {
         size_t page = size_t(sysconf(_SC_PAGESIZE)), skipped = -uintptr_t(memory) % page;
         madvise(static_cast<char*>(memory) + skipped, (size - skipped) / page * page, advice);
     }
@@ -34,6 +34,7 @@ struct alignas(16) Header {
 };
 
 size_t limit = SIZE_MAX, in_memory;
+bool is_tight; // whether so much of the limit has been used that the heap must not hoard
 
 void* from_heap(size_t size, bool zeroed) {
     void* memory = zeroed ? calloc(size, 1) : malloc(size);
@@ -52,6 +53,8 @@ void* acquire(size_t size, bool zeroed) {
     size += sizeof(Header);
     size_t total = __atomic_add_fetch(&in_memory, size, __ATOMIC_RELAXED);
     size_t most = __atomic_load_n(&limit, __ATOMIC_RELAXED);
+    if (total > most / 4)
+        __atomic_store_n(&is_tight, true, __ATOMIC_RELAXED);
     bool is_mapped = size >= WORTH_A_FILE && total > (size < LARGE ? most : most / 2);
     ScratchFile file = is_mapped ? map_scratch_file(size) : ScratchFile{};
     Header* header = static_cast<Header*>(is_mapped ? file.view : from_heap(size, zeroed));
@@ -79,6 +82,9 @@ void release(void* memory) {
     if (header->is_mapped)
         return unmap_scratch_file({header, header->handle}, header->size);
     __atomic_sub_fetch(&in_memory, header->size, __ATOMIC_RELAXED);
+    // glibc keeps freed blocks of up to 32 MB, in a heap for each thread, where they still count.
+    if (__atomic_load_n(&is_tight, __ATOMIC_RELAXED))
+        advise(header, header->size, DISCARD);
     free(header);
 }
 
@@ -94,6 +100,7 @@ KERNEL void kernel_limit_memory(size_t bytes, const void* folder, size_t size) {
     assert(size || !bytes);
     set_scratch_folder(folder, size);
     __atomic_store_n(&limit, bytes ? bytes : SIZE_MAX, __ATOMIC_RELAXED);
+    __atomic_store_n(&is_tight, false, __ATOMIC_RELAXED);
 }
 
 // Return the same allocator as numpy's PyDataMem_Handler (NEP 49).

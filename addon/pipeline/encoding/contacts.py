@@ -15,7 +15,7 @@ from ...model.transform import is_invertible
 from .workers import Step, Workers
 
 _WORTH_A_STEP = 20_000  # triangles
-_KEPT_TRIANGLES = 2_000_000  # of small meshes, which take longer to load than to hold
+_KEPT_BYTES = 40 << 20  # of small meshes, which take longer to load than to hold
 
 
 class Survey(NamedTuple):
@@ -40,7 +40,7 @@ def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> J
                 yield functools.partial(note_border, mesh, geometry)
                 continue
             note_border(mesh, geometry)()
-            if (kept := kept + mesh.triangle_count + geometry.vertex_count) < _KEPT_TRIANGLES:
+            if (kept := kept + _size_of(geometry)) < _KEPT_BYTES:
                 loaded[mesh] = geometry
             yield None
 
@@ -59,6 +59,10 @@ def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> J
     }
     pins = {mesh: opened[mesh].positions_of(contact.vertices) for mesh, contact in contacts.items()}
     return Survey(contacts, matrices, pins, loaded)
+
+
+def _size_of(geometry: Geometry) -> int:
+    return geometry.corners.nbytes + sum(a.stored.nbytes for a in geometry.attributes.values())
 
 
 def _relative(matrix: Array, first: Array) -> Array:

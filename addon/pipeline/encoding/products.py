@@ -54,7 +54,9 @@ def run_task(task: Task, lz4_level: int, mapper: Mapper = map) -> list[bytes]:
     begun: list[Iterator[_Stored]] = []
     levels = build_levels(task, mapper, lambda own: begun.append(_stored(own, lz4_level, mapper)))
     stored = [*itertools.chain(*begun)]
-    return _parts(levels, [*stored, *_stored(levels.chunks[len(stored) :], lz4_level, mapper)])
+    stored += _stored(levels.chunks[len(stored) :], lz4_level, mapper)
+    levels = levels._replace(chunks=())  # which frees them before the stored ones are joined
+    return _parts(levels, stored)
 
 
 def _stored(chunks: Sequence[bytes], lz4_level: int, mapper: Mapper) -> Iterator[_Stored]:

@@ -11,7 +11,7 @@ from ...lod import joins
 from ...lod.build import REVISION, Goal, Levels, Task
 from ...lod.columns import side_by_side
 from ...lod.joins import NO_JOINT, Join, Piece, Remainder
-from ...lod.parts import to_shared
+from ...lod.parts import row_size_of, to_shared
 from ...lod.points import PointGroup, point_levels
 from ...lod.runs import LINK, RECORD, Runs
 from ...native import kernels
@@ -66,7 +66,8 @@ class Recorder:
         def finish() -> None:
             numbers = self.add_groups(meshes, *product[:3], inputs)
             if product.left_count:
-                take_left(Piece(lambda: load(numbers), joints, product.left_count, centre))
+                facts = joints, product.left_count, centre, row_size_of(parts)
+                take_left(Piece(lambda: load(numbers), *facts))
 
         return finish
 

@@ -13,12 +13,12 @@ from ...common.options import CacheOptions
 from ...lod import build
 from ...lod.build import Goal
 from ...lod.joins import Piece, Remainder, in_normal_form
-from ...lod.parts import placed, to_shared
+from ...lod.parts import placed, row_size_of, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
 from ...lod.sections import Sections, is_small, task_of_small
 from ...lod.splats import REVISION as SPLAT_REVISION
-from ...lod.surface import Surface, is_within_reach, quantized
+from ...lod.surface import Surface, is_within_reach, quantized, vertex_table_width
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
 from ...pgeo.meshes import CHUNK_ROWS
@@ -257,6 +257,7 @@ class _Planner:
                 np.unique(contact.joints),
                 count,
                 to_shared(part["to_shared"][0], pins.mean(axis=0)),
+                row_size_of(part),
             )
 
         return take_left
@@ -265,4 +266,4 @@ class _Planner:
 def _sections_of(given: tuple[Mesh, Geometry, Array]) -> Sections:
     mesh, geometry, met = given
     positions = checked_positions(mesh, geometry.attributes[POSITION])
-    return Sections(geometry.triangles(), positions, met)
+    return Sections(geometry.triangles(), positions, met, vertex_table_width(geometry))
