@@ -33,6 +33,7 @@ TASK_TRIANGLES = 1 << 18  # about; a task has up to half as many again
 _TASK_ROW_BYTES = 36  # with wider rows it has fewer, since its chunks are outside the memory limit
 LARGEST_GROUPS = (10_240, 24_576, 65_536)  # the later ones where borders leave too little to do
 _KEEP = 0.5
+_KEEP_LARGE = 0.47  # of a level of many groups: these are most of the file
 _KEEP_FINE = 0.85  # where one or two groups are the whole mesh, halves are too coarse for a budget
 _MANY_RUNS = 64  # each mesh of a group takes its own time and record, at every level
 _MANY_GROUPS = 8  # a level this fine takes most of the time, and gains least from care
@@ -201,7 +202,7 @@ class _Builder:
         if goal == Goal.FINE_STEPS and group_count <= 2:
             keep = _KEEP_FINE if len(self._runs.table) <= _MANY_RUNS else _KEEP_FINE**2
         is_fine_level = goal == Goal.SECTION or group_count > _MANY_GROUPS
-        return Step(keep, 1 if is_fine_level else _CAREFUL_TRIES)
+        return Step(_KEEP_LARGE, 1) if is_fine_level else Step(keep, _CAREFUL_TRIES)
 
     def _add(self, tied: list[Levels]) -> None:
         count = sum(len(made.records) for made in tied)

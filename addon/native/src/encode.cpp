@@ -1,6 +1,7 @@
 // Encode a group's share of one mesh, as docs/format.md specifies. chunk.h reads it.
 #include "chunk.h"
 #include "group.h"
+#include "rounding.h"
 
 namespace {
 
@@ -71,9 +72,27 @@ void add_moved_positions(List<char>& out, const Share& share) {
         add_rows(out, moved, share.wedge_count, sizeof(Vec3));
 }
 
+// The codec pays for a row's low bytes in the next row too, so those that have any go together.
+Share with_unrounded_rows_last(Share share) {
+    uint32_t *numbers = allocate_unset<uint32_t>(share.wedge_count), count = 0,
+             *corners = allocate_unset<uint32_t>(3 * share.triangle_count);
+    Wedges sorted = Wedges::allocated(share.wedge_count, share.wedges.size);
+    for (int is_last = 0; is_last < 2; ++is_last)
+        for (size_t i = 0; i < share.wedge_count; ++i)
+            if (is_unrounded(share.wedges[i].row(), *share.part) == is_last)
+                sorted.set(numbers[i] = count++, share.wedges[i]);
+    for (size_t i = 0; i < 3 * share.triangle_count; ++i)
+        corners[i] = numbers[share.corners[i]];
+    share.wedges = sorted;
+    share.corners = corners;
+    return share;
+}
+
 } // namespace
 
-void encode_chunk(const Share& share, List<char>& out) {
+void encode_chunk(const Share& given, List<char>& out) {
+    bool may_be_rounded = !given.original_count && given.wedge_count >= FEW_ROWS;
+    const Share share = may_be_rounded ? with_unrounded_rows_last(given) : given;
     add_vertex_table(out, share);
     size_t corner_count = 3 * share.triangle_count;
     Span<uint8_t> triangles =

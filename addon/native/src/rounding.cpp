@@ -92,13 +92,21 @@ Leeway* find_leeways(const Mesh& mesh, size_t place_count, Triangles left, const
     }
     for (size_t place = 0; place < place_count; ++place) {
         // A copy of the mesh may lie against its border, which therefore keeps to its line.
-        float moved = upper(unpaired[place] ? 0 : nearby_errors[place],
-                            length(grown[place] - mesh.positions[place]));
+        float growth = length(grown[place] - mesh.positions[place]),
+              moved = upper(unpaired[place] ? 0 : nearby_errors[place], growth);
+        if (growth > 0) // a leaf, which stands in for others
+            leeways[place] = {leeways[place].position, MOST_TURN, INFINITY};
         leeways[place].position = lower(leeways[place].position, moved * OF_ERROR);
         if (mesh.locked[place])
             leeways[place] = {};
     }
     return leeways;
+}
+
+bool is_unrounded(const char* row, const Part& part) {
+    const Field& field = part.normal.type == 'f' ? part.normal : part.position;
+    const char* low = row + field.offset;
+    return field.type == 'f' && field.width == 3 && (low[0] | low[4] | low[8]);
 }
 
 float round_wedge(Wedge& wedge, const Part& part, Leeway leeway) {

@@ -19,5 +19,8 @@ struct Leeway {
 Leeway* find_leeways(const Mesh& mesh, size_t place_count, Triangles left, const uint32_t* wedges,
                      const float* errors, const Vec3* grown);
 
+// Whether a row's normal, or else its position, is a float that has all its bytes.
+bool is_unrounded(const char* row, const Part& part);
+
 // Round a wedge of `part`, and return how far it has moved in the shared space.
 float round_wedge(Wedge& wedge, const Part& part, Leeway leeway);
