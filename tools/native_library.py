@@ -75,8 +75,12 @@ def build(target: str, folder: Path) -> None:
     compiler = [sys.executable, "-m", "ziglang", "cc", "-target", triple, *RELEASE_FLAGS]
     compiler += X86_FLAGS if triple.startswith("x86_64") else ()
     compile_library(library, compiler, CLANG_WARNING_FLAGS)
-    header = (sdists.unpacked("meshoptimizer") / "src" / "meshoptimizer.h").read_text()
+    header = (meshoptimizer_folder() / "meshoptimizer.h").read_text()
     (folder / "LICENSE.meshoptimizer.txt").write_text(header[header.rindex("/**") :])
+
+
+def meshoptimizer_folder() -> Path:
+    return sdists.unpacked("meshopt") / "vendor" / "meshoptimizer"
 
 
 def is_up_to_date(library: Path, *more_inputs: Path) -> bool:
@@ -87,7 +91,7 @@ def is_up_to_date(library: Path, *more_inputs: Path) -> bool:
 
 def compile_library(library: Path, compiler: Sequence[str], warnings: Sequence[str] = ()) -> None:
     """Compile and link with a command that takes GCC's flags. Only our own sources get warnings."""
-    source = sdists.unpacked("meshoptimizer") / "src"
+    source = meshoptimizer_folder()
     is_dll = library.suffix == ".dll"
     export = "__declspec(dllexport)" if is_dll else '__attribute__((visibility("default")))'
     command = [*compiler, *LANGUAGE_FLAGS, f"-DMESHOPTIMIZER_API={export}", f"-isystem{source}"]

@@ -8,10 +8,8 @@ from pathlib import Path
 
 BUILD = Path(__file__).resolve().parent.parent / "build"
 _PINS = {
-    "meshoptimizer": (
-        "0.2.30a0",
-        "36b18b61a95ba992de804b1e91e86be2ba185925e4e2c1481495f8c68a17f5db",
-    ),
+    # A Python binding, for the meshoptimizer 1.3 in it. docs/releasing.md says how to check that.
+    "meshopt": ("0.1.1", "03ce5ff65ef57a4182c0141063accfcc3cdde80f63474acc57bcfebd6dc9c602"),
     "lz4": ("4.4.5", "5f0b9e53c1e82e88c10d7c180069363980136b9d7a8306c4dca4f760d60c39f0"),
 }
 
@@ -24,7 +22,7 @@ def unpacked(name: str) -> Path:
         with tempfile.TemporaryDirectory() as scratch:
             pinned = Path(scratch, "requirements.txt")
             pinned.write_text(f"{name}=={release} --hash=sha256:{sha256}\n")
-            download = ["download", "-qq", "--no-deps", "--no-binary", name]
+            download = ["download", "-qq", "--no-deps", "--ignore-requires-python", "--no-binary", name]
             subprocess.run(
                 [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
             )

@@ -12,7 +12,7 @@ MANTISSA_BITS = 23  # the most that EXPONENTIAL holds with room to round up, the
 def encode(rows: Array, mode: str, version: int) -> bytes:
     """`rows` are elements, or indices of any shape. `version` is that of an ATTRIBUTES stream."""
     if mode == "ATTRIBUTES":
-        return pack_kernels.encode_attributes(row_bytes(rows), version)
+        return build_kernels.encode_attributes(row_bytes(rows), version=version)
     indices = np.ascontiguousarray(rows, np.int32)
     write = build_kernels.encode_triangles if mode == "TRIANGLES" else pack_kernels.encode_sequence
     return write(indices, int(indices.max()) + 1)

@@ -25,11 +25,13 @@ class Step(NamedTuple):
     ceiling: float = math.inf  # on the cost of a triangle
 
 
-def encode_attributes(rows: Array, effort: int = USUAL_EFFORT) -> bytes:
-    """A version 1 ATTRIBUTES stream of a uint8 table, 4 to 256 bytes wide in steps of 4."""
+def encode_attributes(rows: Array, effort: int = USUAL_EFFORT, version: int = 1) -> bytes:
+    """Encode an ATTRIBUTES stream of a uint8 table, 4 to 256 bytes wide in steps of 4."""
     library, rows = require(), np.ascontiguousarray(rows)
     out = np.empty(library.call("meshopt_encodeVertexBufferBound", *rows.shape), np.uint8)
-    size = library.call("meshopt_encodeVertexBufferLevel", out, len(out), rows, *rows.shape, effort)
+    size = library.call(
+        "meshopt_encodeVertexBufferLevel", out, len(out), rows, *rows.shape, effort, version
+    )
     return out[:size].tobytes()
 
 

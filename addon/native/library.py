@@ -21,11 +21,9 @@ def _load() -> Library | str:
     if not PATH.exists():
         return "the native library is not part of this installation"
     try:
-        library = Library(ctypes.CDLL(str(PATH)))
+        return Library(ctypes.CDLL(str(PATH)))
     except (OSError, AttributeError) as error:
         return f"the native library did not load ({error})"
-    library.call("meshopt_encodeVertexVersion", 1)
-    return library
 
 
 def _switched_off() -> bool:

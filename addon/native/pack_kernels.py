@@ -1,26 +1,9 @@
 """The native loops of packing a glTF file. They have no numpy twins."""
 
-import threading
-
 import numpy as np
 
 from ..common.arrays import Array
 from .library import require
-
-_setting_version = threading.Lock()  # the library holds it in a global
-
-
-def encode_attributes(rows: Array, version: int) -> bytes:
-    """An ATTRIBUTES stream of a contiguous uint8 table."""
-    library = require()
-    out = np.empty(library.call("meshopt_encodeVertexBufferBound", *rows.shape), np.uint8)
-    with _setting_version:
-        library.call("meshopt_encodeVertexVersion", version)
-        try:
-            size = library.call("meshopt_encodeVertexBuffer", out, len(out), rows, *rows.shape)
-        finally:
-            library.call("meshopt_encodeVertexVersion", 1)
-    return out[:size].tobytes()
 
 
 def encode_sequence(indices: Array, vertex_count: int) -> bytes:

@@ -22,12 +22,9 @@ void meshopt_decodeFilterOct(byte data[count * stride], size count, size stride)
 void meshopt_decodeFilterQuat(byte data[count * stride], size count, size stride);
 void meshopt_decodeFilterExp(byte data[count * stride], size count, size stride);
 
-void meshopt_encodeVertexVersion(int version);
 size meshopt_encodeVertexBufferBound(size count, size stride);
-size meshopt_encodeVertexBuffer(byte out[room], size room, const byte rows[count * stride],
-    size count, size stride);
 size meshopt_encodeVertexBufferLevel(byte out[room], size room, const byte rows[count * stride],
-    size count, size stride, int level);
+    size count, size stride, int level, int version);
 size meshopt_encodeIndexBufferBound(size count, size vertices);
 size meshopt_encodeIndexBuffer(byte out[room], size room, const int indices[count], size count);
 

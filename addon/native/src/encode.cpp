@@ -20,7 +20,7 @@ template <typename Encode> Span<uint8_t> add_stream(List<char>& out, size_t room
 void add_rows(List<char>& out, const void* rows, size_t count, size_t size) {
     int level = count < FEW_ROWS ? 1 : 2;
     add_stream(out, meshopt_encodeVertexBufferBound(count, size), [&](uint8_t* to, size_t room) {
-        return meshopt_encodeVertexBufferLevel(to, room, rows, count, size, level);
+        return meshopt_encodeVertexBufferLevel(to, room, rows, count, size, level, 1);
     });
 }
 
