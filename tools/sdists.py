@@ -22,7 +22,14 @@ def unpacked(name: str) -> Path:
         with tempfile.TemporaryDirectory() as scratch:
             pinned = Path(scratch, "requirements.txt")
             pinned.write_text(f"{name}=={release} --hash=sha256:{sha256}\n")
-            download = ["download", "-qq", "--no-deps", "--ignore-requires-python", "--no-binary", name]
+            download = [
+                "download",
+                "-qq",
+                "--no-deps",
+                "--ignore-requires-python",
+                "--no-binary",
+                name,
+            ]
             subprocess.run(
                 [sys.executable, "-m", "pip", *download, "-r", pinned, "-d", scratch], check=True
             )

@@ -73,7 +73,9 @@ class _Cells:
 
     def __init__(self, band: Image.Image, table: Array, side: int, interpolates: bool) -> None:
         self._box = (0, 0, band.width / side, band.height / side)
-        self._means = Image.fromarray(image_kernels.cell_means(np.asarray(band), table, side, interpolates))
+        self._means = Image.fromarray(
+            image_kernels.cell_means(np.asarray(band), table, side, interpolates)
+        )
 
     def means(self, grid: tuple[int, int]) -> Array:
         """Return the means of this many overlapping regions, which cover the band."""

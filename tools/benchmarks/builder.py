@@ -20,12 +20,15 @@ from meshopt_gltf.pgeo import Cache
 
 
 def build(source: str, *flags: str) -> Json:
-    """From the glTF to the audited cache. `private` is the peak of what RLIMIT_DATA counts."""
-    samples = [0]
+    """From the glTF to the audited cache. `private` is the peak of what RLIMIT_DATA counts,
+    and `resident` of the memory that is really held, apart from mapped files.
+    """
+    peaks = {"VmData": 0, "RssAnon": 0}
 
     def watch() -> None:
-        while status := re.search(r"VmData:\s*(\d+)", Path("/proc/self/status").read_text()):
-            samples.append(int(status[1]))
+        while status := Path("/proc/self/status").read_text():
+            for name, size in re.findall(r"(VmData|RssAnon):\s*(\d+)", status):
+                peaks[name] = max(peaks[name], int(size))
             time.sleep(0.05)
 
     def run() -> None:
@@ -37,7 +40,7 @@ def build(source: str, *flags: str) -> Json:
                 os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
-    result = timed(run) | {"private": max(samples) / 1024}
+    result = timed(run) | {"private": peaks["VmData"] / 1024, "resident": peaks["RssAnon"] / 1024}
     made = Cache(Path(source).with_suffix(".pgeo"))
     return result | {"triangles": sum(mesh.triangles for mesh in made.meshes), "bytes": made.size}
 

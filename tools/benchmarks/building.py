@@ -6,10 +6,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from benchmarks.giants import write_film_set, write_terrain
-from benchmarks.hard_scenes import parts
+from benchmarks.giants import write_film_set, write_quads, write_terrain
+from benchmarks.hard_scenes import parts, sheet_frames
 from benchmarks.harness import FOLDER, alternating, heading, measure, row, workload
 from glb import Glb, Json
+from make_ruins import ruins
 from shapes import Random
 
 _MB = 1 << 20
@@ -40,21 +41,66 @@ def peer(library: Path | None) -> dict[str, Callable[[], Json]]:
     return {"clusterlod.h": partial(measure, "peer", workload("scan"), library, worker="builder")}
 
 
-def building(arguments: argparse.Namespace) -> None:
-    if not (assembly := FOLDER / "parts-10000.glb").exists():
+def assembly() -> Path:
+    if not (path := FOLDER / "parts-10000.glb").exists():
         parts(glb := Glb(), Random(0), 10_000)
-        glb.write(assembly)
+        glb.write(path)
+    return path
+
+
+def building(arguments: argparse.Namespace) -> None:
     found = alternating(
         arguments.runs,
         scan=partial(build, workload("scan"), "--jobs", 1),
         **peer(arguments.clusterlod),
         **{"scan, two threads": partial(build, workload("scan"), "--jobs", 2)},
-        parts=partial(build, assembly, "--jobs", 1),
+        parts=partial(build, assembly(), "--jobs", 1),
     )
     heading("build", "wall s", "CPU s", "M triangles/s", "beside scan on one thread")
     rates = {name: each["triangles"] / 1e6 / each["wall"] for name, each in found.items()}
     for name, each in found.items():
         row(name, each["wall"], each["cpu"], rates[name], f"{rates[name] / rates['scan']:.2f}x")
+
+
+def threads(arguments: argparse.Namespace) -> None:
+    """Time two threads against one, which means something only on a quiet machine."""
+    one, two = alternating(
+        arguments.runs, **{jobs: partial(build, workload("scan"), "--jobs", jobs) for jobs in "12"}
+    ).values()
+    heading("scan on one thread, wall s", "on two", "ratio", "CPU s on one", "on two")
+    row(one["wall"], two["wall"], f"{one['wall'] / two['wall']:.2f}x", one["cpu"], two["cpu"])
+
+
+def serial(arguments: argparse.Namespace) -> None:
+    """Find from CPU times what stays on one thread, and what that allows by Amdahl's law."""
+    phases = ("opening", "last levels", "writing")
+    heading("build", "CPU s", *phases, "serial", "main thread", "at most, on 2", "on 16")
+    for name, path in (("scan", workload("scan")), ("parts", assembly())):
+        found = alternating(arguments.runs, it=partial(measure, path, worker="phases"))["it"]
+        share = sum(found[phase] for phase in phases) / found["total"]
+        main = found["main thread"] / found["total"]
+        gains = (f"{1 / max(main, share + (1 - share) / count):.2f}x" for count in (2, 16))
+        times = (found[key] for key in ("total", *phases))
+        row(name, *times, f"{share:.1%}", f"{main:.1%}", *gains)
+
+
+def borders(arguments: argparse.Namespace) -> None:
+    heading("frames", "triangles in each", "CPU s apart", "sharing one border", "ratio")
+    for count, quads in ((900, 10), (200, 30)):
+        contenders = {}
+        for name, gap in (("apart", 1), ("together", 0)):
+            path = sheet_frames(count, gap, quads).write(FOLDER / f"frames-{name}.glb")
+            contenders[name] = partial(build, path, "--jobs", 1)
+        apart, together = (f["cpu"] for f in alternating(arguments.runs, **contenders).values())
+        row(count, 2 * quads**2, apart, together, f"{together / apart:.1f}x")
+
+
+def floats(_: argparse.Namespace) -> None:
+    if not (path := FOLDER / "ruins.glb").exists():
+        ruins(1).write(path)
+    found = build(path)
+    heading("ruins, triangles", "cache MB", "bytes a triangle")
+    row(found["triangles"], found["bytes"] / _MB, found["bytes"] / found["triangles"])
 
 
 def cache(arguments: argparse.Namespace) -> None:
@@ -76,6 +122,12 @@ def memory(_: argparse.Namespace) -> None:
         found = build(path, limit, "--memory", megabytes, task="build_under")
         label = f"`--memory {megabytes}`, under an RLIMIT_DATA of {limit} MB"
         row(label, found["wall"], found["private"], found["peak"], same_bytes(path, expected))
+    heading("PLY", "--memory", "CPU s", "peak resident MB, without mapped files")
+    for side, extras, megabytes in ((3163, 0, 512), (1500, 0, 256), (600, 59, 256)):
+        write_quads(path := FOLDER / "quads.ply", side, extras)
+        found = build(path, "--memory", megabytes)
+        label = f"{side**2:,} quads, {3 + extras} floats a vertex"
+        row(label, megabytes, found["cpu"], found["resident"])
 
 
 def rebuilding(_: argparse.Namespace) -> None:
@@ -126,4 +178,4 @@ def editing(arguments: argparse.Namespace) -> None:
         row(name, found["wall"], found["cpu"], *sizes, f"{found['cpu'] / built['cpu']:.1%}")
 
 
-SUITES = (building, cache, memory, rebuilding, huge, editing)
+SUITES = (building, threads, serial, borders, floats, cache, memory, rebuilding, huge, editing)

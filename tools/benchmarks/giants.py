@@ -124,3 +124,18 @@ def write_terrain(path: Path, tiles: int, quads: int = 1000, dented: int = -1) -
         )
         glb.node("", node, mesh=mesh, scale=[4 / quads / _STEPS_A_QUAD] * 3)
     glb.finished().write(path)
+
+
+def write_quads(path: Path, side: int, extras: int = 0) -> None:
+    """Write a PLY of `side` by `side` quads, whose vertices have `extras` more values of noise."""
+    y, x = np.mgrid[: side + 1, : side + 1].reshape(2, -1).astype(np.float32) / side
+    noise = Random(0).rand(len(x), extras)
+    vertices = np.column_stack([x, y, 0.03 * np.sin(40 * x) * np.cos(31 * y), noise]).astype("<f4")
+    faces = np.empty(side * side, [("size", "u1"), ("corners", "<i4", 4)])
+    firsts = np.flatnonzero((x < 1) & (y < 1))[:, None]
+    faces["size"], faces["corners"] = 4, firsts + np.array([0, 1, side + 2, side + 1])
+    names = ["x", "y", "z", *(f"extra{number}" for number in range(extras))]
+    header = ["ply", "format binary_little_endian 1.0", f"element vertex {len(vertices)}"]
+    header += [*(f"property float {name}" for name in names), f"element face {len(faces)}"]
+    header += ["property list uchar int vertex_indices", "end_header", ""]
+    path.write_bytes("\n".join(header).encode() + vertices.tobytes() + faces.tobytes())

@@ -88,4 +88,15 @@ def parts(glb: Glb, rng: Random, count: int = 5000) -> None:
         glb.node(f"part_{number}", mesh=mesh, translation=[number % 72 * 3, number // 72 * 3, 0])
 
 
+def sheet_frames(count: int, gap: float, quads: int = 10) -> Glb:
+    """Make the frames of a simulated sheet with a fixed rim. With no `gap`, all share that rim."""
+    glb, rng, (uv, faces) = Glb(), Random(0), grid(quads)
+    is_inside = ((uv > 0) & (uv < 1)).all(axis=1)
+    for frame in range(count):
+        height = 0.1 * np.sin(5 * uv).prod(axis=1) + 0.05 * rng.rand(len(uv)) * is_inside
+        points = np.column_stack([uv[:, 0], height + gap * frame, uv[:, 1]])
+        glb.node(name := f"frame_{frame}", mesh=glb.mesh(name, {"POSITION": points}, faces))
+    return glb
+
+
 HARD_SCENES = {build.__name__: build for build in (mural, atlas, facets, tiles, foliage, parts)}

@@ -4,6 +4,7 @@ import gc
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,6 +45,21 @@ def test_numpy_and_the_kernels_both_keep_within_the_limit(tmp_path):
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["4000000", "too much"], done.stderr
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_freed_arrays_leave_a_process_that_is_short_of_memory(tmp_path):
+    def resident():
+        return int(Path("/proc/self/status").read_text().split("RssAnon:")[1].split()[0]) << 10
+
+    def job():
+        yield np.ones(30 << 20, np.uint8).size  # glibc now keeps smaller blocks in its heap
+        arrays = [np.ones(4 << 20, np.uint8) for _ in range(16)]
+        before = resident()
+        del arrays[::2]
+        return before - resident()
+
+    assert run_to_end(within_limit(job(), 100 << 20, tmp_path)) > 24 << 20
 
 
 def test_arrays_in_files_are_like_any_other_and_outlast_the_job(tmp_path):

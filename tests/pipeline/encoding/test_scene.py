@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from benchmarks.hard_scenes import sheet_frames
 from glb import Glb
 from meshopt_gltf.formats import gltf
-from meshopt_gltf.lod import select
+from meshopt_gltf.lod import build, select
 from meshopt_gltf.lod.build import Goal
 from meshopt_gltf.lod.graph import levels_of
 from shapes import Random, grid, torus
@@ -64,3 +65,25 @@ def test_a_deforming_mesh_in_sections_stays_whole(tmp_path):
     glb.node("Face", mesh=glb.mesh("Face", *torus(Random(0), 20_000, 3), targets=[{"POSITION": 1}]))
     graph = convert(glb.write(tmp_path / "a.glb")).graphs[0]
     assert len(graph.groups) > 4 and graph.roots().all()
+
+
+def test_meshes_that_all_share_one_border_stay_joined_and_are_not_cut_into_slivers(tmp_path):
+    cache = convert(sheet_frames(60, gap=0).write(tmp_path / "frames.glb"))
+    assert all(np.bincount(graph.runs["group"]).max() == 1 for graph in cache.graphs)
+    placed = [select.Placed(graph, HERE) for graph in cache.graphs]
+    for budget in (2000, 6000):
+        rims = set()
+        for geometry in map(cache.load, range(60), select.for_budget(placed, budget)):
+            points = geometry.attributes["position"].values()
+            is_on_rim = np.isin(np.abs(points[:, :2]), (0, 1)).any(axis=1)
+            rims.add(frozenset(map(bytes, points[is_on_rim])))
+        assert len(rims) == 1
+
+
+def test_a_mesh_with_wide_rows_has_smaller_tasks(tmp_path, tasks, monkeypatch):
+    monkeypatch.setattr(build, "TASK_TRIANGLES", 16_384)
+    arrays, faces = torus(Random(0), 16_000, 3)
+    extras = {f"_EXTRA{n}": arrays["NORMAL"] for n in range(9)}
+    cache = convert(one_mesh(arrays | extras, faces).write(tmp_path / "wide.glb"))
+    assert max(task.runs.wedges.nbytes for task in tasks) < 16_384 * 40
+    assert not cracks(cache, [0], 3000)
