@@ -155,6 +155,8 @@ class _Reader:
             self.material_probes = {m: animator.follow_material(m) for m in materials if m.users}
             scene = Scene(list(nodes.values()))
             self.playing = self._recorder.record(scene)
+            for obj in animator.frozen_skins:
+                self._replace_skin(obj, scene)
         scene.sort()
         of_objects = set(nodes.values())
         for node in scene.nodes if switches else ():
@@ -272,6 +274,16 @@ class _Reader:
             # The others are joints too, or an importer would not know them for bones.
             known = {*mesh.joint_names, *origin_of(rig.data)}
             mesh.joint_names += tuple(b.name for b in rig.pose.bones if b.name not in known)
+
+    def _replace_skin(self, obj: bpy.types.Object, scene: Scene) -> None:
+        """Give the object's node the mesh that it shows now, with no skin and no morph targets."""
+        node, depsgraph = self._nodes[obj], self._depsgraphs[obj]
+        depsgraph.update()
+        self.meshes.forget_evaluated()
+        node.mesh = self.meshes.mesh(obj, mesh_of(obj.evaluated_get(depsgraph)))
+        node.deformed_by = None
+        for clip in scene.clips:
+            clip.tracks.pop((node, "weights"), None)
 
     def _bind(self, obj: bpy.types.Object, rig: bpy.types.Object) -> Array:
         """Return the matrix from the mesh's space to its armature's, whatever size either has."""

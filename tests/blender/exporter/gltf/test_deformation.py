@@ -103,12 +103,35 @@ def test_a_plain_skin_gets_no_targets_and_any_other_gets_corrections(export, mis
     assert miss(0, 6, 12) < CLOSE
 
 
-def test_a_skin_whose_faces_change_with_the_pose_stays_a_skin(export, capfd):
+def test_a_skin_that_cannot_be_baked_stays_a_plain_skin_under_freeze(export):
     body = skinned(armature := rig())
     bend(armature)
     body.modifiers.new("Fewer", "DECIMATE").ratio = 0.5
-    assert export().moved() == {"rigAction": {"b1"}}
-    assert "simpler way: body" in reported(capfd)
+    packed = export(moving_geometry="FREEZE")
+    assert packed.moved() == {"rigAction": {"b1"}}
+    assert "JOINTS_0" in packed.primitives[0]["attributes"]
+
+
+@pytest.mark.parametrize("choice", [{"moving_geometry": "BAKE_OR_FREEZE"}, {"animation": "NONE"}])
+def test_a_skin_whose_faces_change_with_the_pose_is_refused_or_frozen(export, miss, choice):
+    body = skinned(armature := rig())
+    bend(armature)
+    key(shape_key(body, (0.3, 0, 0)), "value", {0: 0, 12: 1})
+    body.modifiers.new("Fewer", "DECIMATE").ratio = 0.5
+    bpy.context.scene.frame_set(9)
+    with pytest.raises(RuntimeError, match=r"body cannot be animated.*current frame"):
+        export()
+    assert miss(9, **choice) < CLOSE
+
+
+def test_a_skin_gets_as_many_corrections_as_it_needs(export, miss):
+    body = skinned(armature := rig(6))
+    body.modifiers[0].use_deform_preserve_volume = True
+    turns = np.random.RandomState(0).normal((1, 0, 0, 0), 0.2, (6, 70, 4))
+    for posed, series in zip(armature.pose.bones, turns, strict=True):
+        key(posed, "rotation_quaternion", dict(enumerate(series)))
+    assert len(export().primitives[0]["targets"]) > 48
+    assert miss(3, 40, 69) < 3 * CLOSE
 
 
 def test_keys_on_the_vertices_themselves(miss):

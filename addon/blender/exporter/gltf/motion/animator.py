@@ -19,7 +19,7 @@ from ..shape_keys import CannotBake
 from . import shortcuts
 from .actions import Repertoires
 from .channels import animation_of, driven_paths
-from .deformation import MOST_CORRECTIONS, Fallback, MorphProbe
+from .deformation import MorphProbe
 from .dependencies import Dependencies, Inputs
 from .instancers import InstanceProbe
 from .materials import MaterialProbe, animated_parts
@@ -47,6 +47,7 @@ class Animator:
         self._is_animated = options.animation != "NONE"
         self._bakes = self._is_animated and options.moving_geometry != "FREEZE"
         self._frozen: set[bpy.types.Object] = set()
+        self.frozen_skins: list[bpy.types.Object] = []  # which are to lose their rigs
 
     def freeze(self, obj: bpy.types.Object, reason: CannotBake) -> None:
         """Let the object keep the shape that it has now, if the user has agreed to that."""
@@ -57,6 +58,10 @@ class Animator:
             )
         self._report.note("Written with the shape that they have at the current frame", obj.name)
         self._frozen.add(obj)
+
+    def _freeze_skin(self, obj: bpy.types.Object, reason: CannotBake) -> None:
+        self.freeze(obj, reason)
+        self.frozen_skins.append(obj)
 
     def follow_placement(
         self, obj: bpy.types.Object, node: Node, parent: bpy.types.Object | None, bone: str
@@ -98,10 +103,8 @@ class Animator:
             self.followed.ties.append([keys, rig or obj])
         is_measured &= obj not in self._frozen and POINTS not in obj.modifiers
         if is_measured and (inputs := self._unexplained_motion(obj, node, keys, skin)):
-            fallback = Fallback(self.freeze)
-            if self._is_mainly_skinned(obj, node, keys, skin):
-                fallback = Fallback(self._note_plain_skin, MOST_CORRECTIONS)
-            self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, fallback))
+            give_up = self._freeze_skin if node.deformed_by else self.freeze
+            self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
         elif keys and shortcuts.is_weighted_by_its_keys(obj, self._repertoires):
             self.followed.keyed.morphed[keys].append(node)
         elif keys:
@@ -138,21 +141,6 @@ class Animator:
         self, obj: bpy.types.Object, node: Node, skin: bpy.types.ArmatureModifier
     ) -> bool:
         return bool(node.deformed_by) and shortcuts.stays_bound(obj, skin.object, self._repertoires)
-
-    def _is_mainly_skinned(
-        self,
-        obj: bpy.types.Object,
-        node: Node,
-        keys: bpy.types.Key | None,
-        skin: bpy.types.ArmatureModifier | None,
-    ) -> bool:
-        """Tell whether its skin and shape keys hold all of its motion, if not exactly."""
-        if not (skin and self._is_bound(obj, node, skin)) or (keys and not keys.use_relative):
-            return False
-        return not self._dependencies.of_geometry(obj, [keys] if keys else [], skin).may_change
-
-    def _note_plain_skin(self, obj: bpy.types.Object, _: CannotBake) -> None:
-        self._report.note("Skinned after all their modifiers, and in glTF's simpler way", obj.name)
 
     def follow_instances(self, obj: bpy.types.Object, node: Node) -> Inputs:
         """Follow what it generates, and return what that depends on."""

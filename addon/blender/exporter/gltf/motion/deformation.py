@@ -22,16 +22,8 @@ from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
 # Of a mesh's size. A skin is allowed twice its own, so that most need no corrections.
 _TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 400
 _MOST_TARGETS = 256  # that WebGL 2 guarantees three.js room for
-MOST_CORRECTIONS = 48  # of a skin, beyond which they would cost more than they are worth
 _MOST_BYTES = 2**31
 Freeze = Callable[[bpy.types.Object, CannotBake], None]  # warns, or refuses the export
-
-
-class Fallback(NamedTuple):
-    """What to do about a mesh that cannot be baked into so many targets."""
-
-    give_up: Freeze
-    most_targets: int = _MOST_TARGETS
 
 
 class Skinning(NamedTuple):
@@ -42,8 +34,7 @@ class Skinning(NamedTuple):
 class Baker:
     """Takes a mesh's shape at each frame, and adds the morph targets that it needs."""
 
-    def __init__(self, mesh: Mesh, may_flip_edges: bool, most_targets: int = _MOST_TARGETS) -> None:
-        self._most_targets = most_targets
+    def __init__(self, mesh: Mesh, may_flip_edges: bool) -> None:
         self._mesh, self._geometry, self._may_flip_edges = mesh, mesh.load(), may_flip_edges
         self._positions = self._geometry.attributes[POSITION].values()
         self._size = float(np.ptp(self._positions, axis=0).max())
@@ -69,7 +60,7 @@ class Baker:
             self.skip()
             return
         self._basis.add_shape(remainder)
-        if len(self._basis) > self._most_targets or self._basis.size > _MOST_BYTES:
+        if len(self._basis) > _MOST_TARGETS or self._basis.size > _MOST_BYTES:
             raise CannotBake(f"its motion needs more than {len(self._basis) - 1} morph targets")
 
     def _remainder(
@@ -178,7 +169,7 @@ def set_weights(nodes: list[Node], mesh: Mesh, weights: Array, spans: list[Span]
 
 
 class MorphProbe(Probe):
-    """Follows an object's shape keys, and given a `fallback`, all of its shape."""
+    """Follows an object's shape keys, and all of its shape if there is a way to `give_up`."""
 
     def __init__(
         self,
@@ -187,14 +178,14 @@ class MorphProbe(Probe):
         obj: bpy.types.Object,
         depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph],
         rig: bpy.types.Object | None,
-        fallback: Fallback | None,
+        give_up: Freeze | None,
     ) -> None:
         super().__init__(inputs)
-        self._node, self._object, self._depsgraphs, self._fallback = node, obj, depsgraphs, fallback
+        self._node, self._object, self._depsgraphs, self._give_up = node, obj, depsgraphs, give_up
         self._mesh = node.mesh
         self._baker = None
-        if fallback and node.mesh:
-            self._baker = Baker(node.mesh, triangulates(obj), fallback.most_targets)
+        if give_up and node.mesh:
+            self._baker = Baker(node.mesh, triangulates(obj))
         self._keys = mesh_of(obj).shape_keys if node.mesh and node.mesh.morph_names else None
         self._rig = rig if node.deformed_by else None
         self._weights: list[list[float]] = []
@@ -210,12 +201,12 @@ class MorphProbe(Probe):
         if self._keys:
             pinned = obj.active_shape_key_index if obj.show_only_shape_key else None
             weights = shown_weights(self._keys.evaluated_get(depsgraph), pinned)
-        if self._fallback:
+        if self._give_up:
             try:
                 weights = self._bake(obj.evaluated_get(depsgraph), weights)
             except CannotBake as reason:
-                self._fallback.give_up(obj, reason)
-                self._fallback = self._baker = None
+                self._give_up(obj, reason)
+                self._give_up = self._baker = None
         self._weights.append(weights)
 
     def _bake(self, evaluated: bpy.types.Object, weights: list[float]) -> list[float]:
