@@ -1,7 +1,7 @@
 """Meshes, point clouds and hair, with their shape keys, weights, materials and variants."""
 
 import functools
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import replace
 
 import bpy
@@ -37,27 +37,32 @@ class MeshReader:
         """Call this once Blender has evaluated again, since it uses the same addresses anew."""
         self._meshes = {key: mesh for key, mesh in self._meshes.items() if mesh in self.sources}
 
-    def mesh(self, obj: bpy.types.Object, data: Drawn, bones: Collection[str] = ()) -> Mesh | None:
-        """Read it without its shape keys. `bones` are the names of those that deform it."""
+    def mesh(
+        self, obj: bpy.types.Object, data: Drawn, rig: bpy.types.Object | None = None
+    ) -> Mesh | None:
+        """Read it without its shape keys. The `rig` is the one that skins it."""
         if not isinstance(data, bpy.types.Mesh):
             return self._points(obj, data)
         is_original = data in self._originals
         load = self._substitute(data) if is_original else None
         if not (load or len(data.vertices)):
             return None
-        groups, slots = _groups(obj, bones), self._slots(obj, data)
-        if (key := (data.as_pointer(), slots, *groups.items())) not in self._meshes:
+        groups, slots = _groups(obj, rig), self._slots(obj, data)
+        if (
+            key := (data.as_pointer(), slots, rig and rig.data, *groups.items())
+        ) not in self._meshes:
             mesh = self._meshes[key] = self._read(obj, data, slots, groups, load)
             if is_original:
                 self.sources[mesh] = data
         return self._meshes[key]
 
     def morphing_mesh(
-        self, obj: bpy.types.Object, bones: Collection[str], with_modifiers: bool
+        self, obj: bpy.types.Object, rig: bpy.types.Object | None, with_modifiers: bool
     ) -> Mesh | None:
         """Read the object's mesh with a morph target for each shape key. Raises `CannotBake`."""
-        data, groups = mesh_of(obj), _groups(obj, bones)
-        key = (obj if with_modifiers else data, self._slots(obj, data), *groups.items())
+        data, groups = mesh_of(obj), _groups(obj, rig)
+        owner, armature = obj if with_modifiers else data, rig and rig.data
+        key = (owner, self._slots(obj, data), armature, *groups.items())
         if key in self._meshes or not len(data.vertices):
             return self._meshes.get(key)
         basis, offsets = shape_keys.basis_and_offsets(obj)
@@ -145,7 +150,9 @@ def has_only_our_points(obj: bpy.types.Object) -> bool:
     )
 
 
-def _groups(obj: bpy.types.Object, bones: Collection[str]) -> dict[int, str]:
+def _groups(obj: bpy.types.Object, rig: bpy.types.Object | None) -> dict[int, str]:
+    """Return the names of the vertex groups that the rig's bones deform, by their numbers."""
+    bones = {posed.name for posed in rig.pose.bones if posed.bone.use_deform} if rig else set()
     return {g.index: g.name for g in obj.vertex_groups if g.name in bones} if bones else {}
 
 

@@ -256,17 +256,16 @@ class _Reader:
             return
         modifier = self._skins.get(obj)
         rig = modifier.object if modifier and modifier.use_vertex_groups else None
-        bones = {posed.name for posed in rig.pose.bones if posed.bone.use_deform} if rig else set()
         if is_modified:
             data = mesh_of(obj.evaluated_get(self._depsgraphs[obj]))
         try:
             if mesh_of(obj).shape_keys:
-                node.mesh = self.meshes.morphing_mesh(obj, bones, is_modified)
+                node.mesh = self.meshes.morphing_mesh(obj, rig, is_modified)
             else:
-                node.mesh = self.meshes.mesh(obj, data, bones)
+                node.mesh = self.meshes.mesh(obj, data, rig)
         except CannotBake as reason:
             self.animator.freeze(obj, CannotBake(f"{reason} from one shape key to another"))
-            node.mesh = self.meshes.mesh(obj, data, bones)
+            node.mesh = self.meshes.mesh(obj, data, rig)
         if is_plain:
             self._plain[data] = node.mesh
         if rig and (mesh := node.mesh) and mesh.joint_names:

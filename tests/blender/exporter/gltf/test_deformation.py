@@ -210,3 +210,12 @@ def test_hair_curves_are_lines(export):
     packed = export()
     (primitive,) = packed.primitives
     assert (primitive["mode"], len(packed.values(primitive["indices"]))) == (1, 6)
+
+
+def test_one_mesh_on_two_rigs_with_different_bones(miss):
+    body = skinned(short := rig(2))
+    (tall := rig(3, "tall")).location.x = 4
+    bend(short), bend(tall, 0)
+    bpy.context.scene.collection.objects.link(twin := body.copy())
+    twin.parent = twin.modifiers[0].object = tall
+    assert miss(0, 6, 12) < CLOSE
