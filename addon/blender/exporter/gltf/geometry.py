@@ -28,6 +28,7 @@ from ...data.cached_meshes import LEVEL_COLORS
 Drawn = bpy.types.Mesh | bpy.types.PointCloud | bpy.types.Curves
 _BLENDERS_OWN = (".", "crease_", "bevel_weight_", "freestyle_", "sharp_edge", "uv_seam", "radius")
 _CURVE_SETTINGS = ("handle_", "nurbs_", "tilt")
+_LEAST_WEIGHT = 1e-4  # Blender's bones do not move a vertex whose weights add up to no more
 
 
 def mesh_geometry(mesh: bpy.types.Mesh, origin: Json, report: Report) -> Geometry:
@@ -146,7 +147,8 @@ class VertexWeights(NamedTuple):
         joints[vertices, columns] = np.searchsorted(list(bones), self.groups[kept])
         weights[vertices, columns] = self.weights[kept]
         names = tuple(bones.values())
-        if (still := ~weights.any(axis=1)).any():  # glTF would pull these to the origin
-            joints[still, 0], weights[still, 0] = len(names), 1
+        if (still := weights.sum(axis=1) <= _LEAST_WEIGHT).any():
+            joints[still], weights[still] = 0, 0
+            joints[still, 0], weights[still, 0] = len(names), 1  # or glTF pulls them to the origin
             names += (NEUTRAL_BONE,)
         return names, Influences(joints, weights)

@@ -219,3 +219,19 @@ def test_one_mesh_on_two_rigs_with_different_bones(miss):
     bpy.context.scene.collection.objects.link(twin := body.copy())
     twin.parent = twin.modifiers[0].object = tall
     assert miss(0, 6, 12) < CLOSE
+
+
+def test_a_vertex_with_almost_no_weight_stays_behind(miss):
+    body = skinned(armature := rig())
+    bend(armature, 0)
+    for group in body.vertex_groups:
+        group.add([16, 17], 1e-5, "REPLACE")
+    assert miss(6, 12) < CLOSE
+
+
+def test_a_skin_that_keys_switch_on(miss):
+    body = skinned(armature := rig())
+    bend(armature)
+    key(body.modifiers[0], "show_viewport", {0: False, 8: True})
+    bpy.context.scene.frame_set(1)
+    assert miss(5, 12) < CLOSE

@@ -258,3 +258,12 @@ class TestClips:
         key(cube("early"), "location", {-12: (0, 0, 0), 0: (1, 0, 0)})
         slide(cube("late"))
         assert export().keys("late", "translation", 1)[0][0] == 0.5
+
+
+def test_a_driver_that_reads_a_material(miss):
+    authoring.painted(obj := cube())
+    key(material := obj.data.materials[0], "roughness", {0: 0, 12: 1})
+    driver = obj.driver_add("location", 0).driver
+    driver.type, target = "SUM", driver.variables.new().targets[0]
+    target.id_type, target.id, target.data_path = "MATERIAL", material, "roughness"
+    assert miss(0, 5, 12) < CLOSE

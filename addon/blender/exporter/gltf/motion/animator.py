@@ -122,7 +122,11 @@ class Animator:
         everything = functools.partial(self._dependencies.of, obj)
         if keys and not keys.use_relative:
             return everything()
-        if self._options.moving_geometry == "FREEZE" or (skin and not skin.show_viewport):
+        if self._options.moving_geometry == "FREEZE":
+            return None
+        if skin and skin.path_from_id("show_viewport") in self._repertoires.animated_paths(obj):
+            return everything()
+        if skin and not skin.show_viewport:
             return None
         if keys and not shortcuts.adds_up_shape_keys(obj):
             return everything()

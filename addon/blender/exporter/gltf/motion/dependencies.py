@@ -95,7 +95,7 @@ class Dependencies:
         parts: dict[bpy.types.ID, None] = {}
         pending: list[bpy.types.ID] = [obj]
         for block in pending:  # the list grows as it is walked
-            if block not in parts and not isinstance(block, bpy.types.Material):
+            if block not in parts:
                 parts[block], uses = None, set(self._uses.get(block, ()))
                 if isinstance(block, bpy.types.Object):
                     uses = uses - {block.parent} | _modifier_inputs(block, None)
@@ -117,6 +117,8 @@ class Dependencies:
         uses = defaultdict(list)
         for used, users in bpy.data.user_map().items():
             for user in users:
+                if isinstance(used, bpy.types.Material) and used not in _driver_targets(user):
+                    continue  # it only shades
                 if not isinstance(user, bpy.types.Scene):  # which uses everything
                     uses[user].append(used)
         return uses
@@ -126,7 +128,7 @@ class Dependencies:
     ) -> set[bpy.types.ID]:
         reached, pending = set(), list(blocks)
         for block in pending:  # the list grows as it is walked
-            if not (block in reached or block in ignored or isinstance(block, bpy.types.Material)):
+            if not (block in reached or block in ignored):
                 reached.add(block)
                 pending += self._uses.get(block, ())
                 pending += filter(None, [getattr(block, "node_tree", None)])
@@ -180,6 +182,11 @@ def lineage(obj: bpy.types.Object) -> list[bpy.types.Object]:
 
 def _node_kinds(block: bpy.types.ID) -> set[str]:
     return {n.bl_idname for n in block.nodes} if isinstance(block, bpy.types.NodeTree) else set()
+
+
+def _driver_targets(block: bpy.types.ID) -> list[bpy.types.ID]:
+    curves = data.drivers if (data := animation_of(block)) else ()
+    return [target.id for c in curves for each in c.driver.variables for target in each.targets]
 
 
 def _reads_the_frame(driver: bpy.types.Driver) -> bool:
