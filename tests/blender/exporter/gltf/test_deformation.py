@@ -235,3 +235,14 @@ def test_a_skin_that_keys_switch_on(miss):
     key(body.modifiers[0], "show_viewport", {0: False, 8: True})
     bpy.context.scene.frame_set(1)
     assert miss(5, 12) < CLOSE
+
+
+def test_a_fifth_weight_is_kept_until_it_would_show_in_three_js(export, miss):
+    body = skinned(armature := rig(6))
+    for group in body.vertex_groups:
+        group.add(range(len(body.data.vertices)), 0.3, "ADD")
+    assert "JOINTS_1" in export().primitives[0]["attributes"]
+    for bone in range(3):
+        bend(armature, bone)
+    assert "JOINTS_1" not in export().primitives[0]["attributes"]
+    assert miss(0, 6, 12) < 3 * CLOSE

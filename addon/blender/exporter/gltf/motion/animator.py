@@ -19,7 +19,7 @@ from ..shape_keys import CannotBake
 from . import shortcuts
 from .actions import Repertoires
 from .channels import animation_of, driven_paths
-from .deformation import MorphProbe
+from .deformation import Freeze, MorphProbe, has_unread_weights
 from .dependencies import Dependencies, Inputs
 from .instancers import InstanceProbe
 from .materials import MaterialProbe, animated_parts
@@ -103,13 +103,22 @@ class Animator:
             self.followed.ties.append([keys, rig or obj])
         is_measured &= obj not in self._frozen and POINTS not in obj.modifiers
         if is_measured and (inputs := self._unexplained_motion(obj, node, keys, skin)):
-            give_up = self._freeze_skin if node.deformed_by else self.freeze
+            give_up: Freeze = self._freeze_skin if node.deformed_by else self.freeze
+            self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
+        elif is_measured and self._may_correct(skin) and has_unread_weights(node.mesh):
+            inputs, give_up = self._dependencies.of(obj), self._note_unread_weights
             self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
         elif keys and shortcuts.is_weighted_by_its_keys(obj, self._repertoires):
             self.followed.keyed.morphed[keys].append(node)
         elif keys:
             inputs = self._dependencies.of_paths(keys, driven_paths(keys))
             self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, None))
+
+    def _may_correct(self, skin: bpy.types.ArmatureModifier | None) -> bool:
+        return bool(skin and skin.show_viewport and self._options.moving_geometry != "FREEZE")
+
+    def _note_unread_weights(self, obj: bpy.types.Object, _: CannotBake) -> None:
+        self._report.note("Exact only in viewers that read over four weights a vertex", obj.name)
 
     def _unexplained_motion(
         self,

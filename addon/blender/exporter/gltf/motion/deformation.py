@@ -23,6 +23,7 @@ from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
 _TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 400
 _MOST_TARGETS = 256  # that WebGL 2 guarantees three.js room for
 _MOST_BYTES = 2**31
+_VIEWERS_WEIGHTS = 4  # of a vertex; three.js reads no more
 Freeze = Callable[[bpy.types.Object, CannotBake], None]  # warns, or refuses the export
 
 
@@ -36,6 +37,9 @@ class Baker:
 
     def __init__(self, mesh: Mesh, may_flip_edges: bool) -> None:
         self._mesh, self._geometry, self._may_flip_edges = mesh, mesh.load(), may_flip_edges
+        if has_unread_weights(mesh) and (influences := self._geometry.influences):
+            # The mesh keeps all of its weights unless it turns out to need corrections.
+            self._geometry = replace(self._geometry, influences=_heaviest(influences))
         self._positions = self._geometry.attributes[POSITION].values()
         self._size = float(np.ptp(self._positions, axis=0).max())
         self._tolerance = self._size * (_SKIN_TOLERANCE if mesh.joint_names else _TOLERANCE) or 1e-4
@@ -132,6 +136,18 @@ class Baker:
         mesh.morph_names += tuple(names.claim("Baked") for _ in targets)
         mesh.hold(geometry)
         return mesh, weights
+
+
+def has_unread_weights(mesh: Mesh | None) -> bool:
+    """Tell whether a mesh that was made in Blender has more weights than three.js would read."""
+    influences = mesh.load().influences if mesh and mesh.joint_names else None
+    is_imported = bool(mesh and mesh.packing.types)
+    return bool(influences and not is_imported and influences.weights.shape[1] > _VIEWERS_WEIGHTS)
+
+
+def _heaviest(influences: Influences) -> Influences:
+    order = np.argsort(-influences.weights, axis=1, kind="stable")[:, :_VIEWERS_WEIGHTS]
+    return Influences(*(np.take_along_axis(rows, order, axis=1) for rows in influences))
 
 
 def _mixed(rest: Attribute, morphs: list[Attribute], weights: list[float]) -> Array:
