@@ -11,6 +11,7 @@ from ....model.transform import Transform
 from ..evaluation import BECOME_MESHES
 from .motion.actions import Repertoires
 from .motion.dependencies import Dependencies
+from .motion.hair import hair_systems
 from .poses import Posed, armature_modifier
 
 
@@ -87,8 +88,9 @@ def _instanced_by(obj: bpy.types.Object) -> bpy.types.Collection | None:
 
 
 def _is_plain_geometry(obj: bpy.types.Object) -> bool:
-    is_deformed = getattr(obj.data, "shape_keys", None) or armature_modifier(obj)
-    return obj.type in ("MESH", "EMPTY", "POINTCLOUD", *BECOME_MESHES) and not is_deformed
+    has_more = getattr(obj.data, "shape_keys", None) or armature_modifier(obj)
+    has_more = has_more or hair_systems(obj)
+    return obj.type in ("MESH", "EMPTY", "POINTCLOUD", *BECOME_MESHES) and not has_more
 
 
 def _content(scene: Scene, nodes: dict[Posed, Node], objects: set[bpy.types.Object]) -> set[Node]:

@@ -122,6 +122,10 @@ class MeshReader:
             mesh.hold(point_geometry(data, self._report))
         return self._meshes.get(key)
 
+    def slot(self, obj: bpy.types.Object, index: int) -> Slot:
+        slots = self._slots(obj, mesh_of(obj))
+        return slots[index] if index < len(slots) else Slot(None)
+
     def _slots(self, obj: bpy.types.Object, data: bpy.types.Mesh) -> tuple[Slot, ...]:
         materials = list(data.materials)
         for index, slot in enumerate(obj.material_slots[: len(materials)]):

@@ -29,6 +29,7 @@ from .meshes import MeshReader, Substitute, has_only_our_points
 from .motion.actions import Repertoires
 from .motion.animator import Animator
 from .motion.dependencies import Dependencies
+from .motion.hair import hair_systems
 from .motion.instancers import InstanceReader
 from .motion.materials import MaterialProbe
 from .motion.probes import world_matrix
@@ -299,8 +300,9 @@ class _Reader:
 
     def _follow_shape(self, obj: bpy.types.Object) -> None:
         node, keys = self._nodes[obj], mesh_of(obj).shape_keys
-        if any(system.settings.render_type == "PATH" for system in obj.particle_systems):
-            omit("particle hair, unless it is converted to curves", self._report)
+        for system in hair_systems(obj) if self._options.apply_modifiers else ():
+            slot = self.meshes.slot(obj, system.settings.material - 1)
+            self.animator.follow_hair(obj, node, system.name, slot)
         is_wanted = self._options.apply_modifiers or (keys and not keys.use_relative)
         is_measured = bool(is_wanted) and node.mesh not in self.meshes.substituted
         self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)

@@ -246,3 +246,27 @@ def test_a_fifth_weight_is_kept_until_it_would_show_in_three_js(export, miss):
         bend(armature, bone)
     assert "JOINTS_1" not in export().primitives[0]["attributes"]
     assert miss(0, 6, 12) < 3 * CLOSE
+
+
+@pytest.mark.parametrize("children", ["NONE", "INTERPOLATED"])
+@pytest.mark.parametrize("is_instanced", [False, True])
+def test_particle_hair_is_lines_that_follow_their_emitter(export, reload, children, is_instanced):
+    (emitter := grid(1)).location.x = 5
+    key(shape_key(emitter, where=lambda co: co.x > 0), "value", {0: 0, 12: 1})
+    settings = emitter.modifiers.new("Fur", "PARTICLE_SYSTEM").particle_system.settings
+    settings.type, settings.count, settings.hair_length = "HAIR", 3, 2
+    settings.child_type, settings.child_percent = children, 2
+    bpy.context.scene.frame_set(12)
+    evaluated = emitter.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    system, shown = evaluated.particle_systems[0], range(3) if children == "NONE" else range(3, 9)
+    points = [system.co_hair(evaluated, particle_no=n, step=k) for n in shown for k in range(5)]
+    bpy.context.scene.frame_set(1)
+    if is_instanced:
+        authoring.instance_of(emitter)
+    reload(export().path)
+    bpy.context.scene.frame_set(12)
+    (hair,) = (o for o in bpy.data.objects if o.type == "MESH" and not o.data.polygons)
+    hair = hair.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    found = np.array([hair.matrix_world @ vertex.co for vertex in hair.data.vertices])
+    assert len(hair.data.edges) == 4 * len(shown)
+    assert np.linalg.norm(found[:, None] - np.array(points), axis=2).min(axis=0).max() < CLOSE

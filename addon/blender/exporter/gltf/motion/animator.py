@@ -9,7 +9,7 @@ import numpy as np
 from .....common.errors import Report, UserError
 from .....common.options import ExportOptions
 from .....model.sampled_matrices import are_invertible
-from .....model.scene import Camera, Light, Node, Visibility
+from .....model.scene import Camera, Light, Node, Slot, Visibility
 from ....data.cached_meshes import mesh_of
 from ....data.geometry_nodes import POINTS
 from ...evaluation import Depsgraphs
@@ -21,6 +21,7 @@ from .actions import Repertoires
 from .channels import animation_of, driven_paths
 from .deformation import Freeze, MorphProbe, has_unread_weights
 from .dependencies import Dependencies, Inputs
+from .hair import HairProbe
 from .instancers import InstanceProbe
 from .materials import MaterialProbe, animated_parts
 from .probes import PlacementProbe, PoseProbe, Properties, PropertyProbe, world_matrix
@@ -154,6 +155,11 @@ class Animator:
         self, obj: bpy.types.Object, node: Node, skin: bpy.types.ArmatureModifier
     ) -> bool:
         return bool(node.deformed_by) and shortcuts.stays_bound(obj, skin.object, self._repertoires)
+
+    def follow_hair(self, obj: bpy.types.Object, node: Node, system: str, slot: Slot) -> None:
+        inputs = self._dependencies.of(obj) if self._bakes else Inputs()
+        depsgraph = self._depsgraphs[obj]
+        self._probes.append(HairProbe(inputs, node, obj, system, slot, depsgraph, self.freeze))
 
     def follow_instances(self, obj: bpy.types.Object, node: Node) -> Inputs:
         """Follow what it generates, and return what that depends on."""

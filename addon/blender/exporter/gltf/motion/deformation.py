@@ -63,7 +63,20 @@ class Baker:
         if (remainder := self._remainder(data, weights, skinning)) is None:
             self.skip()
             return
-        self._basis.add_shape(remainder)
+        self._add_shape(remainder)
+
+    def add_positions(self, positions: Array) -> bool:
+        """Take a shape that has no normals, and tell whether it differs from the first."""
+        if len(positions) != len(self._positions):
+            raise CannotBake("its vertices or faces change")
+        if np.abs(offsets := positions - self._positions).max() <= self._tolerance / 2:
+            self.skip()
+            return False
+        self._add_shape(Target(offsets, np.empty((0, 3))))
+        return True
+
+    def _add_shape(self, shape: Target) -> None:
+        self._basis.add_shape(shape)
         if len(self._basis) > _MOST_TARGETS or self._basis.size > _MOST_BYTES:
             raise CannotBake(f"its motion needs more than {len(self._basis) - 1} morph targets")
 

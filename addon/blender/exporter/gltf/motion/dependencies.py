@@ -153,13 +153,26 @@ class Dependencies:
         )
         return self._reached(physical, ())
 
+    def _is_groom(self, modifier: bpy.types.Modifier) -> bool:
+        """Tell whether it is hair that neither dynamics nor a force field can move."""
+        if not isinstance(modifier, bpy.types.ParticleSystemModifier):
+            return False
+        system = modifier.particle_system
+        return system.settings.type == "HAIR" and not (system.use_hair_dynamics or self._has_forces)
+
+    @functools.cached_property
+    def _has_forces(self) -> bool:
+        return any(obj.field and obj.field.type != "NONE" for obj in self._scene.objects)
+
     def _inputs_in(self, block: bpy.types.ID) -> Inputs:
         data, kinds = animation_of(block), _node_kinds(block)
         drivers = (curve.driver for curve in data.drivers if not curve.mute) if data else ()
         is_timed = any(map(_reads_the_frame, drivers)) or bool(kinds & _TIMED_NODES)
         is_simulated = _SIMULATION_NODE in kinds
         if isinstance(block, bpy.types.Object):
-            modifiers = {m.type for m in block.modifiers if m.show_viewport}
+            modifiers = {
+                m.type for m in block.modifiers if m.show_viewport and not self._is_groom(m)
+            }
             posed = (block, *(block.pose.bones if block.pose else ()))
             is_simulated = bool(block.rigid_body or modifiers & _SIMULATIONS)
             is_timed |= not modifiers <= _TIMELESS_MODIFIERS
