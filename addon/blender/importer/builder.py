@@ -27,7 +27,7 @@ from .. import compat
 from ..data import geometry_nodes, mesh_writer, point_colors
 from ..data.cached_meshes import is_from_library
 from ..data.custom_properties import set_extras
-from ..data.gltf.origins import set_origin
+from ..data.gltf.origins import set_origin, unsigned_note
 from . import cameras_and_lights, deformation, splats
 from .bindings import Binding, Bindings, bind_visibility
 from .credits import keep_credits
@@ -119,7 +119,13 @@ def _origin(mesh: Mesh, geometry: Geometry) -> Json:
     }
     packing = mesh.packing._asdict() | {"types": dict(mesh.packing.types)}
     slots = (mesh.point_slot, mesh.line_slot)
-    return {"packing": packing, "grids": grids, "loose_slots": slots, "weights": mesh.morph_weights}
+    noted = {
+        "packing": packing,
+        "grids": grids,
+        "loose_slots": slots,
+        "weights": mesh.morph_weights,
+    }
+    return noted | unsigned_note(geometry)
 
 
 class _Builder:
@@ -212,7 +218,9 @@ class _Builder:
         """Points that instance a prototype object, which is itself in no scene."""
         assert node.instances
         points = bpy.data.meshes.new(f"{node.name} instances")
-        mesh_writer.fill(points, geometry_nodes.instance_points(node.instances), "IGNORE")
+        geometry = geometry_nodes.instance_points(node.instances)
+        mesh_writer.fill(points, geometry, "IGNORE")
+        set_origin(points, unsigned_note(geometry))
         obj = bpy.data.objects.new(node.name, points)
         if mesh not in self._prototypes:
             self._prototypes[mesh] = self._mesh_object(f"{mesh.name} prototype", mesh)

@@ -24,6 +24,7 @@ from ....model.geometry import (
 from ....model.passes.skins import NEUTRAL_BONE
 from ...data import attributes, mesh_writer
 from ...data.cached_meshes import LEVEL_COLORS
+from ...data.gltf.origins import with_source_sign
 
 Drawn = bpy.types.Mesh | bpy.types.PointCloud | bpy.types.Curves
 _BLENDERS_OWN = (".", "crease_", "bevel_weight_", "freestyle_", "sharp_edge", "uv_seam", "radius")
@@ -37,6 +38,10 @@ def mesh_geometry(mesh: bpy.types.Mesh, origin: Json, report: Report) -> Geometr
     for name in grids.keys() & found.keys():
         if all(len(grid) == KINDS[found[name].kind][1] for grid in grids[name]):
             found[name] = replace(found[name], grids=tuple(map(np.array, grids[name])))
+    for name in found.keys() & origin.get("unsigned", ()):
+        found[name] = replace(
+            found[name], stored=with_source_sign(found[name].stored, name, origin)
+        )
     geometry = Geometry(found, np.empty(0, np.int32), active=mesh_writer.active_attributes(mesh))
     loose = np.ones(len(mesh.edges), bool)
     if len(mesh.polygons):

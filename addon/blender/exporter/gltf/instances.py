@@ -13,6 +13,7 @@ from ... import compat
 from ...data import attributes
 from ...data.cached_meshes import mesh_of
 from ...data.geometry_nodes import INSTANCER
+from ...data.gltf.origins import origin_of, with_source_sign
 
 _INSTANCER_NODES = 6
 _COLUMNS = {POSITION: "FLOAT_VECTOR", "rotation": "QUATERNION", "scale": "FLOAT_VECTOR"}
@@ -40,8 +41,9 @@ def instances_on(points: bpy.types.Mesh) -> Instances:
     translation, rotation, scale = (
         np.nan_to_num(attributes.read(points.attributes[name])).astype(float) for name in _COLUMNS
     )
+    origin = origin_of(points)
     custom = {
-        each.name: np.nan_to_num(attributes.read(each)).astype(
+        each.name: with_source_sign(np.nan_to_num(attributes.read(each)), each.name, origin).astype(
             np.int64 if each.data_type == "INT" else np.float32
         )
         for each in points.attributes

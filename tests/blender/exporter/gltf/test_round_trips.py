@@ -140,7 +140,9 @@ def test_names_extras_variants_and_copyright_survive(load, export):
 
 @pytest.mark.parametrize("instancing", ["OBJECTS", "GEOMETRY_NODES"])
 @pytest.mark.parametrize(
-    "ids", [[7, 8, 300], [0, 70_000, 2**24 + 1], [5, 2**31 - 1, 2**30]], ids=str
+    "ids",
+    [[7, 8, 300], [0, 70_000, 2**24 + 1], [5, 2**31 - 1, 2**30], [5, 2**31, 2**32 - 1]],
+    ids=str,
 )
 def test_the_ids_of_instances_come_back(load, export, reload, instancing, ids):
     glb = one_mesh()
@@ -148,6 +150,14 @@ def test_the_ids_of_instances_come_back(load, export, reload, instancing, ids):
     load(glb, instancing=instancing)
     reload(export().path)
     assert [obj["_id"] for obj in bpy.data.objects if "_id" in obj] == ids
+
+
+def test_vertex_ids_beyond_blenders_integers_come_back(load, export):
+    glb, ids = Glb(), [5, 2**31, 2**32 - 1]
+    glb.node("Thing", mesh=glb.mesh("Thing", {"POSITION": np.eye(3), "_id": np.array(ids, "u4")}))
+    load(glb)
+    shorts = np.ascontiguousarray(export().attribute("_id"), "<u2")
+    assert sorted(shorts.view("<i8").ravel()) == ids
 
 
 def test_a_detail_that_is_added_to_a_packed_model_keeps_its_size(load, export, viewer):
