@@ -156,8 +156,9 @@ class _Reader:
             self.material_probes = {m: animator.follow_material(m) for m in materials if m.users}
             scene = Scene(list(nodes.values()))
             self.playing = self._recorder.record(scene)
-            for obj in animator.frozen_skins:
-                self._replace_skin(obj, scene)
+            for obj in self._skins if self._options.moving_geometry != "FREEZE" else ():
+                if obj in animator.frozen and nodes[obj].deformed_by:
+                    self._replace_skin(obj, scene)
         scene.sort()
         of_objects = set(nodes.values())
         for node in scene.nodes if switches else ():

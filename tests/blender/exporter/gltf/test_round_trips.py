@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
+from glb import Glb
 from meshopt_gltf.formats.gltf import ktx2
 from packing import Packed, distinct
 from scene_sums import differences

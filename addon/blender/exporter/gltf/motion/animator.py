@@ -47,8 +47,7 @@ class Animator:
         self._probes = self.followed.probes
         self._is_animated = options.animation != "NONE"
         self._bakes = self._is_animated and options.moving_geometry != "FREEZE"
-        self._frozen: set[bpy.types.Object] = set()
-        self.frozen_skins: list[bpy.types.Object] = []  # which are to lose their rigs
+        self.frozen: set[bpy.types.Object] = set()
 
     def freeze(self, obj: bpy.types.Object, reason: CannotBake) -> None:
         """Let the object keep the shape that it has now, if the user has agreed to that."""
@@ -58,11 +57,7 @@ class Animator:
                 "the current frame, set Moving Geometry to Bake or Freeze."
             )
         self._report.note("Written with the shape that they have at the current frame", obj.name)
-        self._frozen.add(obj)
-
-    def _freeze_skin(self, obj: bpy.types.Object, reason: CannotBake) -> None:
-        self.freeze(obj, reason)
-        self.frozen_skins.append(obj)
+        self.frozen.add(obj)
 
     def follow_placement(
         self, obj: bpy.types.Object, node: Node, parent: bpy.types.Object | None, bone: str
@@ -102,9 +97,9 @@ class Animator:
         rig = skin.object if skin else None
         if keys:
             self.followed.ties.append([keys, rig or obj])
-        is_measured &= obj not in self._frozen and POINTS not in obj.modifiers
+        is_measured &= obj not in self.frozen and POINTS not in obj.modifiers
         if is_measured and (inputs := self._unexplained_motion(obj, node, keys, skin)):
-            give_up: Freeze = self._freeze_skin if node.deformed_by else self.freeze
+            give_up: Freeze = self.freeze
             self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
         elif is_measured and self._may_correct(skin) and has_unread_weights(node.mesh):
             inputs, give_up = self._dependencies.of(obj), self._note_unread_weights

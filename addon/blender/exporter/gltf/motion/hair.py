@@ -35,8 +35,8 @@ def _strands(evaluated: bpy.types.Object, system: bpy.types.ParticleSystem) -> A
     )
     strands = np.fromiter(points, (np.float32, 3)).reshape(-1, len(steps), 3)
     latest = np.maximum.accumulate(strands.any(axis=2) * np.array(steps), axis=1)
-    filled = np.take_along_axis(strands, latest[:, :, None], axis=1)
-    return np.nan_to_num(filled[latest[:, -1] > 0])
+    filled: Array = np.take_along_axis(strands, latest[:, :, None], axis=1)
+    return np.nan_to_num(filled)[latest[:, -1] > 0]
 
 
 class HairProbe(Probe):
@@ -76,7 +76,8 @@ class HairProbe(Probe):
         if evaluated.hide_viewport or not are_invertible(world):
             return None
         strands = _strands(evaluated, evaluated.particle_systems[self._name])
-        return ((strands - world[:3, 3]) @ np.linalg.inv(world[:3, :3]).T).astype(np.float32)
+        local: Array = (strands - world[:3, 3]) @ np.linalg.inv(world[:3, :3]).T
+        return local.astype(np.float32)
 
     def _add(self, strands: Array | None) -> None:
         if strands is None or not (self._baker or strands.size):
