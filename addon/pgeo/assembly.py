@@ -17,6 +17,7 @@ from .meshes import TOPOLOGY_WIDTHS, MeshInfo
 
 LEVEL = ".level"  # an attribute of faces: 0 for the source's own
 _COVERING_RADIUS = 0.9  # in gaps; more than a half, since a point lies anywhere in its cell
+_SPLAT_RADIUS = 0.4  # of a dot that stands for a merged splat, whose error exceeds its gaps
 _MOST_GROWTH = 1e6
 
 Tables = Callable[[str], Array]
@@ -91,7 +92,8 @@ def _close_gaps(
 ) -> None:
     """Grow the points, which are the geometry's last vertices but for `following` others."""
     groups = drawn.point_groups
-    by_group = _COVERING_RADIUS * gaps[groups] / (info.point_radius or np.inf) - 1
+    covering = _SPLAT_RADIUS if info.has_splats else _COVERING_RADIUS
+    by_group = covering * gaps[groups] / (info.point_radius or np.inf) - 1
     own = np.repeat(by_group.clip(0, _MOST_GROWTH), graph.groups["vertices"][groups])
     growth = np.pad(own, (geometry.vertex_count - len(own) - following, following))
     geometry.attributes[POINT_GROWTH] = Attribute("FLOAT", "POINT", growth[:, None].astype("f4"))

@@ -191,3 +191,26 @@ def test_the_memory_that_is_predicted_counts_the_harmonics(open_splats, tmp_path
     totals = [format_of(path).totals(path) for path in tmp_path.glob("scan.*")]
     totals.append(totals_of(exporting.export(tmp_path / "copy.pgeo")))
     assert [each.splat_bytes for each in totals] == [100 * 4 * (11 + 45)] * 3
+
+
+def test_a_saved_proxy_in_other_units_still_changes_its_detail(open_splats, scattered, tmp_path):
+    bpy.context.scene.unit_settings.scale_length = 0.5
+    open_splats(scattered, point_budget=100)
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "scene.blend"))
+    bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "scene.blend"))
+    looking.select(obj := bpy.data.objects["scan"])
+    bpy.ops.object.paged_geometry_rebuild()
+    assert 0 < drawn()[0][1] <= 100
+    bpy.ops.object.paged_geometry_budget(point_budget=1500)
+    assert_alike(splats_of(obj.data), scattered, 2 * np.eye(3))
+    assert_exports_as(tmp_path / "out.glb", scattered, Y_DOWN)
+
+
+def test_a_separated_part_goes_back_into_a_saved_cache(open_splats, scattered, tmp_path):
+    open_splats(scattered, point_budget=200)
+    bpy.ops.object.paged_geometry_separate(**LEFT_HALF)
+    assert [kind == "GAUSSIAN_SPLAT" for kind, _ in drawn()] == [compat.GAUSSIAN_SPLATS] * 2
+    looking.select(*bpy.data.objects)
+    bpy.ops.object.paged_geometry_save_edits(filepath=str(tmp_path / "whole.pgeo"))
+    exporting.reopen(tmp_path / "whole.pgeo", point_budget=100)
+    assert_exports_as(tmp_path / "out.glb", scattered, Y_DOWN)
