@@ -9,6 +9,9 @@ from ..model.geometry import Attribute, Mapping
 from ..native import kernels
 
 ID_BYTES = 4  # a vertex table's rows start with the vertex's number
+_BLOCK_BYTES = (
+    1 << 21
+)  # of a table, which stay in the processor's cache while each column is filled
 
 
 class Column(NamedTuple):
@@ -50,8 +53,10 @@ def side_by_side(arrays: list[Array]) -> Array:
     parts = [array if array.ndim == 2 else array[:, None] for array in arrays]
     sizes = [part.shape[1] * part.itemsize for part in parts]
     table = np.zeros((len(parts[0]), sum(size + -size % 4 for size in sizes)), np.uint8)
-    at = 0
-    for part, size in zip(parts, sizes, strict=True):
-        kernels.copy_rows(table[:, at : at + size], part)
-        at += size + -size % 4
+    step = _BLOCK_BYTES // max(1, table.shape[1]) + 1
+    for first in range(0, len(table), step):
+        at, block = 0, slice(first, first + step)
+        for part, size in zip(parts, sizes, strict=True):
+            kernels.copy_rows(table[block, at : at + size], part[block])
+            at += size + -size % 4
     return table

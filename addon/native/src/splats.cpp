@@ -7,8 +7,8 @@
 
 namespace {
 
-const size_t WINDOW = 8;        // partners that a splat tries, on either side in the order
-const float ROUND_SHARE = 0.2f; // of the splats, the most pairs that one round merges
+const size_t WINDOW = 5;        // partners that a splat tries, on either side in the order
+const float ROUND_SHARE = 0.25f; // of the splats, the most pairs that one round merges
 const int AXIS_BITS = 16, DIGIT_BITS = 8;
 
 struct Keyed {
@@ -102,7 +102,7 @@ class Merger {
     // Sum how opaque its neighbours in the order are at a splat's centre.
     float support(size_t place) const {
         float sum = 0;
-        size_t reach = 2 * WINDOW, end = lower(place + reach + 1, placed);
+        size_t reach = 3 * WINDOW, end = lower(place + reach + 1, placed);
         for (size_t other = upper(place, reach) - reach; other < end; ++other)
             sum += other != place && is_live(other) ? live.opacity_at(place, other) : 0;
         return sum;
@@ -165,7 +165,7 @@ class Merger {
             items[i] = {__builtin_bit_cast(uint32_t, best[i]) >> 16, i};
         sort_keys(items, spare, count, 16);
         memset(is_taken, 0, count);
-        size_t merged = 0, considered = count / 2 + 1;
+        size_t merged = 0, considered = count * 3 / 4 + 1;
         for (const Keyed* offer = items; offer < items + considered && merged < most; ++offer) {
             uint32_t one = offer->item, other = partners[one];
             if (is_taken[one] || is_taken[other])
