@@ -109,6 +109,7 @@ def _write_ply(path: Path, rows: Array, copies: int = 1) -> None:
 def _as_ply(path: Path) -> Path:
     """Copy a capture as a plain PLY, so that no cache is left beside it."""
     _write_ply(copy := FOLDER / "splats.ply", _rows_of(path))
+    copy.with_suffix(".pgeo").unlink(missing_ok=True)  # it may have an earlier release's levels
     return copy
 
 

@@ -7,7 +7,7 @@
 
 namespace {
 
-const size_t WINDOW = 5;        // partners that a splat tries, on either side in the order
+const size_t WINDOW = 5;         // partners that a splat tries, on either side in the order
 const float ROUND_SHARE = 0.25f; // of the splats, the most pairs that one round merges
 const int AXIS_BITS = 16, DIGIT_BITS = 8;
 
