@@ -137,10 +137,12 @@ def scan_formats(arguments: argparse.Namespace) -> None:
         ),
         PDAL=run("run_program", copc, peers / "pdal", "translate", laz, copc, "-w", "writers.copc"),
     )
-    heading("5M points of LAZ", "wall s", "CPU s", "peak MB", "output MB", "our wall / theirs")
+    heading(
+        "5M points of LAZ", "wall s", "CPU s", "peak MB", "output MB", "ours / theirs", "in CPU"
+    )
     for name, own in found.items():
-        ratio = found["ours"]["wall"] / own["wall"]
-        row(name, own["wall"], own["cpu"], own["peak"], own["size"], ratio)
+        ratios = (found["ours"][key] / own[key] for key in ("wall", "cpu"))
+        row(name, own["wall"], own["cpu"], own["peak"], own["size"], *ratios)
 
     model = obj_terrain(2_000_000)
     contenders = {
@@ -149,10 +151,10 @@ def scan_formats(arguments: argparse.Namespace) -> None:
         "our reader": run("read_obj", model),
     }
     found = alternating(arguments.runs, **contenders)
-    heading("2M triangles of OBJ", "wall s", "CPU s", "added MB", "times as fast")
+    heading("2M triangles of OBJ", "wall s", "CPU s", "added MB", "times as fast", "in CPU")
     for name, own in found.items():
-        ratio = found["Blender's importer"]["wall"] / own["wall"]
-        row(name, own["wall"], own["cpu"], own["peak"] - own["idle"], ratio)
+        ratios = (found["Blender's importer"][key] / own[key] for key in ("wall", "cpu"))
+        row(name, own["wall"], own["cpu"], own["peak"] - own["idle"], *ratios)
 
 
 def huge_scans(arguments: argparse.Namespace) -> None:

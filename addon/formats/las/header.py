@@ -35,13 +35,14 @@ class Header(NamedTuple):
 
 
 @contextmanager
-def damage_as_error(part: str) -> Iterator[None]:
+def damage_as_error(file: SourceFile, part: str) -> Iterator[None]:
     """Turn whatever laspy and lazrs raise for a bad file, or a panic of Rust, into a message."""
     try:
         yield
     except (UserError, MemoryError, KeyboardInterrupt, SystemExit, GeneratorExit):
         raise
     except BaseException as error:  # noqa: BLE001 - a panic is no Exception
+        file.check_unchanged()  # or that is the cause
         detail = f"{type(error).__name__}: {str(error)[:120]}"
         raise UserError(f"{part} cannot be read, and may be damaged ({detail}).") from None
 
@@ -50,7 +51,7 @@ def read_header(file: SourceFile) -> Header:
     """Return the header of a file that has room for just the points that it promises."""
     _check_start(file)
     laspy = require("laspy", "LAS", "Install the release for your platform.")
-    with file.opened() as stream, damage_as_error("its header"):
+    with file.opened() as stream, damage_as_error(file, "its header"):
         fields: LasHeader = laspy.LasHeader.read_from(stream)
         fields.point_format.dtype()  # which fails if two dimensions have one name
         projection = {
@@ -116,7 +117,7 @@ def _check_chunks(file: SourceFile, fields: "LasHeader") -> int:
     lazrs = require("lazrs", "LAZ", "Decompress it to LAS, with laszip for example.")
     start, count = fields.offset_to_point_data, fields.point_count
     limits.Allowance(len(file)).check(count, "its header")
-    with damage_as_error("its description of the compression"):
+    with damage_as_error(file, "its description of the compression"):
         description = fields.vlrs.get("LasZipVlr")[0].record_data_bytes()
         compression, compressor = lazrs.LazVlr(description), description[0]
     if (size := compression.item_size()) != fields.point_format.size:
@@ -130,7 +131,7 @@ def _check_chunks(file: SourceFile, fields: "LasHeader") -> int:
         raise UserError(f"the table that ends its compressed points is missing. {_INCOMPLETE}")
     if _integer(file, table + 4, 4) > (table - start) // size + 1:
         raise UserError("its table of chunks is damaged.")
-    with file.opened() as stream, damage_as_error("its table of chunks"):
+    with file.opened() as stream, damage_as_error(file, "its table of chunks"):
         stream.seek(start)
         chunks: list[tuple[int, int]] = lazrs.read_chunk_table(stream, compression)
     if not chunks or start + 8 + sum(length for _, length in chunks) > table:

@@ -34,7 +34,7 @@ def read_chunks(
     # Each thread decompresses a whole chunk of the file's into memory.
     in_parallel &= 0 < header.largest_chunk <= step
     backend = laspy.LazBackend.LazrsParallel if in_parallel else laspy.LazBackend.Lazrs
-    with file.opened() as stream, damage_as_error("its points"):
+    with file.opened() as stream, damage_as_error(file, "its points"):
         reader = laspy.LasReader(stream, closefd=False, laz_backend=backend, read_evlrs=False)
         for start in range(0, count, step):
             wanted = min(step, count - start)
