@@ -16,7 +16,7 @@ from .select import Placed, Urgency, choose
 
 FINEST = 64  # the level of the bucket that every mesh has, and that takes all the remaining copies
 NO_UNIT = -1  # of a copy that cannot leave the finest bucket
-_HIGHEST_LEVEL = 24
+_SIZES = 2**-8, 2**24  # the least and the most pixels that are told apart
 _SMALL = 128  # pixels
 _WORTH_A_BUCKET = 10_000  # triangles and points that are not drawn
 _LARGEST_SHARE = 0.6  # of the next finer bucket's cut, which bounds what all the buckets hold
@@ -64,12 +64,12 @@ def sort_copies(
     unit_levels[NO_UNIT] = FINEST
     levels = {number: unit_levels[units[number]] for number in shared}
 
-    # A small copy is drawn evenly, for the largest size of its level, so that the cut stays put.
+    # A small copy is drawn evenly, for its size rounded up, so that the cut stays put.
     small, large = {}, {}
     for number in shared:
         for level in np.unique(levels[number]).tolist():
             mesh, is_at_level = meshes[number], levels[number] == level
-            size = 2.0 ** (int(np.log2(sizes[number][is_at_level].max())) + 1)
+            size = 2 ** np.ceil(np.log2(sizes[number][is_at_level].max()))
             if size <= _SMALL:
                 small[number, level] = _scaled_to(mesh.graph, size)
             else:
@@ -121,7 +121,7 @@ def _sizes(meshes: list[Placed], pixels: Urgency) -> list[Array]:
     if not meshes:
         return []
     diameters, centres, radii = map(np.concatenate, zip(*map(_extents, meshes), strict=True))
-    sizes = np.nan_to_num(pixels(diameters, centres, radii)).clip(1, 2**_HIGHEST_LEVEL)
+    sizes = np.nan_to_num(pixels(diameters, centres, radii)).clip(*_SIZES)
     return np.split(sizes, np.cumsum([len(mesh.matrices) for mesh in meshes])[:-1])
 
 

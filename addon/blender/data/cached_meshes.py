@@ -59,7 +59,8 @@ def cached_objects(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object
 
 def evaluated_objects(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
     """Those that are drawn, and those that they draw on: through nodes, or as a background."""
-    return [block.original for block in depsgraph.ids if isinstance(block, bpy.types.Object)]
+    objects = (block.original for block in depsgraph.ids if isinstance(block, bpy.types.Object))
+    return list(dict.fromkeys(map(source_of, objects)))
 
 
 def scene_objects(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
