@@ -172,8 +172,7 @@ def _animate(obj: Any, clips: list[Any]) -> None:
         for channel, points, modes in curves:
             keys = new_curve(*channel).keyframe_points
             keys.add(len(modes))
-            keys.foreach_set("interpolation", modes)
-            attributes.write_key_points(keys, points)
+            attributes.write_keys(keys, points, modes[0])
         track = obj.animation_data_create().nla_tracks.new()
         track.mute = True
         compat.assign_action(track.strips.new(name, 0, action), action, slot)

@@ -209,3 +209,12 @@ def test_a_proxy_keeps_fast_normals_only_if_they_were_chosen(load, vault, from_1
     assert degrees_from_faces() < 2
     twist()
     assert (degrees_from_faces() < 2) == from_1_0
+
+
+def test_a_mesh_may_have_more_loose_edges_than_corners():
+    rng = Random(0)
+    loose = np.column_stack([np.arange(3, 49), np.arange(4, 50)]).astype(np.int32)
+    geometry = geometry_of(rng.randn(50, 3), [(0, 1, 2)])
+    geometry.loose_edges, given = loose, unit(rng.randn(50, 3)).astype(np.float32)
+    mesh = filled(geometry, **{NORMAL: Attribute("NORMAL", "POINT", given)})
+    np.testing.assert_allclose(looking.normals(mesh), given[:3], atol=0.01)
