@@ -10,7 +10,7 @@ from .binary.accessors import Accessor
 IS_INTEGER = "integer"  # whole floats, or two or four shorts of two's complement, lowest first
 ORIGINAL_NAME = "attributeName"  # which had no underscore
 _RESERVED = {POSITION, MATERIAL, FLAT, PACKED_NORMAL, "sharp_edge", "uv_seam", "UVMap", "Color"}
-_RESERVED |= {"rotation", "scale", "TRANSLATION", "ROTATION", "SCALE"}  # of instances
+RESERVED_BY_INSTANCES = ("rotation", "scale", "TRANSLATION", "ROTATION", "SCALE")
 
 
 def _notes(accessor: Accessor) -> Json:
@@ -18,11 +18,11 @@ def _notes(accessor: Accessor) -> Json:
     return extras if isinstance(extras, dict) else {}
 
 
-def original_name(semantic: str, accessor: Accessor) -> str:
+def original_name(semantic: str, accessor: Accessor, reserved: tuple[str, ...] = ()) -> str:
     """Return the name to import it under, which is none that has a meaning of its own."""
     name = _notes(accessor).get(ORIGINAL_NAME)
     is_usable = isinstance(name, str) and semantic == f"_{name}" and name[:1] not in ("", ".")
-    is_usable = is_usable and semantic[1:].partition(".")[0] not in _RESERVED
+    is_usable = is_usable and semantic[1:].partition(".")[0] not in (*_RESERVED, *reserved)
     return clean_text(semantic[1:] if is_usable else semantic)
 
 

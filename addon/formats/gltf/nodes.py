@@ -11,7 +11,7 @@ from ...model.scene import Camera, Instances, Layer, Light, Mesh, Node, Scene, S
 from ...model.transform import IDENTITY, Transform, decompose, unit_quaternions
 from . import axes
 from .binary.accessors import Accessors
-from .custom_attributes import holds_integers, integers_in, original_name
+from .custom_attributes import RESERVED_BY_INSTANCES, holds_integers, integers_in, original_name
 
 LIGHTS = "KHR_lights_punctual"
 INSTANCING = "EXT_mesh_gpu_instancing"
@@ -149,7 +149,7 @@ def _instances(record: Record, accessors: Accessors, report: Report) -> Instance
             rows = accessors.floats(accessor)
             if holds_integers(accessor):
                 rows = integers_in(accessors.stored(accessor)).astype(np.int64)
-            columns[original_name(name, accessor)] = rows
+            columns[original_name(name, accessor, RESERVED_BY_INSTANCES)] = rows
         else:
             report.skip(f"instance attribute {clean_text(name)}")
     if not columns:

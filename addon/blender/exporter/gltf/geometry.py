@@ -27,7 +27,10 @@ from ...data.cached_meshes import LEVEL_COLORS
 from ...data.gltf.origins import with_source_sign
 
 Drawn = bpy.types.Mesh | bpy.types.PointCloud | bpy.types.Curves
-_BLENDERS_OWN = (".", "crease_", "bevel_weight_", "freestyle_", "sharp_edge", "uv_seam", "radius")
+_BLENDERS_OWN = {
+    *("crease_vert", "crease_edge", "bevel_weight_vert", "bevel_weight_edge", "freestyle_edge"),
+    *("freestyle_face", "sharp_edge", "uv_seam", "radius", LEVEL_COLORS),
+}
 _CURVE_SETTINGS = ("handle_", "nurbs_", "tilt")
 _LEAST_WEIGHT = 1e-4  # Blender's bones do not move a vertex whose weights add up to no more
 
@@ -95,10 +98,10 @@ def normals_on(domain: str, mesh: bpy.types.Mesh) -> Array:
 
 def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[str, Attribute]:
     found = {}
-    skipped = _BLENDERS_OWN + (_CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ())
+    skipped = (".", *(_CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ()))
     for attribute in data.attributes:
         name, kind = attribute.name, attribute.data_type
-        if name.startswith(skipped) or name == LEVEL_COLORS or kind == "INT16_2D":
+        if name.startswith(skipped) or name in _BLENDERS_OWN or kind == "INT16_2D":
             continue
         if (domain := attribute.domain) == "CURVE":
             continue

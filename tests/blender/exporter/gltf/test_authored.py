@@ -207,3 +207,11 @@ def test_as_a_collection_exporter(blender, tmp_path):
     bpy.ops.collection.export_all()
     assert [node.get("name") for node in Packed(tmp_path / "a.glb").doc["nodes"]] == ["Crate", None]
     assert drawing.drawn(export_operator.menu_entry) == ["Meshopt glTF (.glb/.gltf)"]
+
+
+@pytest.mark.parametrize("name", ["radius_class", "crease_id", "rotation"])
+def test_integers_whose_names_are_like_blenders_own_come_back(export, reload, name):
+    bpy.ops.mesh.primitive_plane_add()
+    bpy.context.object.data.attributes.new(name, "INT", "POINT").data.foreach_set("value", range(4))
+    reload(export().path)
+    assert {item.value for item in bpy.data.meshes[0].attributes[name].data} == {0, 1, 2, 3}
