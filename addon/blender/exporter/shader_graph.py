@@ -126,10 +126,12 @@ def _factors(socket: _Socket, is_alpha: bool, channel: str = "rgb") -> Iterator[
         yield from (f for n in (0, 1) for f in _factors(source.input(n), is_alpha, channel))
     elif node.type == "MATH" and is_alpha and operation in _CUT_OUT:
         yield from _factors(source.input(int(operation == "SUBTRACT")), is_alpha, channel)
-    elif node.type in ("MIX", "MIX_RGB") and operation == "MULTIPLY" and output.type == "RGBA":
+    elif node.type in ("MIX", "MIX_RGB") and output.type == "RGBA":
         mix, first, second = (_Socket(s, source.groups) for s in node.inputs if s.enabled)
-        yield from _factors(first, is_alpha, channel)
-        if not mix.source():
-            strength = min(max(mix.socket.default_value, 0), 1)  # type: ignore[attr-defined]
+        given = mix.socket.default_value  # type: ignore[attr-defined]
+        strength = None if mix.source() else min(max(given, 0), 1)
+        if operation == "MULTIPLY" or strength == 0:
+            yield from _factors(first, is_alpha, channel)
+        if strength and (operation == "MULTIPLY" or (operation, strength) == ("MIX", 1)):
             for factor in _factors(second, is_alpha, channel):
                 yield factor._replace(strength=factor.strength * strength)

@@ -93,6 +93,17 @@ def test_colours_that_tint_nothing_come_back_under_their_names(canvas, valid, re
     assert found["paint"].data[0].color[:] == pytest.approx(PAINT, abs=0.003)
 
 
+@pytest.mark.parametrize("factor, shown", [(0, PAINT), (1, MASK)])
+def test_a_mix_that_is_all_on_one_side_passes_that_side_on(canvas, valid, factor, shown):
+    tree, shader = canvas
+    mix = tree.nodes.new("ShaderNodeMix")
+    mix.data_type, mix.inputs[0].default_value = "RGBA", factor
+    tree.links.new(layer(tree, "paint")["Color"], mix.inputs[6])
+    tree.links.new(layer(tree, "mask")["Color"], mix.inputs[7])
+    tree.links.new(mix.outputs[2], shader.inputs["Base Color"])
+    assert tint(valid()) == pytest.approx((*shown[:3], 1), abs=0.003)
+
+
 def test_a_bright_colour_is_not_clipped(canvas, export):
     tree, shader = canvas
     bpy.context.object.data.color_attributes["paint"].data[0].color = (3, 0, 0, 1)
