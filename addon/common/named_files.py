@@ -79,7 +79,7 @@ class NamedFiles:
     def allows(self, path: Path) -> bool:
         """Say whether the path leads to a place where the models' own files can lie."""
         target = link_target(path)
-        if self._is_allowed_by_user(target):
+        if self._is_allowed_by_user(target) or _HERE in self._ways_down.get(target, ()):
             return True
         starts = (folder for folder in target.parents if folder in self._ways_down)
         return any(self._belongs(start, target.relative_to(start).parts) for start in starts)

@@ -4,7 +4,7 @@ import bpy
 from bpy.props import EnumProperty
 
 from ...common.errors import counted
-from ..data import geometry_nodes
+from ..data import view_modifier
 from .panels import Sidebar
 from .status import Status
 
@@ -16,10 +16,18 @@ _CHOICES = [
 ]
 
 
+def _is_cloud(obj: bpy.types.Object | None) -> bool:
+    if obj is None or view_modifier.POINTS not in obj.modifiers:
+        return False
+    from ..data import geometry_nodes
+
+    return geometry_nodes.draws_dots(obj)
+
+
 def _clouds(context: bpy.types.Context) -> list[bpy.types.Object]:
     """List the clouds that are selected or active, and may be changed."""
     objects = dict.fromkeys(filter(None, [context.object, *context.selected_objects]))
-    return [obj for obj in objects if not obj.library and geometry_nodes.draws_dots(obj)]
+    return [obj for obj in objects if not obj.library and _is_cloud(obj)]
 
 
 class ColorPoints(bpy.types.Operator):
@@ -36,6 +44,8 @@ class ColorPoints(bpy.types.Operator):
         return bool(_clouds(context))
 
     def execute(self, context: bpy.types.Context) -> Status:
+        from ..data import geometry_nodes
+
         clouds = _clouds(context)
         able = [obj for obj in clouds if self.by in geometry_nodes.color_choices(obj)]
         if lacking := len(clouds) - len(able):
@@ -51,9 +61,11 @@ class CloudPanel(Sidebar):
 
     @classmethod
     def poll(cls, context: bpy.types.Context) -> bool:
-        return bool(context.object and geometry_nodes.draws_dots(context.object))
+        return _is_cloud(context.object)
 
     def draw(self, context: bpy.types.Context) -> None:
+        from ..data import geometry_nodes
+
         column, cloud = self.layout.column(align=True), context.object
         column.label(text="Color By")
         possible, chosen = geometry_nodes.color_choices(cloud), geometry_nodes.color_choice(cloud)
