@@ -119,7 +119,7 @@ def test_a_skin_whose_faces_change_with_the_pose_is_refused_or_frozen(export, mi
     key(shape_key(body, (0.3, 0, 0)), "value", {0: 0, 12: 1})
     body.modifiers.new("Fewer", "DECIMATE").ratio = 0.5
     bpy.context.scene.frame_set(9)
-    with pytest.raises(RuntimeError, match=r"body cannot be animated.*current frame"):
+    with pytest.raises(RuntimeError, match=r"body cannot be animated.*current frame.*plain skin"):
         export()
     assert miss(9, **choice) < CLOSE
 

@@ -55,6 +55,7 @@ class Animator:
             raise UserError(
                 f"{obj.name} cannot be animated in glTF, because {reason}. To write it as it is at "
                 "the current frame, set Moving Geometry to Bake or Freeze."
+                + (" With Freeze, it stays a plain skin." if poses.armature_modifier(obj) else "")
             )
         self._report.note("Written with the shape that they have at the current frame", obj.name)
         self.frozen.add(obj)
