@@ -137,6 +137,10 @@ class _Reader:
     def read(self) -> Scene:
         objects, nodes, animator = self._objects, self._nodes, self.animator
         switches = {obj: switch for obj in objects if (switch := animator.follow_visibility(obj))}
+        for copy in (obj for obj in switches if obj in self._copied.instancers):
+            # A member shows only while its instancer does, so one clip must key the two together.
+            members = (obj for obj in copy.instance_collection.all_objects if obj in switches)
+            animator.followed.ties.append([copy, *members])
         # The other modifiers are to work on the mesh at rest.
         skins = [modifier for obj, modifier in self._skins.items() if self._is_modified(obj)]
         with ExitStack() as evaluation:

@@ -320,3 +320,12 @@ def test_visibility_is_animated_without_hiding_the_children(valid, flag):
     assert packed.doc["nodes"].index(packed.node("child")) not in switched.get("children", ())
     assert packed.triangles() > 24
     assert getattr(obj, flag)
+
+
+def test_an_instance_and_its_member_are_hidden_by_one_clip(valid):
+    key(member := cube(), "hide_render", {0: True, 3: False})
+    key(authoring.instance_of(member), "hide_render", {0: False, 9: True})
+    packed = valid()
+    (clip,) = packed.doc["animations"]
+    tracks = [packed.values(sampler["output"]).ravel().tolist() for sampler in clip["samplers"]]
+    assert [0, 1, 0] in tracks
