@@ -35,7 +35,7 @@ LARGEST_GROUPS = (10_240, 24_576, 65_536)  # the later ones where borders leave 
 _KEEP = 0.5
 _KEEP_LARGE = 0.47  # of a level of many groups: these are most of the file
 _KEEP_FINE = 0.85  # where one or two groups are the whole mesh, halves are too coarse for a budget
-_MANY_RUNS = 64  # each mesh of a group takes its own time and record, at every level
+_MANY_RUNS = (64, 256)  # past each the steps grow, since every mesh has a chunk at every level
 _MANY_GROUPS = 8  # a level this fine takes most of the time, and gains least from care
 _CAREFUL_TRIES = 3
 _STALLED = 0.98
@@ -200,7 +200,7 @@ class _Builder:
     def _step(self, group_count: int) -> Step:
         goal, keep = self._task.goal, _KEEP
         if goal == Goal.FINE_STEPS and group_count <= 2:
-            keep = _KEEP_FINE if len(self._runs.table) <= _MANY_RUNS else _KEEP_FINE**2
+            keep = _KEEP_FINE ** (1 + sum(len(self._runs.table) > many for many in _MANY_RUNS))
         is_fine_level = goal == Goal.SECTION or group_count > _MANY_GROUPS
         return Step(_KEEP_LARGE, 1) if is_fine_level else Step(keep, _CAREFUL_TRIES)
 

@@ -74,19 +74,28 @@ struct Mesh {
         (*this)[corner].is_kept = false;
     }
 
-    // Removed triangles leave the list as it is walked.
-    template <typename Visit> [[gnu::always_inline]] void each_corner(uint32_t place, Visit visit) {
+    // Removed triangles leave the list as it is walked, which ends once `test` holds.
+    template <typename Test> [[gnu::always_inline]] bool any_corner(uint32_t place, Test test) {
         uint32_t* link = first + place;
         for (Corner corner = {*link}; corner;) {
             uint32_t* onward = (*this)[corner].following + corner.side();
             Corner after = {*onward};
             if ((*this)[corner].is_kept) {
-                visit(corner);
+                if (test(corner))
+                    return true;
                 link = onward;
             } else
                 *link = after.code;
             corner = after;
         }
+        return false;
+    }
+
+    template <typename Visit> [[gnu::always_inline]] void each_corner(uint32_t place, Visit visit) {
+        any_corner(place, [&](Corner corner) __attribute__((always_inline)) {
+            visit(corner);
+            return false;
+        });
     }
 
     // The corner at `place`, if it has only one and is not locked.

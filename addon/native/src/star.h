@@ -125,6 +125,7 @@ class Star {
   private:
     static constexpr size_t MAX_COMPARED = 8; // targets for a place, and looks at a place
     static constexpr size_t MAX_STEEP = 3;
+    static constexpr size_t HUB_FACES = 512;
 
     // The rest of a triangle, as seen from the centre.
     struct Face {
@@ -455,9 +456,13 @@ class Star {
     // happens.
     bool add_folds(uint32_t target, Vec3 to, Damage& damage) {
         ++mark;
-        mesh.each_corner(target, [&](Corner corner) {
+        size_t seen = 0;
+        bool is_hub = mesh.any_corner(target, [&](Corner corner) {
             marks[mesh.next_place(corner)] = marks[mesh.previous_place(corner)] = mark;
+            return ++seen > HUB_FACES;
         });
+        if (is_hub) // where hundreds of sheets meet, one more fold is not worth the search
+            return false;
         uint32_t shared = 0, beside = damage.removed;
         for (Face& face : all_faces()) {
             shared += marks[face.a] == mark;

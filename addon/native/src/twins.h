@@ -1,6 +1,6 @@
 // Find the triangles round one place by their other two places.
 //
-// Where hundreds of meshes share a border, a place has thousands of triangles, and searching them
+// Where many meshes share a border, a place has hundreds of triangles, and searching them
 // for each face of another such place would take the square of that.
 #pragma once
 
