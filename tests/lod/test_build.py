@@ -178,3 +178,12 @@ def test_the_levels_of_several_meshes_keep_the_smaller_at_its_coarsest(tmp_path)
         (a.groups + b.groups, a.triangles + b.triangles, max(a.error, b.error))
         for a, b in zip(small, large, strict=True)
     ]
+
+
+def test_slivers_along_an_open_border_do_not_inflate_the_error(tmp_path):
+    """While triangles span a few cells, smooth hills move by much less than one cell."""
+    uv, faces = grid(side := 150)
+    hills = np.column_stack([uv, 0.05 * np.sin(20 * uv[:, 0] + 1) * np.cos(20 * uv[:, 1])])
+    cache = convert(one_mesh({"POSITION": hills}, faces).write(tmp_path / "a.glb"))
+    groups = cache.graphs[0].groups
+    assert 0 < groups["error"][groups["level"] <= 2].max() < 1 / side

@@ -315,16 +315,20 @@ class Star {
     }
 
     // An open border can gain on one side what it loses on the other, or grow over a hole, and
-    // still leave the centre on the surface. So charge for how far the border itself moves.
+    // still leave the centre on the surface. So charge for how far the border itself moves. Where
+    // it sweeps over slivers, as it does past an ear, only their width shows.
     void move_border(Vec3 to, float area_change, Damage& damage) {
-        float swept = 0, centre_to_new = INFINITY, target_to_old = INFINITY;
+        float swept = 0, width = 0, centre_to_new = INFINITY, target_to_old = INFINITY;
         for (Vec3 end : Span<Vec3>{border, border_count}) {
-            swept += length(cross(end, to)) / 2;
+            float doubled = length(cross(end, to)),
+                  base = upper(length(to - end), upper(length(to), length(end)));
+            swept += doubled / 2;
+            width += base > 0 ? doubled / base : 0;
             centre_to_new = lower(centre_to_new, distance_to_segment({}, to, end));
             target_to_old = lower(target_to_old, distance_to_segment(to, {}, end));
         }
         damage.cost += upper(swept - area_change, 0.f) * AREA;
-        damage.error = upper(damage.error, upper(centre_to_new, target_to_old));
+        damage.error = upper(damage.error, upper(centre_to_new, lower(target_to_old, width)));
     }
 
     // A sector takes the target's wedge that continues it. If there is none, it keeps its own.
