@@ -21,6 +21,7 @@ from ...data.saved_properties import settings_of
 from .. import notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
+from ..show import main_thread
 from . import refusals, upkeep
 
 if TYPE_CHECKING:
@@ -134,7 +135,9 @@ def _wants_detail(scene: bpy.types.Scene) -> bool:
 def _survey(scene: bpy.types.Scene, *others: bpy.types.Scene) -> "RenderedMeshes":
     from ..plan import outputs
 
-    return outputs.rendered_meshes(upkeep.surveyed([scene, *others]), scene)
+    with main_thread.paused():
+        uses = upkeep.surveyed([scene, *others])
+    return outputs.rendered_meshes(uses, scene)
 
 
 def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begun: bool) -> None:
@@ -149,9 +152,10 @@ def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begu
     if _progress.script_errors is not None:
         _progress.script_errors.append(error)
     _progress.meshes = None
-    for holder in [scene, *scene.timeline_markers]:
-        _change_until_the_end(holder, "camera", None)
-    _change_until_the_end(scene.render, "filepath", f"{os.devnull}/")
+    with main_thread.paused():
+        for holder in [scene, *scene.timeline_markers]:
+            _change_until_the_end(holder, "camera", None)
+        _change_until_the_end(scene.render, "filepath", f"{os.devnull}/")
 
 
 def _change_until_the_end(owner: object, name: str, value: object) -> None:
