@@ -16,8 +16,8 @@ from ...common.errors import Report
 from ...common.jobs import run_to_end
 from ..data import stand_ins, view_modifier
 from ..data.cached_meshes import any_cached, any_reduced_images
+from . import main_thread
 from .plan import Plan
-from .show import main_thread
 from .steps import Steps
 
 if TYPE_CHECKING:

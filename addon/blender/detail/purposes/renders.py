@@ -18,10 +18,9 @@ import bpy
 from ....common.errors import Report, UserError
 from ...data.cached_meshes import any_detail, cached_objects, evaluated_objects
 from ...data.saved_properties import settings_of
-from .. import notices, overrides
+from .. import main_thread, notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
-from ..show import main_thread
 from . import refusals, upkeep
 
 if TYPE_CHECKING:
