@@ -27,7 +27,8 @@ from .. import compat
 from ..data import geometry_nodes, mesh_writer, point_colors
 from ..data.cached_meshes import is_from_library
 from ..data.custom_properties import set_extras
-from ..data.gltf.origins import set_origin, unsigned_note
+from ..data.gltf.origins import set_origin
+from ..data.gltf.unsigned import unsigned_note
 from . import cameras_and_lights, deformation, splats
 from .bindings import Binding, Bindings, bind_visibility
 from .credits import keep_credits

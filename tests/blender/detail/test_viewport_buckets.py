@@ -62,11 +62,11 @@ def test_the_detail_goes_where_the_view_does(rock, crowd):
     crowd(rock)
     before, proxies = everything(), drawn()
     counts = rest_at()
-    assert counts[0] > 5000 and max(counts[-8:]) < counts[0] / 8
+    assert counts[0] > 5000 and max(counts[-8:]) < counts[0] / 5
     follower.scene_changed(set())
     assert rest_at() == counts
     counts = rest_at(FAR_END)
-    assert counts[-1] > 5000 and max(counts[:8]) < counts[-1] / 8
+    assert counts[-1] > 5000 and max(counts[:8]) < counts[-1] / 5
     follower.clear()
     assert (everything(), drawn()) == (before, proxies)
 

@@ -24,7 +24,7 @@ from ....model.geometry import (
 from ....model.passes.skins import NEUTRAL_BONE
 from ...data import attributes, mesh_writer
 from ...data.cached_meshes import LEVEL_COLORS
-from ...data.gltf.origins import with_source_sign
+from ...data.gltf.unsigned import with_source_sign
 
 Drawn = bpy.types.Mesh | bpy.types.PointCloud | bpy.types.Curves
 _BLENDERS_OWN = {

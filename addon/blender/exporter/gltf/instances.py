@@ -13,7 +13,8 @@ from ... import compat
 from ...data import attributes
 from ...data.cached_meshes import mesh_of
 from ...data.geometry_nodes import INSTANCER
-from ...data.gltf.origins import origin_of, with_source_sign
+from ...data.gltf.origins import origin_of
+from ...data.gltf.unsigned import with_source_sign
 
 _INSTANCER_NODES = 6
 _COLUMNS = {POSITION: "FLOAT_VECTOR", "rotation": "QUATERNION", "scale": "FLOAT_VECTOR"}
