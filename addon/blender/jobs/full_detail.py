@@ -53,10 +53,12 @@ class FullDetail:
     def plan(self, needs_blender: Callable[[bpy.types.Mesh], bool] = _had_routine_work) -> Plan:
         """Plan the images, and the proxies that Blender must work on before they are read.
 
-        Those are the ones that a modifier may use, and any that `needs_blender` picks.
+        Those are the ones that a modifier may use or that carry instances, and any that
+        `needs_blender` picks.
         """
         used = with_instanced(self._objects) if self._proxies else []
         modified = [obj for obj in used if has_others(obj) and not prototype_of(obj)]
+        modified += [obj for obj in used if obj.instance_type in ("VERTS", "FACES")]
         evaluated = {*self._uses.readers, *(survey(modified).objects if modified else ())}
         in_blender = [
             mesh

@@ -201,6 +201,17 @@ def exported_corners(folder, suffix):
     return np.concatenate(found)
 
 
+@by_name([*ONLY_DRAWN, *READ])
+@pytest.mark.parametrize("suffix", [".glb", ".pgeo"])
+def test_our_export_is_that_of_a_full_import(source, tmp_path, ingredient, suffix):
+    def steps(land):
+        ingredient(land)
+        return np.sort(exported_corners(tmp_path, suffix), axis=0)
+
+    truth, found = both(source, steps)
+    np.testing.assert_allclose(found, truth, atol=1e-4)
+
+
 def test_random_scenes_leave_blender_as_from_a_full_import(blender, tmp_path, rounds):
     first = int(os.environ.get("FIRST_SEED", "0"))
     for seed in range(first, first + rounds(4)):
