@@ -246,7 +246,7 @@ class Geometry:
     def _reversed(self) -> "Geometry":
         """Return the mesh with the corners of each face in the opposite order."""
         starts = self.starts()
-        lasts = np.append(starts[1:], len(self.corners))[: len(starts)] - 1
+        lasts = starts + self.face_sizes() - 1
         order = np.repeat(starts + lasts, lasts + 1 - starts) - np.arange(len(self.corners))
         attributes = {
             name: attribute.take(order) if attribute.domain == "CORNER" else attribute
