@@ -14,7 +14,7 @@ from .journal import journal_path
 
 LEAST_MEGABYTES = 256
 _MB = 1 << 20
-_FIXED = 128 * _MB  # for Python, the libraries and all else that is not an array
+_FIXED = 168 * _MB  # for Python, the libraries, and what the heap keeps of freed arrays
 _THREAD = 40 * _MB  # for the stacks of a pair of threads, and their results on the way to disk
 _TASK = 80 * _MB  # of the limit, for each that is under way
 _IMAGE = 2048 * _MB  # likewise; the largest takes about that much to scale
