@@ -132,7 +132,7 @@ def _loose_vertices(geometry: Geometry) -> Array:
 def _per_corner(attribute: Attribute, geometry: Geometry) -> Array:
     if attribute.domain == "CORNER":
         return attribute.stored
-    sizes = np.diff(geometry.starts(), append=len(geometry.corners))
+    sizes = geometry.face_sizes()
     return np.repeat(attribute.stored, sizes, axis=0)
 
 

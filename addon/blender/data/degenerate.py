@@ -20,7 +20,7 @@ def has_sound_edges(geometry: Geometry, edges: Edges) -> bool:
 
 def is_degenerate(geometry: Geometry, edges: Edges) -> bool:
     """Given sound edges, a face that stays at a vertex shows as an edge of no length."""
-    too_small = (face_sizes(geometry) < 3).any()
+    too_small = (geometry.face_sizes() < 3).any()
     return bool(too_small or (edges.vertices[:, 0] == edges.vertices[:, 1]).any())
 
 
@@ -30,7 +30,7 @@ def mended(geometry: Geometry, edges: Edges) -> Geometry:
     So a quad with a doubled corner becomes the triangle that it looks like.
     """
     count, corners = geometry.vertex_count, geometry.corners
-    face_of = np.repeat(np.arange(geometry.face_count), face_sizes(geometry))
+    face_of = np.repeat(np.arange(geometry.face_count), geometry.face_sizes())
     moves_on = corners != _following(geometry)
     sizes = np.bincount(face_of[moves_on], minlength=geometry.face_count)
     sizes[face_of[(corners < 0) | (corners >= count)]] = 0
@@ -57,13 +57,9 @@ def mended(geometry: Geometry, edges: Edges) -> Geometry:
     return result
 
 
-def face_sizes(geometry: Geometry) -> Array:
-    return np.diff(geometry.starts(), append=len(geometry.corners))
-
-
 def _following(geometry: Geometry) -> Array:
     """`Geometry.following_corners`, where a face may have no corners."""
-    starts = geometry.starts()[face_sizes(geometry) > 0]
+    starts = geometry.starts()[geometry.face_sizes() > 0]
     return replace(geometry, face_starts=starts).following_corners()
 
 

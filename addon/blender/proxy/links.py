@@ -236,7 +236,7 @@ def load(mesh: bpy.types.Mesh, cache: Cache, cut: Array, show_levels: bool) -> G
     geometry = paged_mesh(mesh, cache).load(cut, show_levels)
     if levels := geometry.attributes.pop(LEVEL, None):
         colors = np.column_stack([_PALETTE / 255, np.ones(len(_PALETTE))]).astype(np.float32)
-        sizes = np.diff(geometry.starts(), append=len(geometry.corners))
+        sizes = geometry.face_sizes()
         rows = colors[np.repeat(levels.stored.ravel() % len(colors), sizes)]
         geometry.attributes[LEVEL_COLORS] = Attribute("BYTE_COLOR", "CORNER", rows)
     return geometry
