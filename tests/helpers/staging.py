@@ -7,6 +7,7 @@ from mathutils import Vector
 import looking
 from shapes import grid
 from support import one_mesh
+from twins import given_to_engine
 
 
 def lattice(cells=100):
@@ -115,20 +116,8 @@ def wrong_share(truth, shot):
 
 def frames_triangles(**options):
     """Render with no picture, and return for each frame the triangles of each object."""
-    frames, render = [], bpy.context.scene.render
 
-    class Counter(bpy.types.RenderEngine):
-        bl_idname = bl_label = "COUNTER"
+    def face_counts(depsgraph):
+        return {obj.name: len(obj.data.polygons) for obj in depsgraph.objects if obj.type == "MESH"}
 
-        def render(self, depsgraph):
-            meshes = (obj for obj in depsgraph.objects if obj.type == "MESH")
-            frames.append({obj.name: len(obj.data.polygons) for obj in meshes})
-
-    bpy.utils.register_class(Counter)
-    engine, render.engine = render.engine, "COUNTER"
-    try:
-        bpy.ops.render.render(**options)
-    finally:
-        render.engine = engine
-        bpy.utils.unregister_class(Counter)
-    return frames
+    return given_to_engine(face_counts, **options)
