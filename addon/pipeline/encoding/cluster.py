@@ -1,5 +1,6 @@
 """Run a build's tasks on a Dask cluster, and say what is wrong with one that cannot run them."""
 
+import asyncio
 import importlib.metadata
 import importlib.util
 import time
@@ -42,10 +43,14 @@ class Cluster:
         Dask keeps a task waiting for as long as there is no worker, so that wait is limited here.
         """
         future = self._client.submit(_run_remotely, work, task, lz4_level, _release(), pure=False)
+        # A timeout on Dask's own future would cancel the download, which other tasks may share.
+        download = asyncio.run_coroutine_threadsafe(
+            self._client.gather(future, asynchronous=True), self._client.loop.asyncio_loop
+        )
         had_workers_at = time.monotonic()
         while time.monotonic() - had_workers_at < _PATIENCE:
             try:
-                parts: list[bytes] = future.result(timeout=_LOOK)
+                parts: list[bytes] = download.result(timeout=_LOOK)
                 return parts
             except TimeoutError:
                 if self.thread_count():

@@ -57,6 +57,15 @@ def test_a_cluster_writes_the_same_bytes_though_it_loses_a_worker(site, tmp_path
         assert target.read_bytes() == expected
 
 
+def test_results_may_take_longer_to_arrive_than_a_look_at_the_workers(site, tmp_path, monkeypatch):
+    monkeypatch.setattr(clusters, "_LOOK", 0.001)
+    target = tmp_path / "spread.pgeo"
+    with local_cluster(1) as cluster:
+        options = CacheOptions(scheduler=cluster.scheduler_address)
+        run_to_end(cache_file(CacheRequest(site, target, caching=options), Report()))
+    assert target.read_bytes() == convert(site).path.read_bytes()
+
+
 def test_a_cluster_that_cannot_work_is_named_and_the_old_cache_stays(site, monkeypatch, capsys):
     monkeypatch.setattr(clusters, "_PATIENCE", 0.5)
     before = convert(site).path.read_bytes()
