@@ -350,3 +350,12 @@ SHADED = [
     *(material_displacement, ignored_attribute, texture_added_later, generated_coordinates),
     wireframe,
 ]
+
+
+def click(name, **options):
+    """Run an operator as the interface does, unseen by whatever wraps `bpy.ops`."""
+    import _bpy
+
+    if hasattr(_bpy.ops, "create_function"):
+        return _bpy.ops.create_function(*name.split("."))(**options)
+    return _bpy.ops.call(name, options)

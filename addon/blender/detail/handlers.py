@@ -5,7 +5,6 @@ from pathlib import Path
 import bpy
 from bpy.app.handlers import persistent
 
-from ...common.errors import UserError
 from ..data.cached_meshes import any_cached, any_detail, is_cached, is_from_library
 from ..data.saved_properties import settings_of
 from ..proxy import applied_transforms, caches, provenance
@@ -81,12 +80,9 @@ def _before_frame_change(scene: bpy.types.Scene, *_: object) -> None:
 
 
 @persistent
-def _before_bake(*_: object) -> None:
+def _before_bake(active: bpy.types.Object, *_: object) -> None:
     if settings_of(bpy.context.scene).render_detail != "VIEWPORT":
-        try:
-            exports.begin(exports.objects_for_bake())  # which the timer ends
-        except UserError as error:
-            notices.warn(f"Do not use this bake: it lacks detail. {error}")
+        exports.begin_bake(active)
 
 
 @persistent

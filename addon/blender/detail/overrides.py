@@ -6,6 +6,7 @@ the open file's own data and never another override's, and they can be popped in
 The handlers use this module, so it imports the ways of showing only once there is a plan for them.
 """
 
+import functools
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
@@ -126,6 +127,11 @@ def on_pop(purpose: Purpose, restore: Callable[[], None]) -> None:
     if not (override := _find(purpose)):
         _put_on_top(override := _Override(purpose))
     override.cleanup.callback(restore)
+
+
+def change_until_pop(purpose: Purpose, owner: object, name: str, value: object) -> None:
+    on_pop(purpose, functools.partial(setattr, owner, name, getattr(owner, name)))
+    setattr(owner, name, value)
 
 
 def pop(purpose: Purpose) -> None:

@@ -22,13 +22,7 @@ def source(blender, tmp_path):
 
 
 def set_mode_unannounced(mode):
-    """As a key does, unseen by whatever wraps `bpy.ops`."""
-    import _bpy
-
-    if hasattr(_bpy.ops, "create_function"):
-        _bpy.ops.create_function("object", "mode_set")(mode=mode)
-    else:
-        _bpy.ops.call("object.mode_set", {"mode": mode})
+    twins.click("object.mode_set", mode=mode)
     bpy.context.view_layer.update()
 
 

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from operator import attrgetter
 
 import bpy
@@ -14,6 +15,8 @@ import meshopt_gltf
 import twins
 from drawing import drawn
 from looking import count
+from meshopt_gltf.blender.detail import notices, overrides
+from meshopt_gltf.blender.detail.purposes import exports, refusals
 from meshopt_gltf.blender.ui import panels
 from meshopt_gltf.common import memory
 from support import ROOT
@@ -81,26 +84,67 @@ def test_every_export_has_full_detail(land, tmp_path, name):
     assert triangles_in(tmp_path, name) == TRIANGLES
 
 
+@contextmanager
+def exporter_of(obj, path):
+    bpy.context.scene.collection.children.link(collection := twins.put_away(obj))
+    with bpy.context.temp_override(collection=collection):
+        bpy.ops.collection.exporter_add(name=f"IO_FH_{path.suffix[1:4]}".replace("abc", "alembic"))
+        collection.exporters[0].export_properties.filepath = str(path)
+        yield collection.exporters[0].export_properties
+
+
 @pytest.mark.parametrize("is_announced", [True, False], ids=["script", "button"])
 @pytest.mark.parametrize("name", ["out.obj", "out.stl", "out.usdc", "out.fbx"])
 def test_a_collections_exporter_has_full_detail(land, tmp_path, name, is_announced):
-    """`_bpy` runs an operator as the interface does, unseen by whatever wraps `bpy.ops`."""
-    import _bpy
-
     twins.add_grid((5, 0, 0))
-    bpy.context.scene.collection.children.link(collection := twins.put_away(land))
-    with bpy.context.temp_override(collection=collection):
-        bpy.ops.collection.exporter_add(name=f"IO_FH_{name[4:7]}")
-        collection.exporters[0].export_properties.filepath = str(tmp_path / name)
-        if is_announced:
-            bpy.ops.collection.export_all()
-        elif hasattr(_bpy.ops, "create_function"):
-            _bpy.ops.create_function("collection", "export_all")()
-        else:
-            _bpy.ops.call("collection.export_all", {})
+    with exporter_of(land, tmp_path / name):
+        bpy.ops.collection.export_all() if is_announced else twins.click("collection.export_all")
     bpy.context.view_layer.update()
     assert count(land) <= 100
     assert triangles_in(tmp_path, name) == TRIANGLES
+
+
+@pytest.mark.parametrize(
+    ("name", "fault", "options"),
+    [
+        *(("out.obj", fault, {}) for fault in FAULTS),
+        *((f"out.{suffix}", "Use Relink", {}) for suffix in ("ply", "stl", "usdc", "abc")),
+        ("out.obj", "Use Relink", {"export_animation": True, "start_frame": 1, "end_frame": 3}),
+        ("out.stl", "Use Relink", {"use_batch": True}),
+        ("Assets.obj", "Use Relink", {"filepath": ""}),
+    ],
+)
+@pytest.mark.parametrize("was_exported", [True, False])
+def test_a_collections_button_changes_no_file_if_it_lacks_detail(
+    land, tmp_path, monkeypatch, name, fault, options, was_exported
+):
+    monkeypatch.setattr(refusals, "_fail", lambda: None)  # a window stays open
+    bpy.context.scene.frame_end = 3
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
+    with exporter_of(land, tmp_path / name) as settings:
+        for option, value in options.items():
+            setattr(settings, option, value)
+        if was_exported:
+            bpy.ops.collection.export_all()
+        FAULTS[fault](tmp_path)
+        before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+        twins.click("collection.export_all")
+    overrides.pop(overrides.Purpose.UNANNOUNCED_EXPORT)  # as the timer does
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert any(fault in line for line in notices.warnings)
+
+
+def test_the_bake_button_bakes_nothing_if_it_lacks_detail(land, tmp_path):
+    colors = land.data.color_attributes
+    colors.active_color = colors.new("Baked", "FLOAT_COLOR", "POINT")
+    (tmp_path / "land.pgeo").unlink()
+    for handler in bpy.app.handlers.object_bake_pre:  # which only a window calls
+        handler(land)
+    with pytest.raises(RuntimeError, match="not enabled for rendering"):
+        twins.click("object.bake", type="POSITION", target="VERTEX_COLORS")
+    exports.end()
+    assert not land.hide_render
+    assert any("Nothing was baked" in line and "Relink" in line for line in notices.warnings)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -114,7 +158,7 @@ def test_a_fault_stops_an_export(land, tmp_path, name, fault):
     assert not (tmp_path / name).exists()
 
 
-@pytest.mark.parametrize("fault", FAULTS.keys() - {"is damaged"})
+@pytest.mark.parametrize("fault", [fault for fault in FAULTS if fault != "is damaged"])
 def test_a_fault_stops_a_render_and_a_bake_but_not_as_shown(land, tmp_path, fault):
     FAULTS[fault](tmp_path)
     for output in (twins.photograph, lambda: operators.bake()):

@@ -7,7 +7,7 @@ import bpy
 from ....common.errors import UserError
 from .. import notices, overrides
 from ..overrides import Purpose
-from . import exports, image_files, operators
+from . import exports, image_files, operators, refusals
 
 _GRACE = 3  # looks. An operator runs only after its dialog has closed.
 
@@ -62,7 +62,7 @@ def _prepare(operator: bpy.types.Operator, window: bpy.types.Window, area: bpy.t
             setattr(properties, limits[0], True)
             area.tag_redraw()
             return
-        notices.warn(f"Nothing was written. {str(error) or 'There is not enough memory.'}")
+        notices.warn(str(refusals.explained("Nothing was written.", error)))
         with bpy.context.temp_override(window=window, area=area):
             bpy.ops.file.cancel()
 

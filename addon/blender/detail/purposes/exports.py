@@ -11,7 +11,7 @@ from .. import notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
 from ..uses.survey import rendered_objects
-from . import follower, refusals, upkeep
+from . import collection_exports, follower, refusals, upkeep
 
 Objects = Iterable[bpy.types.Object]
 
@@ -92,6 +92,16 @@ def end() -> None:
     overrides.pop(Purpose.EXPORT_IN_PROGRESS)
 
 
+def begin_bake(active: bpy.types.Object) -> None:
+    """Prepare for the Bake button, or stop it: Blender bakes no object that is not rendered."""
+    try:
+        begin(objects_for_bake())
+    except (UserError, MemoryError) as error:
+        notices.warn(str(refusals.explained("Nothing was baked.", error)))
+        for obj in {active, *bpy.context.selected_objects}:
+            overrides.change_until_pop(Purpose.EXPORT_IN_PROGRESS, obj, "hide_render", True)
+
+
 def begin_for_gltf(settings: Mapping[str, object]) -> None:
     """Answer the call that Blender's glTF exporter makes to each add-on as it starts."""
     if not overrides.has(Purpose.EXPORT):
@@ -109,8 +119,9 @@ def notice_unannounced(depsgraph: bpy.types.Depsgraph) -> None:
         try:
             plan = _plan(evaluated_objects(depsgraph))
             overrides.push(Purpose.UNANNOUNCED_EXPORT, plan, Report())
-        except UserError as error:
-            refusals.in_handler(UserError(f"Do not use this export: it lacks detail. {error}"))
+        except (UserError, MemoryError) as error:
+            refusals.in_handler(refusals.explained("The export was cancelled.", error))
+            collection_exports.take_back(depsgraph)
 
 
 def _plan(objects: Objects) -> Plan:

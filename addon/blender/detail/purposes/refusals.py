@@ -14,6 +14,10 @@ class Refusal(RuntimeError):
     """What a script gets from an operator that was refused, as from any that reports an error."""
 
 
+def explained(outcome: str, cause: UserError | MemoryError) -> UserError:
+    return UserError(f"{outcome} {str(cause) or 'There is not enough memory.'}")
+
+
 def to_script(error: UserError) -> Refusal:
     """Return the exception to raise. If nobody catches it, the process ends with status 1."""
     if bpy.app.background:

@@ -5,7 +5,6 @@ after each view layer's first evaluation in a frame, when the camera is in place
 not yet draw. Later evaluations are for motion blur, and must see the same topology.
 """
 
-import functools
 import os
 import threading
 from collections.abc import Iterator
@@ -145,7 +144,7 @@ def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begu
     Blender gives up on a frame that has no camera, and on one that it cannot write. A still that
     has begun will be written whatever changes, so in the background only exiting prevents that.
     """
-    error = UserError(f"The render was stopped. {str(cause) or 'There is not enough memory.'}")
+    error = refusals.explained("The render was stopped.", cause)
     if _progress.script_errors is None or (has_frame_begun and _progress.writes_still):
         refusals.in_handler(error)
     if _progress.script_errors is not None:
@@ -153,10 +152,5 @@ def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begu
     _progress.meshes = None
     with main_thread.paused():
         for holder in [scene, *scene.timeline_markers]:
-            _change_until_the_end(holder, "camera", None)
-        _change_until_the_end(scene.render, "filepath", f"{os.devnull}/")
-
-
-def _change_until_the_end(owner: object, name: str, value: object) -> None:
-    overrides.on_pop(Purpose.RENDER, functools.partial(setattr, owner, name, getattr(owner, name)))
-    setattr(owner, name, value)
+            overrides.change_until_pop(Purpose.RENDER, holder, "camera", None)
+        overrides.change_until_pop(Purpose.RENDER, scene.render, "filepath", f"{os.devnull}/")
