@@ -54,6 +54,7 @@ class MeshInfo:
     own_groups: int = 0  # those before the ones that it shares with meshes that it meets
     metadata: Json = field(default_factory=dict)  # the geometry's
     point_ranges: tuple[float, ...] = ()  # as in `Cloud`
+    linear_splats: bool = False  # as in `Packing`
 
     def json(self, columns: dict[Column, int]) -> Json:
         """`columns` numbers those of all the meshes, and gains the new ones."""
@@ -162,6 +163,7 @@ def _parse_mesh(record: Record, look: _Look) -> MeshInfo:
         record.integer("own_groups", 0),
         record.child("metadata").data,
         record.numbers("point_ranges", 8) if given("point_ranges") else (),
+        record.flag("linear_splats"),
     )
     if info.tables and (unknown := info.tables.keys() - info.table_widths.keys()):
         record.fail(f"it has the unknown table {min(unknown)!r}.")

@@ -19,7 +19,7 @@ from ..lod.graph import SOURCE, Graph
 from ..lod.surface import Patch
 from ..model.geometry import Geometry
 from ..model.names import Namespace
-from ..model.scene import Layer, Material, Mesh, Scene, Slot
+from ..model.scene import Layer, Material, Mesh, Packing, Scene, Slot
 from ..native import available
 from . import assembly, chunks, hierarchy, patches, version_1
 from .companion import Companion
@@ -171,6 +171,7 @@ class Cache:
                 info.triangles,
                 tuple(Slot(self.materials[slot] if slot >= 0 else None) for slot in info.slots),
                 point_slot=info.point_slot,
+                packing=Packing(linear_splats=info.linear_splats),
             )
             for index, info in enumerate(self.meshes)
         ]

@@ -13,12 +13,13 @@ from mathutils import Matrix, Quaternion
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...common.options import ExportOptions
-from ...model.scene import Material, Mesh, Node, Scene, Slot, Texture
+from ...model.scene import Material, Mesh, Node, Packing, Scene, Slot, Texture
 from ...model.transform import Transform, decompose, is_sheared
 from ...pgeo.hierarchy import note_omission
 from ..data.cached_meshes import mesh_of, triangle_count
 from ..data.geometry_nodes import POINTS
 from ..data.gltf.material_digests import Digests
+from ..data.gltf.origins import has_linear_splats
 from ..data.mesh_reader import geometry_of
 from ..data.units import units_per_metre
 from .evaluation import BECOME_MESHES, attach, evaluating, instanced
@@ -178,6 +179,7 @@ class _Reader:
         if (key := (data.as_pointer(), slots)) not in self._meshes and len(data.points):
             geometry = point_geometry(data, self.report)
             self._meshes[key] = Mesh(obj.name, lambda: geometry, 0, slots, point_slot=0)
+            self._meshes[key].packing = Packing(linear_splats=has_linear_splats(data))
             self.sources[self._meshes[key]] = obj.original, cast(bpy.types.Mesh, data)
         return self._meshes.get(key)
 
@@ -195,5 +197,6 @@ class _Reader:
             load = functools.partial(geometry_of, data, self.report)
             self._meshes[key] = Mesh(data.name, load, triangle_count(data), slots)
             self._meshes[key].point_slot = 0 if POINTS in obj.modifiers else None
+            self._meshes[key].packing = Packing(linear_splats=has_linear_splats(data))
             self.sources[self._meshes[key]] = obj.original, data
         return self._meshes[key]

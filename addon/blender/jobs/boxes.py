@@ -13,6 +13,7 @@ from ...pgeo.paged_mesh import PagedMesh
 from ..data import mesh_writer
 from ..data.cached_meshes import cached_objects, is_cached, mesh_of
 from ..data.custom_properties import set_extras
+from ..data.gltf.origins import origin_of, set_origin
 from ..data.saved_properties import link_of
 from ..detail.purposes.actions import Action
 from ..proxy import routine, slots
@@ -91,5 +92,7 @@ def copy_inside(boxed: Boxed, name: str) -> bpy.types.Mesh:
     geometry.active = geometry.active | mesh_writer.active_attributes(proxy)
     routine.fill(data, geometry, proxy, "EDITABLE")
     set_extras(data, geometry.metadata or None)
+    if inside.cache.meshes[inside.number].point_slot is not None:
+        set_origin(data, origin_of(proxy))  # by which an export knows its points, and its splats
     link_of(data).digest, link_of(data).reduced = link_of(proxy).digest, True  # it is not the whole
     return data

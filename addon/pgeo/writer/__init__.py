@@ -47,10 +47,7 @@ class Writer:
         self.materials = {m: number for number, m in enumerate(hierarchy.materials_of(scene))}
         self.meshes = {mesh: number for number, mesh in enumerate(meshes)}
         in_source = {mesh: number for number, mesh in enumerate(scene.users())}
-        self.infos = [
-            MeshInfo(mesh.name, in_source[mesh], self._slots(mesh), mesh.point_slot)
-            for mesh in meshes
-        ]
+        self.infos = [self._info_of(mesh, in_source[mesh]) for mesh in meshes]
         self.graphs = GraphRecorder(len(meshes))
         self._table_chunks, self._table_owners = [np.empty(0, STORED)], [np.empty(0, np.int64)]
         self._sections: dict[str, list[Spooled]] = {MATERIALS: [], IMAGES: []}
@@ -59,8 +56,11 @@ class Writer:
         self._sources: list[Json] = []
         self._is_export = False
 
-    def _slots(self, mesh: Mesh) -> list[int]:
-        return [self.materials[slot.material] if slot.material else -1 for slot in mesh.slots]
+    def _info_of(self, mesh: Mesh, number: int) -> MeshInfo:
+        """Describe a mesh as far as that is possible without loading it."""
+        slots = [self.materials[slot.material] if slot.material else -1 for slot in mesh.slots]
+        is_linear = mesh.packing.linear_splats
+        return MeshInfo(mesh.name, number, slots, mesh.point_slot, linear_splats=is_linear)
 
     def add_table_chunks(self, meshes: Array, chunks: Array) -> None:
         """With the mesh of each. A mesh's must come in the order of the tables in its info."""

@@ -28,6 +28,17 @@ def splats_of(data):
     return Splats.of(lambda n: read(data.attributes[n]) if n in data.attributes else None)
 
 
+def gltf_arrays(splats):
+    name = "KHR_gaussian_splatting"
+    return {
+        "POSITION": splats.positions,
+        f"{name}:SCALE": splats.scales,
+        f"{name}:ROTATION": splats.rotations,
+        f"{name}:OPACITY": splats.opacities,
+        f"{name}:SH_DEGREE_0_COEF_0": splats.constants,
+    }
+
+
 def drawn():
     """The type and the size of each cloud that Blender draws."""
     objects = (item.object for item in bpy.context.evaluated_depsgraph_get().object_instances)
@@ -162,14 +173,7 @@ def test_splats_follow_the_view(open_splats, monkeypatch):
 @pytest.mark.parametrize("instancing", ["OBJECTS", "GEOMETRY_NODES"])
 def test_instances_of_splats_beside_triangles_are_splats(instancing, budget, load, tmp_path):
     glb, splats, name = Glb(), random_splats(600, 0), "KHR_gaussian_splatting"
-    arrays = {
-        "POSITION": splats.positions,
-        f"{name}:SCALE": splats.scales,
-        f"{name}:ROTATION": splats.rotations,
-        f"{name}:OPACITY": splats.opacities,
-        f"{name}:SH_DEGREE_0_COEF_0": splats.constants,
-    }
-    mesh = glb.mesh("Splats", arrays, mode=0, extensions={name: {"kernel": "ellipse"}})
+    mesh = glb.mesh("Splats", gltf_arrays(splats), mode=0, extensions={name: {"kernel": "ellipse"}})
     glb.doc["meshes"][mesh]["primitives"].append(glb.primitive(*torus(Random(0), 500, 3)))
     glb.instanced("Copies", mesh, {"TRANSLATION": np.eye(3)[:2], "ROTATION": np.eye(4)[:2]})
     glb.use(name)
@@ -214,3 +218,35 @@ def test_a_separated_part_goes_back_into_a_saved_cache(open_splats, scattered, t
     bpy.ops.object.paged_geometry_save_edits(filepath=str(tmp_path / "whole.pgeo"))
     exporting.reopen(tmp_path / "whole.pgeo", point_budget=100)
     assert_exports_as(tmp_path / "out.glb", scattered, Y_DOWN)
+
+
+@pytest.mark.parametrize("space", ["lin_rec709_display", "srgb_rec709_display"])
+@pytest.mark.parametrize(
+    "route", ["pack", "proxy", "whole", "rebuild", "crop", "separate", "save_edits", "export"]
+)
+def test_the_colour_space_of_splats_outlasts_a_cache(route, space, load, tmp_path):
+    glb, splats, name = Glb(), random_splats(300, 0), "KHR_gaussian_splatting"
+    extension = {name: {"kernel": "ellipse", "colorSpace": space}}
+    glb.node("scan", mesh=glb.mesh("scan", gltf_arrays(splats), mode=0, extensions=extension))
+    glb.use(name)
+    source, cache, out = glb.write(tmp_path / "a.glb"), tmp_path / "a.pgeo", tmp_path / "out.glb"
+    if route == "export":
+        load(source)
+        exporting.export(cache)
+    else:
+        assert not main(["cache", str(source)])
+    source.unlink()
+    exporting.reopen(cache, point_budget=0 if route == "whole" else 100)
+    looking.select(*bpy.data.objects)
+    if route == "rebuild":
+        bpy.ops.object.paged_geometry_rebuild()
+    elif route in ("crop", "separate"):
+        getattr(bpy.ops.object, f"paged_geometry_{route}")(**LEFT_HALF)
+    elif route == "save_edits":
+        bpy.ops.object.paged_geometry_save_edits(filepath=str(cache := tmp_path / "saved.pgeo"))
+    if route in ("pack", "rebuild", "save_edits"):
+        assert not main(["pack", str(cache), "-o", str(out)])
+    else:
+        bpy.ops.export_scene.meshopt_gltf(filepath=str(out))
+    primitives = [each for mesh in Glb.read(out).doc["meshes"] for each in mesh["primitives"]]
+    assert {each["extensions"][name]["colorSpace"] for each in primitives} == {space}

@@ -20,3 +20,9 @@ def origin_of(block: bpy.types.ID) -> Json:
 
 def set_origin(block: bpy.types.ID, origin: Json) -> None:
     setattr(block, PROPERTY, json.dumps(origin))
+
+
+def has_linear_splats(data: bpy.types.ID) -> bool:
+    """Tell whether a mesh or a point cloud came with splats whose radiance is in linear light."""
+    origin = origin_of(data.original)
+    return bool(origin.get("packing", origin).get("linear_splats"))  # a cloud notes nothing else

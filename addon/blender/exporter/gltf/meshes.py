@@ -12,7 +12,7 @@ from ....model.scene import Material, Mesh, Packing, Slot
 from ...data.cached_meshes import mesh_of
 from ...data.custom_properties import extras_of
 from ...data.geometry_nodes import POINTS
-from ...data.gltf.origins import origin_of
+from ...data.gltf.origins import has_linear_splats, origin_of
 from ...data.gltf.variants import variants_of
 from . import shape_keys
 from .geometry import Drawn, VertexWeights, mesh_geometry, point_geometry
@@ -116,9 +116,7 @@ class MeshReader:
             slots = tuple(Slot(self._material(material)) for material in data.materials[:1])
             mesh = self._meshes[key] = Mesh(obj.name, _nothing, 0, slots, self._extras(data))
             mesh.point_slot = 0 if isinstance(data, bpy.types.PointCloud) else None
-            mesh.packing = Packing(
-                linear_splats=origin_of(data.original).get("linear_splats", False)
-            )
+            mesh.packing = Packing(linear_splats=has_linear_splats(obj.original.data or data))
             mesh.hold(point_geometry(data, self._report))
         return self._meshes.get(key)
 
