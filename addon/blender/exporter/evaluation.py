@@ -23,12 +23,27 @@ _DRAW_NOTHING = {"EMPTY", *BECOME_MESHES}  # by themselves
 Depsgraphs = dict[bpy.types.Object, bpy.types.Depsgraph]  # the one that evaluates each object
 
 
+def with_backgrounds(scene: bpy.types.Scene) -> list[bpy.types.Scene]:
+    """Return the scene, its background scene, that one's, and so on. Blender allows no cycle."""
+    return [scene, *with_backgrounds(scene.background_set)] if scene.background_set else [scene]
+
+
+def shown_in_backgrounds(scene: bpy.types.Scene) -> set[bpy.types.Object]:
+    """Return the objects that show through its background scenes. `visible_get` denies them."""
+    shown = set()
+    for background in with_backgrounds(scene)[1:]:
+        layers = background.view_layers
+        layer = next((each for each in layers if each.use), layers[0])  # as Blender chooses it
+        shown |= {obj for obj in background.objects if obj.visible_get(view_layer=layer)}
+    return shown
+
+
 @contextmanager
 def evaluating(
     context: bpy.types.Context, objects: list[bpy.types.Object]
 ) -> Iterator[Callable[[], Depsgraphs]]:
     """Yields what brings them up to date."""
-    hidden = {obj for obj in objects if not obj.visible_get()}
+    hidden = {obj for obj in objects if not obj.visible_get()} - shown_in_backgrounds(context.scene)
     # In Edit Mode a mesh's arrays read as empty, and Blender does not evaluate what it hides.
     with (
         object_mode(context),

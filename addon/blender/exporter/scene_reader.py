@@ -22,7 +22,14 @@ from ..data.gltf.material_digests import Digests
 from ..data.gltf.origins import has_linear_splats
 from ..data.mesh_reader import geometry_of
 from ..data.units import units_per_metre
-from .evaluation import BECOME_MESHES, attach, evaluating, instanced
+from .evaluation import (
+    BECOME_MESHES,
+    attach,
+    evaluating,
+    instanced,
+    shown_in_backgrounds,
+    with_backgrounds,
+)
 from .gltf.geometry import point_geometry
 from .materials import define_materials
 
@@ -42,9 +49,11 @@ def read_scene(
 
     `sources` is filled with where each comes from.
     """
+    behind = shown_in_backgrounds(context.scene)
     for obj in objects:
         concealed = obj.hide_render or (obj.is_instancer and not obj.show_instancer_for_render)
-        if obj.type in ("MESH", *BECOME_MESHES) and (concealed or not obj.visible_get()):
+        concealed |= not (obj.visible_get() or obj in behind)
+        if obj.type in ("MESH", *BECOME_MESHES) and concealed:
             report.note("A cache does not hold visibility, so these will show", obj.name)
     with evaluating(context, objects) as depsgraphs:
         scene = _scene(depsgraphs(), options, reader := _Reader(report, {}))
@@ -99,13 +108,17 @@ def chosen_objects(context: bpy.types.Context, options: ExportOptions) -> list[b
     collection = bpy.data.collections.get(options.collection, context.scene.collection)
     if options.collection not in ("", collection.name):  # the scene's own is not among the others
         raise UserError(f"there is no collection named {options.collection!r}.")
+    backgrounds = [] if options.collection else with_backgrounds(context.scene)[1:]
+    roots = (collection, *(scene.collection for scene in backgrounds))
     # `all_objects` takes time that grows with the square of their number.
-    members = (obj for each in (collection, *collection.children_recursive) for obj in each.objects)
+    collections = (each for root in roots for each in (root, *root.children_recursive))
+    members = (obj for each in collections for obj in each.objects)
+    behind = shown_in_backgrounds(context.scene)
     return [
         obj
         for obj in dict.fromkeys(members)
         if (not options.selected_only or obj.select_get())
-        and (not options.visible_only or obj.visible_get())
+        and (not options.visible_only or obj.visible_get() or obj in behind)
     ]
 
 

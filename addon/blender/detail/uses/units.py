@@ -14,6 +14,7 @@ import numpy as np
 from ....common.arrays import Array
 from ....lod.buckets import NO_UNIT
 from ...data.cached_meshes import is_from_library
+from ...data.script_handlers import of_other_scripts
 from ...proxy.cached import CachedMesh
 from .copies import DrawnCopies, Instances
 from .instanced import instanced_objects
@@ -89,14 +90,13 @@ def allows_stand_ins_in_render(depsgraph: bpy.types.Depsgraph) -> bool:
     """Tell whether nothing in a render is known to tell an object from a copy of it."""
     layer, handlers = depsgraph.view_layer, bpy.app.handlers
     linkings = (obj.light_linking for obj in bpy.data.objects)
-    package = __name__.partition(".blender.")[0]
     scripts = (*handlers.render_pre, *handlers.frame_change_pre, *handlers.frame_change_post)
     return not (
         layer.use_pass_cryptomatte_object
         or layer.use_pass_cryptomatte_asset
         or any(each.receiver_collection or each.blocker_collection for each in linkings)
         # A script may change an object in mid-render, after it has been copied.
-        or any(not str(getattr(each, "__module__", "")).startswith(package) for each in scripts)
+        or of_other_scripts(scripts)
     )
 
 

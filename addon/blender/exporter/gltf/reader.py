@@ -34,6 +34,7 @@ from .motion.instancers import InstanceReader
 from .motion.materials import MaterialProbe
 from .motion.probes import world_matrix
 from .motion.recorder import Recorder
+from .motion.scripts import find_scripted
 from .motion.shortcuts import is_placed_by_its_transform
 from .motion.stage import out_of_tweak_mode
 from .shape_keys import CannotBake
@@ -109,6 +110,8 @@ class _Reader:
     ) -> None:
         self._context, self._options, self._report = context, options, report
         repertoires = Repertoires(context.scene, mixes=options.animation == "SCENE")
+        if options.animation != "NONE":
+            repertoires.scripted = find_scripted(context, repertoires)
         dependencies = Dependencies(context.scene, repertoires)
         self._copied = CollectionInstances(objects, dependencies, repertoires)
         needed = self._copied.needed_objects()
@@ -223,7 +226,7 @@ class _Reader:
         elif kind == "MESH":
             if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
                 self._add_mesh(node, obj)
-                if _may_deform(obj):
+                if _may_deform(obj) or obj in self._repertoires.scripted:
                     self._deformable.append(obj)
             generates = self._options.apply_modifiers and _may_generate(obj)
         elif kind not in _EXPORTED:

@@ -267,3 +267,30 @@ def test_a_driver_that_reads_a_material(miss):
     driver.type, target = "SUM", driver.variables.new().targets[0]
     target.id_type, target.id, target.data_path = "MATERIAL", material, "roughness"
     assert miss(0, 5, 12) < CLOSE
+
+
+@pytest.fixture
+def backdrop(blender):
+    """A cube, before a background scene with a moving wall, which has a hill as its background."""
+    cube()
+    scene, wall, hill = bpy.context.scene, cube("wall"), cube("hill", location=(0, 9, 0))
+    key(wall, "location", {0: (4, 0, 0), 12: (4, 0, 3)})
+    hill.modifiers.new("Smooth", "SUBSURF")
+    for obj in (wall, hill):
+        obj.users_collection[0].objects.unlink(obj)
+        scene.background_set = bpy.data.scenes.new(obj.name)
+        (scene := scene.background_set).collection.objects.link(obj)
+    return wall
+
+
+@pytest.mark.parametrize("options", [{}, {"use_visible": True}], ids=str)
+def test_background_scenes_go_out(backdrop, miss, options):
+    assert miss(0, 6, 12, **options) < 0.015
+
+
+def test_a_background_scene_is_in_no_selection_and_keeps_what_it_hides(backdrop, export):
+    bpy.data.objects["cube"].select_set(True)
+    assert export(use_selection=True).triangles() == 12
+    backdrop.hide_viewport = True
+    names = {node.get("name") for node in export(use_visible=True).doc["nodes"]}
+    assert names - {None} == {"cube", "hill"}

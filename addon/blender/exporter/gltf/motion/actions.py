@@ -51,6 +51,7 @@ class Repertoires:
         self._known: dict[bpy.types.ID, Repertoire] = {}
         self._kept = _kept_actions()
         self._keyed_paths: dict[bpy.types.ID, set[str]] = {}
+        self.scripted: dict[bpy.types.ID, set[str]] = {}  # as `find_scripted` returns it
 
     @functools.cached_property
     def _shared_names(self) -> set[str]:
@@ -61,6 +62,10 @@ class Repertoires:
 
     def is_animated(self, block: bpy.types.ID) -> bool:
         return bool(animation_of(block)) or block in self._kept
+
+    def may_change(self, block: bpy.types.ID | None) -> bool:
+        """Tell whether curves, drivers or scripts set any of its properties."""
+        return bool(animation_of(block)) or block in self.scripted
 
     def is_mixed(self, block: bpy.types.ID) -> bool:
         """Tell whether only Blender can say what it plays on the timeline."""
@@ -84,7 +89,7 @@ class Repertoires:
         return self._keyed_paths[block]
 
     def animated_paths(self, block: bpy.types.ID) -> set[str]:
-        return self.keyed_paths(block) | driven_paths(block)
+        return self.keyed_paths(block).union(driven_paths(block), self.scripted.get(block, ()))
 
     def _read(self, data: bpy.types.AnimData) -> Repertoire:
         names = {

@@ -18,16 +18,14 @@ from ..cameras_and_lights import properties_of
 from ..shape_keys import CannotBake
 from . import shortcuts
 from .actions import Repertoires
-from .channels import animation_of, driven_paths
+from .channels import HIDING, animation_of, driven_paths
 from .deformation import Freeze, MorphProbe, has_unread_weights
 from .dependencies import Dependencies, Inputs
 from .hair import HairProbe
 from .instancers import InstanceProbe
-from .materials import MaterialProbe, animated_parts
+from .materials import MaterialProbe, animated_parts, channels_of
 from .probes import PlacementProbe, PoseProbe, Properties, PropertyProbe, world_matrix
 from .recorder import Followed
-
-_HIDING = ("hide_render", "hide_viewport")
 
 
 class Animator:
@@ -181,9 +179,8 @@ class Animator:
         def evaluated() -> Properties:
             return values(read(data.evaluated_get(self._depsgraphs[user])))
 
-        if user in self._depsgraphs and any(
-            map(animation_of, (data, getattr(data, "node_tree", None)))
-        ):
+        parts = (data, getattr(data, "node_tree", None))
+        if user in self._depsgraphs and any(map(self._repertoires.may_change, parts)):
             self.followed.ties.append([user, data])
             self._probes.append(
                 PropertyProbe(self._dependencies.of(data), values(carried), evaluated)
@@ -191,8 +188,8 @@ class Animator:
 
     def follow_visibility(self, obj: bpy.types.Object) -> Visibility | None:
         """Return a switch, if it is off in both viewports and renders or either is animated."""
-        paths = self._repertoires.animated_paths(obj) if animation_of(obj) else ()
-        if not (flags := [name for name in _HIDING if name in paths]):
+        paths = self._repertoires.animated_paths(obj) if self._repertoires.may_change(obj) else ()
+        if not (flags := [name for name in HIDING if name in paths]):
             return Visibility(False) if obj.hide_render and obj.hide_viewport else None
         switch = Visibility(not any(getattr(obj, name) for name in flags))
 
@@ -207,13 +204,13 @@ class Animator:
         return switch
 
     def follow_material(self, material: bpy.types.Material) -> MaterialProbe | None:
-        if not (self._is_animated and (parts := animated_parts(material))):
+        if not (self._is_animated and (parts := animated_parts(material, self._repertoires))):
             return None
         found = [self._dependencies.of_paths(part, driven_paths(part)) for part in parts]
         animated = frozenset(block for inputs in found for block in inputs.animated)
         inputs = Inputs(animated, any(inputs.follows_time for inputs in found))
-        paths = self._repertoires.animated_paths
-        channels = [(part, path) for part in parts for path in sorted(paths(part))]
+        is_scripted = material in self._repertoires.scripted
+        channels = [at for p in parts for at in channels_of(p, self._repertoires, is_scripted)]
         depsgraphs = list(dict.fromkeys(self._depsgraphs.values()))
         self._probes.append(probe := MaterialProbe(inputs, material, channels, depsgraphs))
         return probe

@@ -9,6 +9,7 @@ import bpy
 from .... import compat
 
 Value = float | tuple[float, ...]
+HIDING = ("hide_render", "hide_viewport")
 _CUSTOM_PROPERTY = re.compile(r'(.*)\["((?:[^"\\]|\\.)*)"\]', re.DOTALL)
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import bpy
 
 from .... import compat
+from ...evaluation import with_backgrounds
 from .actions import Repertoires
 from .channels import animation_of
 
@@ -54,9 +55,10 @@ class Dependencies:
         data = animation_of(block)
         drivers = [c.driver for c in data.drivers if c.data_path in paths] if data else []
         inputs = self.of(*(t.id for d in drivers for v in d.variables for t in v.targets if t.id))
+        is_timed = any(map(_reads_the_frame, drivers)) or block in self._repertoires.scripted
         return inputs._replace(
             animated=inputs.animated | self._own_inputs(block).animated,
-            follows_time=inputs.follows_time or any(map(_reads_the_frame, drivers)),
+            follows_time=inputs.follows_time or is_timed,
         )
 
     def of_geometry(
@@ -75,7 +77,7 @@ class Dependencies:
         if obj.instance_type in ("VERTS", "FACES"):
             used.update(obj.children_recursive)
         if obj.type == "META":
-            used.update(other for other in self._scene.objects if other.type == "META")
+            used.update(other for other in self._objects if other.type == "META")
         reached = self._reached(used, ignored)
         kinds = {kind for block in reached for kind in _node_kinds(block)}
         if kinds & _PLACEMENT_NODES and self._scene.camera:
@@ -84,6 +86,7 @@ class Dependencies:
         if (
             _reads_objects_in_its_own_space(obj, reached)
             or kinds & _PLACEMENT_NODES
+            or obj in self._repertoires.scripted
             or not all(path.startswith(_NOT_GEOMETRY) for path in paths)
             or not all(map(_keeps_still, obj.modifiers))
         ):
@@ -111,6 +114,10 @@ class Dependencies:
             if isinstance(block, bpy.types.Object) and not _is_rigid(block, block in carriers):
                 return False
         return True
+
+    @functools.cached_property
+    def _objects(self) -> list[bpy.types.Object]:
+        return [obj for scene in with_backgrounds(self._scene) for obj in scene.objects]
 
     @functools.cached_property
     def _uses(self) -> dict[bpy.types.ID, list[bpy.types.ID]]:
@@ -146,7 +153,7 @@ class Dependencies:
         """Return what can push a simulation about without being named by it."""
         physical = (
             obj
-            for obj in self._scene.objects
+            for obj in self._objects
             if obj.rigid_body
             or (obj.field and obj.field.type != "NONE")
             or any(modifier.type == "COLLISION" for modifier in obj.modifiers)
@@ -162,7 +169,7 @@ class Dependencies:
 
     @functools.cached_property
     def _has_forces(self) -> bool:
-        return any(obj.field and obj.field.type != "NONE" for obj in self._scene.objects)
+        return any(obj.field and obj.field.type != "NONE" for obj in self._objects)
 
     def _inputs_in(self, block: bpy.types.ID) -> Inputs:
         data, kinds = animation_of(block), _node_kinds(block)
@@ -179,6 +186,7 @@ class Dependencies:
             is_timed |= any(c.type in _TIMED_CONSTRAINTS for p in posed for c in p.constraints)
         elif isinstance(block, bpy.types.Image):
             is_timed = block.source in ("MOVIE", "SEQUENCE")
+        is_simulated |= block in self._repertoires.scripted  # a script may count the frames
         has_actions = self._repertoires.all_actions(block)
         return Inputs(
             frozenset([block] if has_actions else []), is_timed or is_simulated, is_simulated

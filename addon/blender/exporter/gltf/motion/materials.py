@@ -16,6 +16,7 @@ from ....data.custom_properties import extras_of
 from ...material_copies import MaterialCopies
 from ...materials import define_materials
 from ...shader_graph import nodes_in
+from .actions import Repertoires
 from .channels import Value, animation_of, read_value, write_value
 from .dependencies import Inputs
 from .probes import Probe, tracks_of
@@ -25,11 +26,22 @@ _TOLERANCE = 1 / 500  # of each input's range
 _MOST_EXTRA_STATES = 64  # in a clip, for inputs that do not reach glTF's values in proportion
 
 
-def animated_parts(material: bpy.types.Material) -> list[bpy.types.ID]:
+def animated_parts(material: bpy.types.Material, repertoires: Repertoires) -> list[bpy.types.ID]:
     """Return those that have animation, of the material, its tree and its node groups."""
     groups = (getattr(node, "node_tree", None) for node in nodes_in(material.node_tree))
     parts = filter(None, dict.fromkeys([material, material.node_tree, *groups]))
-    return list(filter(animation_of, parts))
+    is_scripted = material in repertoires.scripted  # Blender does not say in which of its trees
+    return [part for part in parts if is_scripted or animation_of(part)]
+
+
+def channels_of(part: bpy.types.ID, repertoires: Repertoires, is_scripted: bool) -> list[Channel]:
+    """Return the properties that may change in one of a material's animated parts."""
+    paths = repertoires.animated_paths(part)
+    for node in part.nodes if is_scripted and isinstance(part, bpy.types.NodeTree) else ():
+        sockets = node.inputs[:] or node.outputs[:]  # a Value or RGB node holds its own
+        held = (s for s in sockets if s.type in ("VALUE", "RGBA", "VECTOR"))
+        paths.update(socket.path_from_id("default_value") for socket in held)
+    return [(part, path) for path in sorted(paths)]
 
 
 def _is_shader_input(tree: bpy.types.ID, path: str) -> bool:

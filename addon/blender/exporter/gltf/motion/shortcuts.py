@@ -28,6 +28,8 @@ def is_placed_by_its_transform(obj: bpy.types.Object, repertoires: Repertoires) 
     """Tell whether it lies at its location, rotation and scale in its parent's space."""
     if obj.constraints or obj.rigid_body or not _has_plain_parent(obj) or _has_deltas(obj):
         return False
+    if obj in repertoires.scripted:
+        return False
     return not repertoires.is_animated(obj) or (
         not repertoires.is_mixed(obj)
         and all(map(_KEYED_OBJECT.fullmatch, repertoires.keyed_paths(obj)))
@@ -54,7 +56,7 @@ def is_posed_by_its_transforms(rig: bpy.types.Object, repertoires: Repertoires) 
     """Tell whether every bone lies at its location, rotation and scale in its parent's space."""
     keyed, driven = repertoires.keyed_paths(rig), driven_paths(rig)
     return (
-        not (repertoires.is_mixed(rig) or animation_of(rig.data))
+        not (repertoires.is_mixed(rig) or animation_of(rig.data) or rig in repertoires.scripted)
         and all(_KEYED_BONE.fullmatch(path) for path in keyed if path.startswith("pose."))
         and all(_DRIVEN_BONE.fullmatch(path) for path in driven if path.startswith("pose."))
         and all(
@@ -72,7 +74,8 @@ def is_weighted_by_its_keys(obj: bpy.types.Object, repertoires: Repertoires) -> 
     keys = mesh_of(obj).shape_keys
     if obj.show_only_shape_key or driven_paths(keys) or repertoires.is_mixed(keys):
         return False
-    return all(path.endswith("].value") for path in repertoires.keyed_paths(keys))
+    paths = repertoires.keyed_paths(keys)
+    return keys not in repertoires.scripted and all(path.endswith("].value") for path in paths)
 
 
 def stays_bound(obj: bpy.types.Object, rig: bpy.types.Object, repertoires: Repertoires) -> bool:
@@ -92,7 +95,7 @@ def has_no_other_deformer(
     return (
         all(modifier == skin for modifier in obj.modifiers)
         and obj.parent_type not in ("LATTICE", "ARMATURE")
-        and not animation_of(obj.data)
+        and not (animation_of(obj.data) or obj in repertoires.scripted)
         and not any(path.startswith("modifiers[") for path in repertoires.animated_paths(obj))
     )
 

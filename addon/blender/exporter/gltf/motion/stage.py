@@ -18,7 +18,8 @@ class Stage:
         self, scene: bpy.types.Scene, depsgraphs: Depsgraphs, owners: list[bpy.types.ID]
     ) -> None:
         self._graphs = list(dict.fromkeys(depsgraphs.values()))
-        self._scenes = list(dict.fromkeys([*(graph.scene for graph in self._graphs), scene]))
+        # The user's scene is first, so that the others see what its frame handlers do.
+        self._scenes = list(dict.fromkeys([scene, *(graph.scene for graph in self._graphs)]))
         animations = {owner: owner.animation_data for owner in owners}  # type: ignore[attr-defined]
         self._usual = {o: (Playing.of(data), data.use_nla) for o, data in animations.items()}
 
