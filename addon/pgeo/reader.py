@@ -28,7 +28,6 @@ from .layout import (
     DESCRIPTION,
     IMAGES,
     MATERIALS,
-    VERSION,
     Entry,
     Sections,
     check_length,
@@ -48,6 +47,7 @@ class Cache:
         self.modified = path.stat().st_mtime_ns
         description = self._read_front()
         version_1.complete(description)
+        self.is_outdated = description.flag("is_of_release_1")
         settings = description.child("settings")
         self.is_export = settings.flag("export")  # of a scene that kept its meshes
         self.lz4_level = settings.integer("lz4_level")
@@ -120,10 +120,6 @@ class Cache:
     @property
     def bytes_read(self) -> int:
         return self._bytes_read + self._sections.bytes_read
-
-    @property
-    def is_outdated(self) -> bool:
-        return self.version < VERSION
 
     def material_document(self) -> Record | None:
         """The glTF document that defines `materials`, in order, if the cache has one."""

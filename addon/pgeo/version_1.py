@@ -7,7 +7,7 @@ import numpy as np
 from ..common.arrays import Array
 from ..common.errors import UserError
 from ..common.records import Record
-from ..lod.graph import RUN
+from ..lod.graph import RUN, Graph
 from .tables import CHUNK, MESH, PAGE, RECORDS, Tables
 
 _COUNTS = struct.Struct("<8Q")
@@ -55,6 +55,18 @@ def complete(description: Record) -> None:
         sources[0].data["references"] = list(files)
     elif settings.data and sources[0].children("files", "companion file"):
         settings.data["export"] = True  # from a .blend, which Make Proxy never names
+    description.data["is_of_release_1"] = True
+
+
+def with_border_errors(graph: Graph) -> Graph:
+    """Raise the errors of a graph that those releases built, which left out how far borders move.
+
+    A collapse moves a border by no more than an edge, so a group is charged its triangles' size.
+    """
+    groups, triangles = graph.groups.copy(), graph.triangles()
+    edges = np.where(triangles, 2 * groups["radius"] / np.sqrt(triangles.clip(min=1)), 0)
+    groups["error"] = np.maximum(groups["error"], edges)
+    return graph._replace(groups=groups)
 
 
 def _widened(table: Array, record: np.dtype[np.void]) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import looking
+import twins
 from support import ROOT
 
 SAVED = ROOT / "tests/data/release-1.0-format-2"
@@ -105,3 +106,16 @@ def test_its_presets_apply(blender, operator):
     assert {name: getattr(properties, name) for name in PRESETS[operator]} == PRESETS[operator]
     for name in properties.bl_rna.properties.keys()[1:]:  # or a later call would inherit them
         properties.property_unset(name)
+
+
+def test_its_open_borders_render_as_at_full_detail(blender, tmp_path):
+    """The lattice is flat, so its levels state no error for as long as only its rims move."""
+    pictures = []
+    for budget in (0, 100):
+        bpy.ops.wm.read_homefile(use_empty=True)
+        path = str(SAVED / "lattice.pgeo")
+        bpy.ops.import_scene.paged_geometry(filepath=path, triangle_budget=budget)
+        twins.stage(tmp_path, eye=(0.5, -0.51, 1.4))
+        pictures.append(twins.photograph())
+    assert pictures[0][..., 3].mean() > 0.3
+    assert twins.wrong(*pictures) < 0.01

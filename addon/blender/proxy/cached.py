@@ -1,5 +1,6 @@
 """Find the cache of each mesh. Nothing here changes the open file."""
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ import bpy
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...lod.graph import Graph
-from ...pgeo import Cache
+from ...pgeo import Cache, version_1
 from ...pgeo.paged_mesh import PagedMesh, Size
 from ..data.cached_meshes import is_cached, own_mesh
 from ..data.saved_properties import CacheLink, link_of
@@ -49,6 +50,18 @@ class CachedMesh:
 
     def holds(self, cut: Array) -> bool:
         return links.holds_cut(self.data, self.cache, cut)
+
+    def with_safe_errors(self) -> "CachedMesh":
+        """Return the mesh with errors that a render can rely on, whichever release built it."""
+        return (
+            _OutdatedMesh(self.data, self.cache, self.objects) if self.cache.is_outdated else self
+        )
+
+
+class _OutdatedMesh(CachedMesh):
+    @functools.cached_property
+    def graph(self) -> Graph:
+        return version_1.with_border_errors(self.paged.graph)
 
 
 def look_up(objects: Iterable[bpy.types.Object]) -> tuple[list[CachedMesh], list[str]]:

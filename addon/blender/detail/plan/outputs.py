@@ -66,7 +66,7 @@ def rendered_meshes(uses: Survey, scene: bpy.types.Scene) -> RenderedMeshes:
     if any_reduced_images():
         stored_images.require_originals(images.originals([*rendered_objects(scene), *uses.objects]))
     others = [obj for obj in uses.objects if not provenance.lacks_detail(own_mesh(obj))]
-    reducible = [mesh for mesh in meshes if mesh not in reasons]
+    reducible = [mesh.with_safe_errors() for mesh in meshes if mesh not in reasons]
     return RenderedMeshes(uses, list(reasons), reducible, cached.look_up(others)[0])
 
 
