@@ -49,7 +49,8 @@ class Eye(NamedTuple):
         spacing = max(1.0, float(np.sqrt(pixels.prod() / most)))
         counts = np.ceil(pixels / spacing).astype(int)
         cells = np.indices(counts.tolist()).reshape(2, -1).T
-        shares = (cells + random.random_sample(cells.shape)) / counts
+        in_cells = random.random_sample(cells.shape)
+        shares = (cells + in_cells) / counts
         places = self.low + shares * np.subtract(self.high, self.low)
         turns = np.exp(2j * np.pi * random.random_sample(len(cells)))
         on_lens = self.aperture * np.sqrt(random.random_sample(len(cells))) * turns
@@ -64,7 +65,7 @@ class Eye(NamedTuple):
         if self.kind == "PANO":  # pixels crowd together at the poles, but show no more there
             rays["across"]["direction"] /= np.abs(np.cos(places[:, 1:])).clip(min=0.01)
         rays["start"], rays["end"] = np.outer(self.clipping, stretches)
-        rays["spacing"] = spacing
+        rays["spacing"], rays["cell_start"] = spacing, -in_cells * pixels / counts
         return rays
 
     def _through(self, places: Array, on_lens: Array) -> tuple[Array, Array, Array]:

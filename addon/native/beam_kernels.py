@@ -20,6 +20,7 @@ RAY = np.dtype(
     _fields("3f4", "origin", "direction")
     + _fields(RAY_OFFSET, "across", "up")
     + _fields("f4", "start", "end", "spacing")
+    + _fields("2f4", "cell_start")
 )
 MATERIAL = np.dtype(
     _fields("u4", "hides_front", "hides_back", "is_lit", "is_bumpy")

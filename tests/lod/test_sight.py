@@ -22,7 +22,7 @@ def wall(depth, error=0, curvature=0):
     return Shape.of_triangles(positions[faces].astype("f4"), 0, normals[faces], error)
 
 
-def traced(*walls, lights=(), ambient="NONE"):
+def traced(*walls, lights=(), ambient="NONE", eye=EYE):
     """A function that gives the footprint at a point. The scene reaches 50 m in each direction."""
     obstacles = Obstacles()
     for shape, material in walls:
@@ -30,7 +30,7 @@ def traced(*walls, lights=(), ambient="NONE"):
     corners = np.repeat(np.eye(4)[None], 2, axis=0)
     corners[:, :3, 3] = [[50], [-50]]
     obstacles.add(Shape(np.zeros((2, 3))), [(corners, [MATT])])
-    pixels, _ = sight.trace([EYE], obstacles, list(lights), ambient)
+    pixels, _ = sight.trace([eye], obstacles, list(lights), ambient)
     return lambda *point: 1 / pixels(np.ones(1), np.array([point], float), np.full(1, 0.01))[0]
 
 
@@ -54,6 +54,36 @@ def test_a_simplified_wall_only_dims_what_is_behind_it():
 
 def test_a_mirror_shows_things_at_the_length_of_the_whole_path():
     assert traced((wall(10), MIRROR))(0, 0, 5) == about(25 * PIXEL)
+
+
+FINE_PIXEL = 0.4 / 1440
+FINE_EYE = EYE._replace(pixel=(FINE_PIXEL, FINE_PIXEL))  # whose rays are 8 pixels apart
+
+
+def squares(*bounds):
+    """Rectangles at a depth of 10, each given as its left, right, bottom and top."""
+    corners = [[(a, c), (b, c), (b, d), (a, c), (b, d), (a, d)] for a, b, c, d in bounds]
+    return Shape.of_triangles(
+        np.insert(corners, 2, -10, axis=2).reshape(-1, 3, 3).astype("f4"), 0, None
+    )
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_hole_of_two_pixels_is_seen_through(seed):
+    (x, y), half = Random(seed).uniform(-1, 1, 2), 10 * FINE_PIXEL
+    sides = (-5, x - half, -5, 5), (x + half, 5, -5, 5), (-5, 5, -5, y - half), (-5, 5, y + half, 5)
+    footprint = traced((squares(*sides), MATT), eye=FINE_EYE)
+    assert footprint(1.1 * x, 1.1 * y, -11) == about(11 * FINE_PIXEL)
+    assert footprint(1.1 * x + 0.5, 1.1 * y, -11) == about(16 * 11 * FINE_PIXEL)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("background", [[], [(wall(12), MATT)], [(wall(12, error=0.1), MATT)]])
+def test_a_mirror_of_two_pixels_is_seen_in(seed, background):
+    (x, y), half = Random(seed).uniform(-1, 1, 2), 10 * FINE_PIXEL
+    mirror = squares((x - half, x + half, y - half, y + half))
+    footprint = traced((mirror, MIRROR), *background, eye=FINE_EYE)
+    assert footprint(2.5 * x, 2.5 * y, 5) == about(25 * FINE_PIXEL)
 
 
 @pytest.mark.parametrize("radius", [-20, 16])

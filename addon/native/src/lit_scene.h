@@ -6,6 +6,8 @@
 
 namespace tracing {
 
+const float BLURRED = 0.02f; // the blur at which a mirror or a lens enlarges nothing
+
 struct Material {
     uint32_t hides_front, hides_back; // whether nothing shows through that side
     uint32_t is_lit;                  // whether shadows show on it
@@ -13,6 +15,8 @@ struct Material {
     float reflection_dimming;         // head on. It is infinite if no image is reflected.
     float ior;                        // 0 if it does not refract
     float blur;                       // the angle by which roughness spreads both
+
+    bool shows_clear_image() const { return blur < BLURRED && (ior > 0 || reflection_dimming < 2); }
 };
 
 struct Light {
@@ -37,6 +41,10 @@ struct Contact {
     Vec3 normal; // the triangle's, on the side that the path comes from
     bool is_front;
     float margin; // how far from here the rendered surface may be
+
+    bool hides() const {
+        return hit.triangle && (is_front ? material.hides_front : material.hides_back);
+    }
 };
 
 struct Scene {

@@ -56,31 +56,46 @@ inline float random_share(uint32_t seed, uint32_t draw) {
 class Obstacles {
   public:
     // Build the trees, inside `with_memory`. There is at least one copy, and all are finite.
-    Obstacles(Span<const Copy> copies, Span<const Shape> shapes, Span<const Triangle> triangles)
+    // The copies for which `is_marked(copy)` holds get a tree of their own as well.
+    template <typename IsMarked>
+    Obstacles(Span<const Copy> copies, Span<const Shape> shapes, Span<const Triangle> triangles,
+              IsMarked is_marked)
         : copies(copies.first), shapes(shapes.first), triangles(triangles.first),
-          of_copies(allocate_unset<Node>(2 * copies.count)),
           of_triangles(allocate_unset<Node>(2 * triangles.count)) {
         size_t most = upper(copies.count, triangles.count);
         Keyed<3>* items = allocate_unset<Keyed<3>>(most);
-        auto build = [&](Node* nodes, size_t first, size_t count, auto box_of) {
-            for (uint32_t i = first; i < first + count; ++i) {
-                Box box = box_of(i);
-                Vec3 centre = box.low + box.high;
-                items[i - first] = {{centre.x, centre.y, centre.z}, i};
-            }
-            if (count)
-                build_tree(nodes, Span<Keyed<3>>{items, count}, box_of);
+        auto keyed = [](const Box& box, uint32_t item) {
+            Vec3 centre = box.low + box.high;
+            return Keyed<3>{{centre.x, centre.y, centre.z}, item};
         };
+        auto triangle_box = [&](uint32_t i) { return box_round(triangles.first[i]); };
         for (const Shape& shape : shapes) {
             assert(size_t(shape.first_triangle) + shape.triangle_count <= triangles.count);
-            build(tree_of(shape), shape.first_triangle, shape.triangle_count,
-                  [&](uint32_t i) { return box_round(triangles.first[i]); });
+            for (uint32_t i = 0; i < shape.triangle_count; ++i)
+                items[i] = keyed(triangle_box(shape.first_triangle + i), shape.first_triangle + i);
+            if (shape.triangle_count)
+                build_tree(tree_of(shape), Span<Keyed<3>>{items, shape.triangle_count},
+                           triangle_box);
         }
-        build(of_copies, 0, copies.count, [&](uint32_t i) {
+        auto copy_box = [&](uint32_t i) {
             assert(copies.first[i].shape < shapes.count);
             return box_round(copies.first[i]);
-        });
+        };
+        auto tree_of_copies = [&](auto is_included) {
+            size_t count = 0;
+            for (uint32_t i = 0; i < copies.count; ++i)
+                if (is_included(copies.first[i]))
+                    items[count++] = keyed(copy_box(i), i);
+            Node* nodes = count ? allocate_unset<Node>(2 * count) : nullptr;
+            if (count)
+                build_tree(nodes, Span<Keyed<3>>{items, count}, copy_box);
+            return nodes;
+        };
+        of_copies = tree_of_copies([](const Copy&) { return true; });
+        of_marked = tree_of_copies(is_marked);
     }
+
+    bool has_marked() const { return of_marked; }
 
     // Return how far a ray goes before it has left all the copies behind.
     float farthest(Vec3 origin, Vec3 direction) const {
@@ -94,8 +109,35 @@ class Obstacles {
     // Return the first hit strictly between two distances. A haze is hit at one point on the way
     // through it, which the seed chooses.
     Hit cast(Vec3 origin, Vec3 direction, float start, float end, uint32_t seed) const {
+        return cast_at(of_copies, origin, direction, start, end, seed);
+    }
+
+    Hit cast_at_marked(Vec3 origin, Vec3 direction, float start, float end) const {
+        return cast_at(of_marked, origin, direction, start, end, 0);
+    }
+
+    // Return where a ray meets the triangle that another has hit, or infinity.
+    static float distance_to(const Hit& hit, Vec3 origin, Vec3 direction) {
+        const Affine& matrix = hit.copy->to_shape;
+        return distance_to(*hit.triangle, matrix.point(origin), matrix.vector(direction));
+    }
+
+  private:
+    using Node = TreeNode<Box>;
+
+    struct Interval {
+        float start, end;
+    };
+
+    const Copy* copies;
+    const Shape* shapes;
+    const Triangle* triangles;
+    Node *of_triangles, *of_copies, *of_marked;
+
+    Hit cast_at(const Node* tree, Vec3 origin, Vec3 direction, float start, float end,
+                uint32_t seed) const {
         Hit hit = {end, nullptr, nullptr};
-        walk(of_copies, origin, direction, start, hit.distance, [&](uint32_t number) {
+        walk(tree, origin, direction, start, hit.distance, [&](uint32_t number) {
             const Copy& copy = copies[number];
             const Shape& shape = shapes[copy.shape];
             Vec3 from = copy.to_shape.point(origin), along = copy.to_shape.vector(direction);
@@ -111,18 +153,6 @@ class Obstacles {
         });
         return hit;
     }
-
-  private:
-    using Node = TreeNode<Box>;
-
-    struct Interval {
-        float start, end;
-    };
-
-    const Copy* copies;
-    const Shape* shapes;
-    const Triangle* triangles;
-    Node *of_copies, *of_triangles;
 
     Node* tree_of(const Shape& shape) const { return of_triangles + 2 * shape.first_triangle; }
 

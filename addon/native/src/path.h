@@ -10,6 +10,8 @@ namespace tracing {
 
 const float MAX_ANISOTROPY = 8; // of a footprint
 
+inline Vec3 unit(Vec3 v) { return v * (1 / upper(length(v), 1e-30f)); }
+
 struct Offset {
     Vec3 origin, direction;
 };
@@ -18,9 +20,18 @@ struct Ray {
     Vec3 origin, direction; // of unit length
     Offset across, up;      // to the rays of the next pixels
     float start, end;
-    float spacing; // the pixels to the next ray that is traced
+    float spacing;            // the pixels to the next ray that is traced
+    float cell_start[2] = {}; // the pixels, across and up, to the corner of its cell in the grid
 
     Vec3 point(float distance) const { return origin + direction * distance; }
+
+    // Return the ray of a pixel nearby.
+    Ray beside(float x, float y) const {
+        Ray other = *this;
+        other.origin = origin + across.origin * x + up.origin * y;
+        other.direction = unit(direction + across.direction * x + up.direction * y);
+        return other;
+    }
 };
 
 // A length that grows along a path.
@@ -47,7 +58,6 @@ struct Path : Ray {
     }
 };
 
-inline Vec3 unit(Vec3 v) { return v * (1 / upper(length(v), 1e-30f)); }
 inline Vec3 rejected(Vec3 v, Vec3 unit_axis) { return v - unit_axis * dot(v, unit_axis); }
 inline Vec3 reflected(Vec3 direction, Vec3 normal) {
     return direction - normal * (2 * dot(direction, normal));

@@ -1,7 +1,7 @@
 // Follow a camera's rays through a scene, and on to the lights, through glass and off mirrors. The
 // result is the beams that tell how large a length appears wherever they pass.
 #include "layout.h"
-#include "lit_scene.h"
+#include "openings.h"
 
 using namespace tracing;
 
@@ -9,7 +9,6 @@ namespace {
 
 const float MAX_MAGNIFICATION = 64; // at a lens's focus or beside a lamp, where it has no bound
 const float SCATTER_FAN = 0.1f;     // radians round a random direction that it stands in for
-const float BLURRED = 0.02f;        // the blur at which a mirror or a lens enlarges nothing
 // The share of the paths from an unclear image that go on from the next surface. Were it a half or
 // more, paths between bumpy surfaces would never die out.
 const float GOING_ON = 0.2f;
@@ -29,8 +28,13 @@ class Tracer {
     void trace(Span<const Ray> rays) {
         survey_stretches(rays);
         for (seed = 0; seed < rays.count; ++seed) {
-            draws = shaded = cast = 0;
-            follow({rays.first[seed], {}, {}, 1, 1e-20f}, rays.first[seed].start, true);
+            auto follow_from_eye = [&](const Ray& ray) {
+                shaded = cast = 0;
+                follow({ray, {}, {}, 1, 1e-20f}, ray.start, true);
+            };
+            draws = 0;
+            follow_from_eye(rays.first[seed]);
+            CellSearch(scene, rays.first[seed]).run(follow_from_eye);
         }
     }
 
@@ -118,8 +122,7 @@ class Tracer {
             if (carries_image)
                 shade(path, contact);
             clearance = hit.distance * 1.00001f;
-            const Material& material = contact.material;
-            if (!hit.triangle || !(contact.is_front ? material.hides_front : material.hides_back))
+            if (!contact.hides())
                 continue;
 
             // Simplifying may have closed small holes, so such a surface only dims what is behind.
@@ -275,7 +278,7 @@ class Tracer {
 
 LAYOUT(RayOffset, Offset, MEMBER(origin), MEMBER(direction))
 LAYOUT(Ray, Ray, MEMBER(origin), MEMBER(direction), MEMBER(across), MEMBER(up), MEMBER(start),
-       MEMBER(end), MEMBER(spacing))
+       MEMBER(end), MEMBER(spacing), MEMBER(cell_start))
 LAYOUT(Material, Material, MEMBER(hides_front), MEMBER(hides_back), MEMBER(is_lit),
        MEMBER(is_bumpy), MEMBER(reflection_dimming), MEMBER(ior), MEMBER(blur))
 LAYOUT(Light, Light, MEMBER(place), MEMBER(is_sun), MEMBER(is_blocked), MEMBER(extent),
@@ -305,8 +308,14 @@ KERNEL ptrdiff_t kernel_trace_beams(Beam* beams, uint8_t* are_ambient, size_t ro
         assert(shapes[i].first_normal < 0 ||
                shapes[i].first_normal + size_t(3) * shapes[i].triangle_count <= normal_count);
     return with_memory([&] {
+        auto has_mirror = [&](const Copy& copy) {
+            for (uint32_t slot = 0; slot < copy.material_count; ++slot)
+                if (materials[copy.first_material + slot].shows_clear_image())
+                    return true;
+            return false;
+        };
         Obstacles obstacles({copies, copy_count}, {shapes, shape_count},
-                            {triangles, triangle_count});
+                            {triangles, triangle_count}, has_mirror);
         Scene scene = {obstacles,
                        shapes,
                        triangles,

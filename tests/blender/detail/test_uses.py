@@ -224,7 +224,10 @@ def test_random_scenes_leave_blender_as_from_a_full_import(blender, tmp_path, ro
             chosen = rng.sample(ONLY_DRAWN, 1) + rng.sample(READ + SHADED, rng.randrange(3))
             for ingredient in rng.sample(chosen, len(chosen)):
                 ingredient(land)
-            stage(tmp_path, (rng.uniform(-1, 2), rng.uniform(-2.5, -1), rng.uniform(0.4, 2)))
+            eye = rng.uniform(-1, 2), rng.uniform(-2.5, -1), rng.uniform(0.4, 2)
+            stage(
+                tmp_path, eye
+            ).cycles.samples = 16  # so that one sample is under a tenth of a pixel
             if rng.random() < 0.3:
                 bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
                 bpy.ops.wm.revert_mainfile()
