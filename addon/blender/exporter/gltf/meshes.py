@@ -116,7 +116,7 @@ class MeshReader:
             slots = tuple(Slot(self._material(material)) for material in data.materials[:1])
             mesh = self._meshes[key] = Mesh(obj.name, _nothing, 0, slots, self._extras(data))
             mesh.point_slot = 0 if isinstance(data, bpy.types.PointCloud) else None
-            mesh.packing = Packing(linear_splats=has_linear_splats(obj.original.data or data))
+            mesh.packing = Packing(linear_splats=has_linear_splats(data))
             mesh.hold(point_geometry(data, self._report))
         return self._meshes.get(key)
 
