@@ -1,5 +1,6 @@
 """How an attribute is laid out in the rows of a table."""
 
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -44,8 +45,7 @@ class Column(NamedTuple):
 
 def offsets(columns: list[Column]) -> list[int]:
     """Where each column starts in a vertex table's row, and lastly the row's size."""
-    starts: list[int] = np.cumsum([ID_BYTES, *(column.padded_size for column in columns)]).tolist()
-    return starts
+    return [*accumulate([column.padded_size for column in columns], initial=ID_BYTES)]
 
 
 def side_by_side(arrays: list[Array]) -> Array:

@@ -16,6 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Array, end_to_end
+from ..native.cache_kernels import triangle_totals
 
 SOURCE = -1  # the `source` of a run of original triangles
 UNTIED = 0  # the `tie` of a group that opens by itself
@@ -72,7 +73,7 @@ class Graph(NamedTuple):
 
     def triangles(self) -> Array:
         """How many each group has."""
-        return _totals(self.runs["group"], self.runs["triangles"], len(self.groups))
+        return triangle_totals(self.runs, len(self.groups))["owned"]
 
     def points(self) -> Array:
         """How many each group has. A group has either points or triangles."""
@@ -111,14 +112,13 @@ class Graph(NamedTuple):
 
     def additions(self) -> tuple[Array, Array]:
         """The triangles, and the points, that opening each group adds to a cut."""
-        own = self.triangles()
-        made = _totals(self.runs["source"] + 1, self.runs["triangles"], len(self.groups) + 1)
-        points = np.where(own, 0, self.groups["vertices"].astype(np.int64))
+        totals = triangle_totals(self.runs, len(self.groups))
+        points = np.where(totals["owned"], 0, self.groups["vertices"].astype(np.int64))
         if points.any():  # merged splats count against the first of the children that replace them
             first = self.runs[np.diff(self.runs["group"], prepend=-1) > 0]
             merged = first[first["source"] != SOURCE]
-            points -= _totals(merged["source"], points[merged["group"]], len(points))
-        return own - made[1:], points
+            np.subtract.at(points, merged["source"], points[merged["group"]])
+        return totals["owned"] - totals["made"], points
 
 
 def levels_of(graphs: list[Graph]) -> list[Level]:
@@ -133,10 +133,6 @@ def levels_of(graphs: list[Graph]) -> list[Level]:
         Level(int((level == n).sum()), whole.triangle_count(cut), whole.error(cut))
         for n, cut in enumerate(cuts)
     ]
-
-
-def _totals(owners: Array, counts: Array, length: int) -> Array:
-    return np.bincount(owners, counts, length).astype(np.int64)
 
 
 def joined(graphs: list[Graph]) -> Graph:

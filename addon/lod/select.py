@@ -9,7 +9,7 @@ import numpy as np
 
 from ..common.arrays import Array, start_offsets
 from ..common.errors import UserError
-from ..native import cache_kernels
+from ..native import cache_kernels, kernels
 from .bounds import box_of, largest_scales, spheres_round
 from .graph import UNTIED, Graph, joined
 
@@ -116,7 +116,6 @@ class Forest:
         self._mesh_of = np.repeat(np.arange(len(meshes)), self._counts)
         weights = np.array([mesh.weight for mesh in meshes], float)[self._mesh_of]
         triangles, points = self._graph.additions()
-        self._of_points = self._graph.points() > 0
         self._triangles, self._points = triangles * weights, points * weights
 
     def for_budget(self, budget: float, points: float = np.inf) -> list[Array]:
@@ -126,7 +125,7 @@ class Forest:
         """
         if not len(self._mesh_of) or budget == points == np.inf:
             return self._split(self._graph.everything())
-        cut, losses, of_points = self._graph.roots(), self._losses(), self._of_points
+        cut, losses, of_points = self._graph.roots(), self._losses(), self._graph.points() > 0
         cut = self._opened(cut, np.where(of_points, -np.inf, losses), self._triangles, budget)
         if of_points.any():
             cut = self._opened(cut, np.where(of_points, losses, -np.inf), self._points, points)
@@ -242,7 +241,8 @@ class Forest:
         node_of, count = self._nodes()
         of_nodes = np.full(count, -np.inf)
         np.maximum.at(of_nodes, node_of, np.where(kept, np.inf, priorities.clip(max=_HIGHEST)))
-        costs, links = np.bincount(node_of, costs, count), node_of.take(self._graph.links())
+        costs = np.bincount(node_of, costs, count)
+        links = kernels.gather(node_of, self._graph.links())
         if (is_open := cache_kernels.open_nodes(of_nodes, costs, links, budget)) is None:
             raise UserError("the groups of its meshes are tied in a cycle.")
         return is_open.take(node_of)

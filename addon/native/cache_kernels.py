@@ -32,6 +32,34 @@ AUDITED_GROUP = np.dtype(
         ("radius", "f4"),
     ]
 )
+TRIANGLE_TOTALS = np.dtype([("owned", "i8"), ("made", "i8")])  # of src/graph.cpp
+
+
+def count_sound_graphs(
+    meshes: Array, triangles: Array, groups: Array, chunk_sizes: Array, runs: Array
+) -> int:
+    """Count the meshes, from the first, whose graphs surely keep every invariant.
+
+    `triangles` has each mesh's originals, and `chunk_sizes` a uint32 for each group.
+    """
+    if not (library := available()):
+        return 0
+    return library.call(
+        "kernel_check_graphs",
+        *(meshes, triangles, len(meshes)),
+        *(groups, chunk_sizes.view(np.int32), len(groups)),
+        *(runs, len(runs)),
+    )
+
+
+def triangle_totals(runs: Array, group_count: int) -> Array:
+    """Return the triangles that each group has, and those of the runs that were made from it."""
+    totals, library = np.zeros(group_count, TRIANGLE_TOTALS), available()
+    arguments = totals, group_count, np.ascontiguousarray(runs), len(runs)
+    if not (library and library.call("kernel_triangle_totals", *arguments)):
+        totals["owned"] = np.bincount(runs["group"], runs["triangles"], group_count)
+        totals["made"] = np.bincount(runs["source"] + 1, runs["triangles"], group_count + 1)[1:]
+    return totals
 
 
 def count_sound(groups: Array, meshes: Array, layouts: Array, chunks: bytes, marks: Array) -> int:

@@ -53,6 +53,11 @@ fallible kernel_join_patches(byte rows[row_count * row_size], float moved[3 * ro
 fallible kernel_weld_cut(int vertex_rows[row_count + 3 * count], int corners[3 * count],
     int corner_rows[3 * count], byte kept[count], const int triangles[3 * count], size count,
     const byte keys[row_count * key_size], size row_count, size key_size);
+int kernel_triangle_totals(TriangleTotals totals[count], size count,
+    const StoredRun runs[run_count], size run_count);
+fallible kernel_check_graphs(const StoredMesh meshes[count], const double triangles[count],
+    size count, const StoredGroup groups[group_count], const int chunk_sizes[group_count],
+    size group_count, const StoredRun runs[run_count], size run_count);
 fallible kernel_open_nodes(byte is_open[count], const double priorities[count],
     const double costs[count], size count, const int links[2 * link_count], size link_count,
     const double budget[1]);

@@ -55,7 +55,7 @@ def assemble(
         geometry = _source(info, drawn.surface, loose, loose_edges, table)
     else:
         geometry, kept = _simplified(info, drawn.surface, loose, loose_edges)
-        if graph.points()[~cut].any():
+        if info.point_slot is not None and graph.points()[~cut].any():
             _close_gaps(info, graph, geometry, drawn, graph.point_gaps(cut), len(unleveled))
     if with_levels:
         _add_levels(graph, geometry, drawn.runs, kept)

@@ -6,7 +6,7 @@ from ..common.arrays import Array
 from ..common.errors import Report, UserError
 from ..model.scene import Instances, Material, Mesh, Node, Scene
 from ..model.transform import Transform, Vector, compose, unit_quaternions
-from .tables import INSTANCE, OBJECT, Tables
+from .tables import INSTANCE, OBJECT
 
 
 def materials_of(scene: Scene) -> list[Material]:
@@ -73,12 +73,13 @@ def to_tables(scene: Scene, meshes: dict[Mesh, int]) -> tuple[list[str], Array, 
     return [node.name for node in nodes], np.array(records, OBJECT), np.concatenate(instances)
 
 
-def from_tables(names: list[str], tables: Tables, meshes: list[Mesh]) -> list[Node]:
-    objects, first = tables.objects, 0
+def from_tables(
+    names: list[str], objects: Array, instances: Array, meshes: list[Mesh]
+) -> list[Node]:
     parts = (objects[part].tolist() for part in Transform._fields)
     plain = (objects["parent_inverse"] == np.eye(4)[:3]).all(axis=(1, 2)).tolist()
     links = objects[["parent", "mesh", "instances", "layer"]].tolist()
-    nodes: list[Node] = []
+    nodes, first = list[Node](), 0
     for name, (parent, mesh, count, layer), *transform in zip(names, links, *parts, strict=True):
         node = Node(
             name,
@@ -90,7 +91,7 @@ def from_tables(names: list[str], tables: Tables, meshes: list[Mesh]) -> list[No
         if not plain[len(nodes)]:
             node.parent_inverse = np.vstack([objects["parent_inverse"][len(nodes)], (0, 0, 0, 1)])
         if count:
-            rows = tables.instances[first : first + count]
+            rows = instances[first : first + count]
             translation, rotation, scale = (rows[part].astype(float) for part in Transform._fields)
             node.instances = Instances(translation, unit_quaternions(rotation), scale)
             first += count

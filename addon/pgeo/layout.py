@@ -4,6 +4,7 @@ import json
 import struct
 import zlib
 from collections.abc import Mapping, Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
@@ -11,9 +12,10 @@ import numpy as np
 
 from ..codec import lz4
 from ..common import files
+from ..common.arrays import Array
 from ..common.errors import UserError
 from ..common.records import Json, Record
-from .tables import RECORDS, Tables
+from .tables import RECORDS
 
 MAGIC = b"\x89PGEO\r\n\x1a"
 VERSION = 2
@@ -127,10 +129,14 @@ class Sections:
     def whole(self, name: str) -> bytes:
         return b"".join(self.block(name, n) for n in range(len(self.blocks.get(name, ()))))
 
-    def tables(self) -> Tables:
-        found = []
-        for name, record in RECORDS.items():
-            if len(data := self.whole(name)) % record.itemsize:
-                raise UserError(f"the section {name!r} ends in the middle of a record.")
-            found.append(np.frombuffer(data, record))
-        return Tables(*found)
+    def table(self, name: str) -> Array:
+        """Read a table, a block at a time, so that it is in memory only once."""
+        entries = [entry for _, entry in self.blocks.get(name, ())]
+        sizes = [min(entry.size, entry.stored * lz4.MAX_EXPANSION) for entry in entries]
+        data = np.empty(sum(sizes), np.uint8)
+        for number, (start, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
+            data.data[start:end] = self.block(name, number)
+        if len(data) % RECORDS[name].itemsize:
+            raise UserError(f"the section {name!r} ends in the middle of a record.")
+        data.flags.writeable = False
+        return data.view(RECORDS[name])

@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import compress, pairwise
 from pathlib import Path
@@ -36,11 +36,14 @@ from .layout import (
 from .meshes import CHUNK_ROWS, Table, parse_meshes
 from .page_cache import recent_pages
 from .tables import Tables
-from .validate import check_tables
+from .validate import check_objects, check_tables
 
 
 class Cache:
-    """Opening reads and checks the tables. The file is not kept open."""
+    """Opening reads the description and the objects, and `tables` the rest when it is first used.
+
+    The file is not kept open.
+    """
 
     def __init__(self, path: Path) -> None:
         self.path, self.size = path, files.regular_file_size(path)
@@ -72,7 +75,9 @@ class Cache:
         self.meshes = parse_meshes(description, len(self.materials))
         self._images = description.children("images", "image")
         self._layers, self._names = description.texts("layers"), description.texts("objects")
-        check_tables(self.tables, self.meshes, len(self._names), len(self._layers))
+        self.objects, self.instances = self._read_table("objects"), self._read_table("instances")
+        counts = len(self._names), len(self.meshes), len(self._layers)
+        check_objects(self.objects, self.instances, *counts)
         self._identity = object()  # in the page cache, which must not keep the tables alive
 
     def _read_front(self) -> Record:
@@ -83,11 +88,12 @@ class Cache:
         self._sections = Sections(self.path, directory, self._bytes_read)
         check_length(self._sections.end, self.size)
         if self.version == 1:
-            description, self.tables = version_1.upgrade(front)
+            description, tables = version_1.upgrade(front)
+            self._read_table: Callable[[str], Array] = tables._asdict().__getitem__
         else:
             description = Record.parse(self._sections.whole(DESCRIPTION), "the description")
-            self.tables = self._sections.tables()
-        stored = self.tables.pages["stored"]
+            self._read_table = functools.cache(self._sections.table)
+        stored = self._read_table("pages")["stored"]
         check_length(self._sections.end + int(stored.sum(dtype=np.int64)), self.size)
         self._page_starts = self._sections.end + start_offsets(stored)
         return description
@@ -106,6 +112,18 @@ class Cache:
         self.path = self._sections.path = path
         self._bytes_read = self._sections.bytes_read = 0
         vars(self).pop("graphs", None)
+        return self
+
+    @functools.cached_property
+    def tables(self) -> Tables:
+        """All of them, checked. A large cache has tens of megabytes of groups, runs and chunks."""
+        with errors_name_file(self.path):
+            check_tables(tables := Tables(*map(self._read_table, Tables._fields)), self.meshes)
+        return tables
+
+    def checked(self) -> Self:
+        """Read and check the tables now, for a caller that could not handle a fault later."""
+        _ = self.tables
         return self
 
     @functools.cached_property
@@ -171,7 +189,7 @@ class Cache:
             )
             for index, info in enumerate(self.meshes)
         ]
-        nodes = hierarchy.from_tables(self._names, self.tables, meshes)
+        nodes = hierarchy.from_tables(self._names, self.objects, self.instances, meshes)
         if any(self._origin):
             hierarchy.translate_roots(nodes, self._origin)
         layers = [Layer(name) for name in self._layers] or [Layer("")]
@@ -209,24 +227,24 @@ class Cache:
     def drawn(self, mesh: int, runs: Array) -> Iterator[assembly.Drawn]:
         """What the runs in this mask draw. An error in assembling that names the mesh."""
         graph = self.graphs[mesh]
-        groups = np.flatnonzero(np.bincount(graph.runs["group"][runs]))
-        of_points = graph.points()[groups] > 0
+        sizes, is_used = graph.triangles(), np.zeros(len(graph.groups), bool)
+        is_used[graph.runs["group"][runs]] = True
+        of_points = is_used & (sizes == 0)
         with errors_name_file(self.path):
-            surface, points = (self._joined(mesh, groups[o], runs) for o in (~of_points, of_points))
+            surface = self._joined(mesh, is_used & ~of_points, runs)
+            points = self._joined(mesh, of_points, runs)
             try:
-                yield assembly.Drawn(surface, points, groups[of_points], runs)
+                yield assembly.Drawn(surface, points, of_points.nonzero()[0], runs)
             except assembly.Inconsistent as error:
                 raise UserError(f"mesh {self.meshes[mesh].name!r} is damaged: {error}") from None
 
-    def _joined(self, mesh: int, groups: Array, drawn: Array) -> Patch:
-        """The groups' patches as one, with the triangles of the `drawn` runs."""
-        info, graph = self.meshes[mesh], self.graphs[mesh]
+    def _joined(self, mesh: int, wanted: Array, drawn: Array) -> Patch:
+        """Join the patches of a mask of groups, with only the triangles of the `drawn` runs."""
+        info, graph, (groups,) = self.meshes[mesh], self.graphs[mesh], wanted.nonzero()
         if not len(groups):
             return patches.empty(info)
-        wanted = np.zeros(len(graph.groups), bool)
-        wanted[groups] = True
-        own = np.flatnonzero(wanted.take(graph.runs["group"]))
-        runs, drawn, records = graph.runs.take(own), drawn[own], graph.groups.take(groups)
+        (theirs,) = wanted.take(graph.runs["group"]).nonzero()
+        runs, drawn, records = graph.runs.take(theirs), drawn[theirs], graph.groups.take(groups)
         if available():
             data, sizes = self._end_to_end(records["chunk"])
             if joined := patches.decode_joined(info, data, sizes, records["vertices"], runs, drawn):

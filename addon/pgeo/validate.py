@@ -1,4 +1,7 @@
-"""The invariants of a cache's tables. They are checked whenever one is opened."""
+"""The invariants of a cache's tables. Each table is checked before anything uses it.
+
+A kernel checks the graphs. What it does not vouch for is checked again here, which names the fault.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -9,6 +12,7 @@ from ..codec import lz4
 from ..common.arrays import Array, end_to_end, in_range, spans, start_offsets
 from ..common.errors import UserError
 from ..lod.graph import SOURCE, UNTIED, Graph, renumbered
+from ..native import cache_kernels
 from .meshes import CHUNK_ROWS, MeshInfo, Table
 from .tables import MAX_GROUP_TRIANGLES, MAX_PAGE_BYTES, Tables
 
@@ -24,19 +28,24 @@ class _Batch(NamedTuple):
     runs: slice
 
 
-def check_tables(tables: Tables, meshes: list[MeshInfo], names: int, layers: int) -> None:
-    if len(meshes) != len(tables.meshes) or names != len(tables.objects):
-        raise UserError("the description and the tables list different meshes or objects.")
+def check_tables(tables: Tables, meshes: list[MeshInfo]) -> None:
+    """Check the meshes' graphs, and where their chunks lie."""
+    if len(meshes) != len(tables.meshes):
+        raise UserError("the description and the tables list different meshes.")
     _check_directory(tables, meshes)
-    _check_objects(tables, layers)
     counts = tables.meshes["groups"], tables.meshes["runs"]
-    group_starts, run_starts = (np.append(0, np.cumsum(own, dtype=np.int64)) for own in counts)
+    group_starts, run_starts = (np.append(0, np.cumsum(each, dtype=np.int64)) for each in counts)
     if (group_starts[-1], run_starts[-1]) != (len(tables.groups), len(tables.runs)):
         raise UserError("the meshes' groups and runs do not add up to their tables.")
-    for own in spans(tables.meshes["runs"], _RUNS_A_BATCH):
-        groups, runs = (slice(*at[[own.start, own.stop]]) for at in (group_starts, run_starts))
+    triangles = np.array([mesh.triangles for mesh in meshes], float)
+    sizes = tables.chunks["size"][tables.groups["chunk"]]
+    sound = cache_kernels.count_sound_graphs(
+        tables.meshes, triangles, tables.groups, sizes, tables.runs
+    )
+    for span in spans(tables.meshes["runs"], _RUNS_A_BATCH) if sound < len(meshes) else ():
+        groups, runs = (slice(*at[[span.start, span.stop]]) for at in (group_starts, run_starts))
         with np.errstate(invalid="ignore", over="ignore"):
-            _check_graph(tables, meshes[own], _Batch(own, groups, runs))
+            _check_graph(tables, meshes[span], _Batch(span, groups, runs))
 
 
 def _require(holds: Array, problem: str, name: Callable[[int], str]) -> None:
@@ -53,11 +62,11 @@ def _check_directory(tables: Tables, meshes: list[MeshInfo]) -> None:
     _require(chunks["page"] < len(pages), "its page does not exist", "chunk {}".format)
     filled = np.bincount(chunks["page"], chunks["size"], len(pages))
     _require(filled == size, "its chunks do not fill it", "page {}".format)
-    ordered = chunks[np.lexsort((chunks["offset"], chunks["page"]))]
-    tiled = (
-        start_offsets(ordered["size"]) == start_offsets(size)[ordered["page"]] + ordered["offset"]
-    )
-    _require(tiled, "its chunks overlap", lambda n: f"page {ordered['page'][n]}")
+    shared = chunks[(chunks["offset"] > 0) | (chunks["size"] < size[chunks["page"]])]
+    shared = shared[np.lexsort((shared["offset"], shared["page"]))]
+    starts, firsts = start_offsets(shared["size"]), np.searchsorted(shared["page"], shared["page"])
+    tiled = starts - starts[firsts] == shared["offset"]
+    _require(tiled, "its chunks overlap", lambda n: f"page {shared['page'][n]}")
 
     loose = [table for mesh in meshes for table in mesh.tables.values()]
     claimed = len(tables.groups) + sum(-(-table.rows // CHUNK_ROWS) for table in loose)
@@ -71,20 +80,23 @@ def _uses_each_chunk(tables: Tables, loose: list[Table]) -> bool:
     return in_range(used, len(used)) and bool(np.bincount(used.astype(int), None, len(used)).all())
 
 
-def _check_objects(tables: Tables, layers: int) -> None:
-    objects, name = tables.objects, "object {}".format
+def check_objects(objects: Array, instances: Array, names: int, meshes: int, layers: int) -> None:
+    """Check the hierarchy, given how many names, meshes and layers the description has."""
+    if names != len(objects):
+        raise UserError("the description and the tables list different objects.")
+    name = "object {}".format
     parent, mesh, layer = objects["parent"], objects["mesh"], objects["layer"]
     in_order = (parent >= -1) & (parent < np.arange(len(objects)))
     _require(
         in_order, "its parent does not come before it, so the hierarchy may have a cycle", name
     )
-    _require((mesh >= -1) & (mesh < len(tables.meshes)), "its mesh does not exist", name)
+    _require((mesh >= -1) & (mesh < meshes), "its mesh does not exist", name)
     _require((layer >= 0) & (layer < layers), "its layer does not exist", name)
-    instances = objects["instances"]
-    _require((instances == 0) | ((instances > 0) & (mesh >= 0)), "it cannot have instances", name)
-    if instances.sum(dtype=np.int64) != len(tables.instances):
+    counts = objects["instances"]
+    _require((counts == 0) | ((counts > 0) & (mesh >= 0)), "it cannot have instances", name)
+    if counts.sum(dtype=np.int64) != len(instances):
         raise UserError("the objects' instances do not add up to the instance table.")
-    for label, table in (("object", objects), ("instance", tables.instances)):
+    for label, table in (("object", objects), ("instance", instances)):
         for part in ("translation", "rotation", "scale"):
             finite = np.isfinite(table[part]).all(axis=1)
             _require(finite, f"its {part} is not finite", f"{label} {{}}".format)

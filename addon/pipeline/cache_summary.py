@@ -18,8 +18,8 @@ def summarize(cache: Cache) -> Json:
         "quantize_bits": cache.quantize_bits,
         "companion": companion.fingerprints[0].path if companion.fingerprints else None,
         "freshness": companion.freshness(),
-        "objects": len(cache.tables.objects),
-        "instances": len(cache.tables.instances),
+        "objects": len(cache.objects),
+        "instances": len(cache.instances),
         "meshes": len(cache.meshes),
         "skipped_meshes": cache.skipped_meshes,
         "triangles": sum(info.triangles for info in cache.meshes),
@@ -32,7 +32,7 @@ def summarize(cache: Cache) -> Json:
 
 
 def totals_of(cache: Cache) -> Totals:
-    placed = cache.tables.objects[cache.tables.objects["mesh"] >= 0]
+    placed = cache.objects[cache.objects["mesh"] >= 0]
     copies = np.bincount(placed["mesh"], placed["instances"].clip(1), len(cache.meshes))
     originals = [image.sizes[0] for image in cache.images if image.sizes]
     total = Totals(images=len(originals), pixels=sum(s.width * s.height for s in originals))

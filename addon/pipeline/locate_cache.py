@@ -30,11 +30,11 @@ def find_fresh(source: Path, reading: ReadOptions, fallback: Path | None) -> Cac
 
 
 def fresh_at(path: Path, source: Path, reading: ReadOptions) -> Cache | None:
-    try:
+    with suppress(OSError, UserError):
         cache = Cache(path).trusting(source, allowed=reading.allowed_folders)
-    except (OSError, UserError):
-        return None
-    return cache if _belongs(cache, source) and is_fresh(cache, reading) else None
+        if _belongs(cache, source) and is_fresh(cache, reading):
+            return cache.checked()
+    return None
 
 
 def is_fresh(cache: Cache, reading: ReadOptions) -> bool:

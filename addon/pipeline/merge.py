@@ -80,7 +80,7 @@ def merged_for_import(request: ImportRequest, report: Report) -> Job[Cache]:
             if not _lists(cache, sources):
                 continue  # scenes that use it would have to be relinked
             if not request.write_cache and is_fresh(cache, request.reading):
-                return cache
+                return cache.checked()
         paths.append(path)
     if not (target := first_free(paths, sources)):
         raise UserError("There is nowhere to write the cache. Choose a folder in the preferences.")

@@ -9,6 +9,7 @@ import pytest
 from meshopt_gltf.lod import graph, parts, runs
 from meshopt_gltf.native import beam_kernels, cache_kernels, library, obj_kernels, splat_kernels
 from meshopt_gltf.native.layouts import layout_in_library, layout_of
+from meshopt_gltf.pgeo import tables
 from support import ROOT
 
 WEDGE = {
@@ -20,6 +21,9 @@ RECORDS = {
     "AuditedGroup": cache_kernels.AUDITED_GROUP,
     "AuditedMesh": cache_kernels.AUDITED_MESH,
     "RowLayout": cache_kernels.LAYOUT,
+    "StoredGroup": graph.GROUP,
+    "StoredMesh": tables.MESH,
+    "TriangleTotals": cache_kernels.TRIANGLE_TOTALS,
     "StoredRun": graph.RUN,
     "Field": parts.PART["position"],
     "Part": parts.PART,

@@ -17,7 +17,10 @@ from meshopt_gltf.codec import lz4
 from meshopt_gltf.common.errors import UserError
 from meshopt_gltf.common.jobs import run_to_end
 from meshopt_gltf.formats import gltf
+from meshopt_gltf.native import cache_kernels
 from meshopt_gltf.pgeo import Cache, audit, layout, validate
+from meshopt_gltf.pgeo.tables import Tables
+from meshopt_gltf.pipeline.cache_summary import totals_of
 from mutation import ODD_VALUES, assert_sound, places_in
 from support import ASSETS, ROOT, contents, convert, one_mesh
 
@@ -136,7 +139,54 @@ def test_a_fault_keeps_its_number_when_the_graph_is_checked_in_batches(
     rows = getattr(opened.tables, table)
     rows[field][-1] = value
     with pytest.raises(UserError, match=problem.format(len(rows) - 1)):
-        Cache(opened.write(tmp_path / "b.pgeo"))
+        Cache(opened.write(tmp_path / "b.pgeo")).checked()
+
+
+@pytest.mark.parametrize("table", ["groups", "runs", "chunks"])
+def test_a_damaged_table_is_refused_only_once_it_is_used(source, table):
+    path = convert(source).path
+    data, start = bytearray(path.read_bytes()), Cache(path)._sections.blocks[table][0][0]
+    data[start] ^= 1
+    path.write_bytes(data)
+    cache = Cache(path)
+    assert totals_of(cache).triangles == 20_000
+    for use in (cache.checked, lambda: cache.graphs, lambda: cache.load(0), lambda: cache.page(0)):
+        with pytest.raises(UserError, match=f"^{path.name}: the section '{table}' is damaged"):
+            use()
+
+
+def test_a_model_whose_cache_has_a_broken_table_gets_a_new_one(blender, source):
+    opened = Opened(convert(source).path)
+    opened.tables.groups["radius"][0] = -1
+    path = opened.write(source.with_suffix(".pgeo"))
+    bpy.ops.import_scene.meshopt_gltf(filepath=str(source), triangle_budget=500)
+    assert 250 < len(bpy.data.meshes[0].polygons) <= 500
+    run_to_end(audit(Cache(path)))
+
+
+def test_the_kernel_vouches_for_just_the_graphs_that_numpy_accepts(varied, rounds, monkeypatch):
+    cache, count_sound, outcomes = Cache(varied), cache_kernels.count_sound_graphs, set()
+    vouched = []
+    monkeypatch.setattr(
+        cache_kernels, "count_sound_graphs", lambda *given: vouched.append(count_sound(*given)) or 0
+    )
+    for seed in range(rounds(1000)):
+        rng, tables = random.Random(seed), Tables(*(table.copy() for table in cache.tables))
+        table = rng.choice([tables.groups, tables.runs])
+        values = table[rng.choice([name for name in table.dtype.names if name != "chunk"])]
+        old, other = values[row := rng.randrange(len(table))], rng.choice(values)
+        odd = [np.nan, np.inf, old * 0.9] if values.dtype.kind == "f" else [2**31 - 1, 256]
+        with np.errstate(over="ignore"):
+            new = rng.choice([0, -1, old + 1, old - 1, old * 2, other, *odd])
+        values[row] = np.array(new).astype(values.dtype)
+        try:
+            validate.check_tables(tables, cache.meshes)
+            is_sound = True
+        except UserError:
+            is_sound = False
+        assert (vouched.pop() == len(cache.meshes)) == is_sound, f"seed {seed}"
+        outcomes.add(is_sound)
+    assert outcomes == {True, False}
 
 
 def test_values_that_are_not_finite_never_reach_blender(blender, tmp_path):

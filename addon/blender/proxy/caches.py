@@ -33,7 +33,7 @@ def open_cache(path: Path) -> "Cache":
         if not cache or (cache.size, cache.modified) != version_of(path):
             if cache:
                 paged_mesh.cache_clear()  # which would keep the old tables alive
-            cache = _open[path] = Cache(path)
+            cache = _open[path] = Cache(path).checked()
         return cache
 
 

@@ -1,16 +1,12 @@
 // Turn the chunks of a cut into one triangle mesh.
 #include "chunk.h"
-#include "layout.h"
+#include "graph.h"
 #include "numbering.h"
 
+using graph::Run;
+using graph::SOURCE;
+
 namespace {
-
-const int32_t SOURCE = -1;
-
-struct Run {
-    int32_t group, source;
-    uint32_t triangles;
-};
 
 // The unused end of an array.
 template <typename T> struct Room {
@@ -124,8 +120,6 @@ struct Unordered {
 };
 
 } // namespace
-
-LAYOUT(StoredRun, Run, MEMBER(group), MEMBER(source), MEMBER(triangles))
 
 // Decode groups of one mesh, whose chunks lie end to end in `data`, as one patch that has only the
 // `drawn` runs. `groups` has each one's number of vertices and of bytes, and `runs` are all of

@@ -44,7 +44,7 @@ class Previous:
         """Open the cache that a build is to replace, beside those that its meshes come from."""
         caches = list(dict.fromkeys(source.cache for source in sources.values()))
         with suppress(OSError, UserError):
-            caches.append(Cache(path))
+            caches.append(Cache(path).checked())
         return cls(caches, {mesh: each for mesh, each in sources.items() if not each.erasures})
 
     @property
