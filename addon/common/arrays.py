@@ -24,6 +24,11 @@ def end_to_end(tables: Sequence[Array]) -> Array:
     return whole
 
 
+def concatenated(pieces: Sequence[Array]) -> Array:
+    """Concatenate arrays, without copying one that is alone."""
+    return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+
 def joined(chunks: list[Array]) -> Array:
     """Concatenate arrays and empty their list, so that the data is never in memory twice."""
     whole = np.empty((sum(map(len, chunks)), *chunks[0].shape[1:]), chunks[0].dtype)

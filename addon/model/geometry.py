@@ -41,6 +41,8 @@ KINDS: dict[str, tuple[str, int]] = {
     "NORMAL": ("f4", 3),
 }
 DOMAINS = ("POINT", "EDGE", "FACE", "CORNER")
+# The rows of a matrix that takes a source's integers, and a 1, to their values.
+GridMatrix = tuple[tuple[float, ...], ...]
 
 
 def is_metadata(name: str) -> bool:
@@ -69,14 +71,17 @@ class Mapping(NamedTuple):
         return Mapping(*zip(*steps, strict=True))
 
     @functools.lru_cache(maxsize=64)  # noqa: B019
-    def matrix(self, width: int) -> Array:
-        """The same as a matrix that takes a row of `width` values and a 1."""
-        rows = zip(*self, strict=True)
-        matrix = np.array(
-            [[factor * (c == own) for c in range(width)] + [shift] for own, factor, shift in rows]
+    def after(self, grid: GridMatrix) -> GridMatrix:
+        """Return the matrix that does what `grid` does, and then this mapping."""
+        return tuple(
+            (*(factor * part + 0 for part in grid[column][:-1]), factor * grid[column][-1] + shift)
+            for column, factor, shift in zip(*self, strict=True)
         )
-        matrix.flags.writeable = False
-        return matrix
+
+
+@functools.cache
+def _unit_grid(width: int) -> GridMatrix:
+    return tuple(map(tuple, np.eye(width, width + 1).tolist()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,18 +97,13 @@ class Attribute:
     stored: Array
     mapping: Mapping | None = None
     # If `stored` are floats that were integers once: `source_grids` before the mapping.
-    grids: tuple[Array, ...] = ()
+    grids: tuple[GridMatrix, ...] = ()
 
-    def source_grids(self) -> list[Array]:
-        """The matrices that take the source's integers, and a 1, to the values."""
-        width = KINDS[self.kind][1]
-        own = (self.mapping or Mapping.scaling(width)).matrix(width)
-        if self.stored.dtype.kind != "f":
-            return [own]
-        grids = [own[:, :-1] @ grid for grid in self.grids]
-        for grid in grids:
-            grid[:, -1] += own[:, -1]
-        return grids
+    def source_grids(self) -> list[GridMatrix]:
+        """Return the grids that the values were quantized to in their source."""
+        is_float = self.stored.dtype.kind == "f"
+        grids = self.grids if is_float else (_unit_grid(KINDS[self.kind][1]),)
+        return list(map(self.mapping.after, grids) if self.mapping else grids)
 
     def values(self, out: Array | None = None) -> Array:
         """`out` is memory that the result may use: contiguous, and of its type and shape."""
@@ -139,7 +139,8 @@ class Attribute:
         grids = [linear @ grid for grid in self.source_grids()]
         for grid in grids:
             grid[:, -1] += shift
-        return Attribute(self.kind, self.domain, values, Mapping.scaling(width), tuple(grids))
+        moved = tuple(tuple(map(tuple, grid.tolist())) for grid in grids)
+        return Attribute(self.kind, self.domain, values, Mapping.scaling(width), moved)
 
     def quantized(self, bits: int) -> "Attribute":
         """Floats rounded to a grid of `bits` bits over their range. Integers stay as they are."""

@@ -68,9 +68,9 @@ def _joined(pieces: list[Attribute]) -> Attribute:
         stored = np.concatenate([piece.stored for piece in pieces])
         return Attribute(first.kind, first.domain, stored, first.mapping)
     placed = first.kind in ("UV", "FLOAT_VECTOR")
-    grids = {grid.tobytes(): grid for piece in pieces if placed for grid in piece.source_grids()}
+    grids = dict.fromkeys(grid for piece in pieces if placed for grid in piece.source_grids())
     values = np.concatenate([piece.values() for piece in pieces])
-    return Attribute(first.kind, first.domain, values, None, tuple(grids.values()))
+    return Attribute(first.kind, first.domain, values, None, tuple(grids))
 
 
 def _joined_influences(parts: list[Geometry]) -> Influences | None:

@@ -3,6 +3,7 @@
 import re
 
 _LONGEST = 63  # bytes, for a bone, a vertex group, a shape key or an attribute
+_NUMBER = re.compile(r"\.\d{3,}")
 
 
 def shortened(name: str, spare: int = 0) -> str:
@@ -27,9 +28,7 @@ class Namespace:
 
 def is_numbered_from(name: str, stem: str) -> bool:
     """Whether it is `stem`, or what Blender calls a namesake."""
-    return name == stem or bool(
-        re.fullmatch(r"\.\d{3,}", name.removeprefix(stem)) and name.startswith(stem)
-    )
+    return name == stem or (name.startswith(stem) and bool(_NUMBER.fullmatch(name, len(stem))))
 
 
 def joined_notices(*notices: str) -> str:

@@ -5,12 +5,11 @@ import functools
 import math
 import re
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Array
-from .layouts import Layout, layout_in_library, layout_of
+from .layouts import layout_in_library, layout_of
 from .signatures import SIGNATURES
 
 _SCALARS = {
@@ -27,18 +26,23 @@ _ELEMENTS: dict[str, np.dtype[np.generic]] = {
 }
 _FUNCTION = re.compile(r"(\w+) (\w+)\((.*?)\);", re.DOTALL)
 _PARAMETER = re.compile(r"(const )?(\w+) (\w+)(?:\[(.*?)\])?")
+_word_at, _OBJECT_HEAD = ctypes.c_size_t.from_address, object.__basicsize__
 
 Argument = Array | int | float | None  # None is a null pointer
 
 
-class _Pointer(NamedTuple):
-    place: int  # among the parameters
-    name: str
-    dtype: np.dtype[np.generic] | None  # None takes any, and counts bytes
-    record: Layout | None  # of each element, if they are records
-    alignment: int
-    is_written: bool
-    is_strided: bool
+class _Pointer:
+    """A parameter that takes an array."""
+
+    def __init__(
+        self, library: ctypes.CDLL, place: int, name: str, kind: str, is_written: bool
+    ) -> None:
+        self.place, self.name = place, name
+        self.is_written, self.is_strided = is_written, kind == "strided"
+        self.dtype = _ELEMENTS.get(kind)  # None takes any, and counts bytes
+        self.record = layout_in_library(library, kind) if kind[0].isupper() else None
+        size = self.record.size if self.record else 1 if self.dtype is None else self.dtype.itemsize
+        self.alignment = math.gcd(size, 8)
 
     def fault(self, array: Array, length: int) -> str | None:
         flags = array.flags
@@ -55,14 +59,6 @@ class _Pointer(NamedTuple):
             return f"has the layout {found}, not {self.record}"
         size = array.nbytes if self.dtype is None and not self.record else array.size
         return f"has {size} elements, and needs {length}" if size < length else None
-
-
-def _pointer(library: ctypes.CDLL, place: int, name: str, kind: str, is_written: bool) -> _Pointer:
-    dtype = _ELEMENTS.get(kind)
-    record = layout_in_library(library, kind) if kind[0].isupper() else None
-    element_size = record.size if record else 1 if dtype is None else dtype.itemsize
-    alignment = math.gcd(element_size, 8)
-    return _Pointer(place, name, dtype, record, alignment, is_written, kind == "strided")
 
 
 class Library:
@@ -88,12 +84,12 @@ class _Function:
             ctypes.c_void_p if length else _SCALARS[kind] for _, kind, _, length in declared
         ]
         self._pointers = [
-            _pointer(library, place, label, kind, is_written=not const)
+            _Pointer(library, place, label, kind, is_written=not const)
             for place, (const, kind, label, length) in enumerate(declared)
             if length
         ]
         names = ", ".join(label for _, _, label, _ in declared)
-        self._formula = f"lambda {names}: [{', '.join(filter(None, (d[3] for d in declared)))}]"
+        self._formula = f"lambda {names}: [{', '.join(length or '1' for *_, length in declared)}]"
 
     @functools.cached_property
     def _lengths(self) -> Callable[..., list[int]]:
@@ -101,10 +97,10 @@ class _Function:
         return lengths
 
     def __call__(self, arguments: tuple[Argument, ...]) -> float:
-        passed, copies = list(arguments), []
-        for pointer, length in zip(self._pointers, self._lengths(*arguments), strict=True):
+        passed, copies, lengths = list(arguments), [], self._lengths(*arguments)
+        for pointer in self._pointers:
             if isinstance(array := arguments[pointer.place], np.ndarray):
-                if fault := pointer.fault(array, length):
+                if fault := pointer.fault(array, lengths[pointer.place]):
                     raise TypeError(f"{self._name}: {pointer.name} {fault}.")
                 address = _address(array)
                 if address % pointer.alignment:  # as an array that came over the network may be
@@ -123,7 +119,7 @@ class _Function:
 
 def _address(array: Array) -> int:
     """Read the pointer as numpy's `PyArray_DATA` does, which is far quicker than `array.ctypes`."""
-    return ctypes.c_size_t.from_address(id(array) + object.__basicsize__).value
+    return _word_at(id(array) + _OBJECT_HEAD).value
 
 
 def has_contiguous_rows(rows: Array) -> bool:

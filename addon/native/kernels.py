@@ -9,7 +9,6 @@ from .binding import has_contiguous_rows
 from .library import available, require
 
 _WORTH_A_CALL = 1000  # rows; numpy gathers fewer in less time than the binding takes
-_FEW_ROWS = 500  # and dequantizes fewer
 
 
 def dequantize(
@@ -22,17 +21,13 @@ def dequantize(
     """`rows[:, columns] * scale + offset`, computed in doubles and rounded once to float32."""
     width, kind = len(columns), rows.dtype.char
     out = np.empty((len(rows), width), np.float32) if out is None else out
-    if len(rows) < _FEW_ROWS:
-        with np.errstate(over="ignore", invalid="ignore"):
-            out[:] = (rows.T.take(columns, axis=0) * _column(scale) + _column(offset)).T
-        return out
     if (
         (library := available())
         and 2 <= width <= 4
         and kind in "bBhHif"
         and has_contiguous_rows(rows)
     ):
-        mapping = np.array([*columns, *scale, *offset], np.float64)
+        mapping = _doubles(columns + scale + offset)
         library.call(
             "kernel_dequantize", out, rows, len(rows), rows.strides[0], ord(kind), mapping, width
         )
@@ -44,8 +39,8 @@ def dequantize(
 
 
 @functools.lru_cache(maxsize=64)  # a file's meshes tend to share theirs
-def _column(values: tuple[float, ...]) -> Array:
-    return np.array(values, np.float64)[:, None]
+def _doubles(values: tuple[float, ...]) -> Array:
+    return np.array(values, np.float64)
 
 
 def normalize(vectors: Array) -> Array:

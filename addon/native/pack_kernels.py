@@ -1,9 +1,22 @@
 """The native loops of packing a glTF file. They have no numpy twins."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..common.arrays import Array
 from .library import require
+
+ON_GRID = 0.1  # of a step: more than float32 rounds by
+
+
+class Rounded(NamedTuple):
+    """Values as whole numbers of a grid's steps."""
+
+    whole: Array  # float32
+    low: list[float]  # of each column
+    high: list[float]
+    strays: int  # how many values were not on the grid
 
 
 def encode_sequence(indices: Array, vertex_count: int) -> bytes:
@@ -27,3 +40,33 @@ def octahedral(normals: Array, bits: int) -> tuple[Array, Array]:
     normals = np.ascontiguousarray(normals, np.float32)
     require().call("kernel_octahedral", codes, errors, normals, len(normals), bits)
     return codes, errors
+
+
+def round_to_grid(
+    rows: Array, scale: tuple[float, ...] = (), offset: tuple[float, ...] = ()
+) -> Rounded:
+    """Round `rows * scale + offset`, or the rows as they are if neither is given."""
+    rows = np.ascontiguousarray(rows, np.float32)
+    count, width = rows.shape
+    mapping = np.array(scale + offset or (1,) * width + (0,) * width, np.float64)
+    whole, bounds = np.empty_like(rows), np.empty((2, width), np.float32)
+    arguments = (whole, bounds, rows, count, width, mapping, ON_GRID)
+    strays = require().call("kernel_round_to_grid", *arguments)
+    low, high = bounds.tolist()
+    return Rounded(whole, low, high, strays)
+
+
+def mark_seams(
+    is_apart: Array, rows: Array, corners: Array, leaders: Array, tolerance: float
+) -> None:
+    """Mark the corners whose row differs from that of their vertex's leading corner.
+
+    Floats may differ by the tolerance.
+    """
+    are_floats = rows.dtype.kind == "f"
+    rows = np.ascontiguousarray(rows, np.float32 if are_floats else None)
+    require().call(
+        "kernel_mark_seams",
+        *(is_apart, rows, len(rows), rows.itemsize * rows.shape[1]),
+        *(corners, leaders, len(leaders), are_floats, tolerance),
+    )

@@ -11,6 +11,12 @@ size meshopt_encodeIndexSequence(byte out[room], size room, const int indices[co
 fallible kernel_strip_order(int out[count], const int corners[count], size count, size vertices);
 void kernel_octahedral(int codes[2 * count], float errors[count], const float normals[3 * count],
     size count, int bits);
+void kernel_mark_seams(byte is_apart[count], const byte rows[count * size], size count, size size,
+    const int corners[count], const int leaders[vertices], size vertices, int are_floats,
+    float tolerance);
+size kernel_round_to_grid(float whole[count * width], float bounds[2 * width],
+    const float rows[count * width], size count, size width, const double mapping[2 * width],
+    float tolerance);
 
 int meshopt_decodeVertexBuffer(byte out[count * stride], size count, size stride,
     const byte data[length], size length);

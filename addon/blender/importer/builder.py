@@ -114,7 +114,7 @@ def build(
 
 def _origin(mesh: Mesh, geometry: Geometry) -> Json:
     grids = {
-        name: [grid.tolist() for grid in attribute.source_grids()]
+        name: attribute.source_grids()
         for name, attribute in geometry.attributes.items()
         if name == POSITION or attribute.kind == "UV"
     }

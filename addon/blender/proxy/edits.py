@@ -20,7 +20,7 @@ _ELEMENTS = (
 
 def edited(meshes: Iterable[bpy.types.Mesh]) -> set[bpy.types.Mesh]:
     """Return the meshes that have changed, and those whose vertices something relies on."""
-    pinned = relied_on()
+    pinned = relied_on() if (meshes := list(meshes)) else set()
     return {mesh for mesh in meshes if mesh in pinned or has_changed(mesh)}
 
 

@@ -42,11 +42,6 @@ def matrices(rows: Array) -> Array:
     return converted
 
 
-def part_in_gltf(path: str, values: Vector) -> Vector:
-    columns, signs, _ = _PARTS_IN_GLTF[path]
-    return tuple([values[column] * sign for column, sign in zip(columns, signs, strict=True)])
-
-
 def parts_in_gltf(path: str, rows: Array) -> Array:
     columns, signs, _ = _PARTS_IN_GLTF[path]
     converted: Array = rows.take(columns, axis=-1) * signs

@@ -15,7 +15,55 @@ Vec3 decoded(float x, float y, float one, float full) {
     return v * (1 / length(v));
 }
 
+bool are_close(const char* one, const char* other, size_t size, float tolerance) {
+    bool close = true;
+    for (size_t at = 0; at < size; at += sizeof(float)) {
+        float a, b;
+        memcpy(&a, one + at, sizeof(a));
+        memcpy(&b, other + at, sizeof(b));
+        close &= a == b || fabsf(a - b) <= tolerance;
+    }
+    return close;
+}
+
 } // namespace
+
+// Mark each corner whose row differs from that of its vertex's leader, which is a corner too. Other
+// marks stay. Floats may differ by the tolerance, and other bytes not at all.
+KERNEL void kernel_mark_seams(bool* is_apart, const char* rows, size_t count, size_t size,
+                              const uint32_t* corners, const uint32_t* leaders,
+                              [[maybe_unused]] size_t vertex_count, int are_floats,
+                              float tolerance) {
+    assert(all_below(corners, count, vertex_count) && all_below(leaders, vertex_count, count));
+    assert(!are_floats || size % sizeof(float) == 0);
+    for (size_t i = 0; i < count; ++i) {
+        const char *row = rows + i * size, *leader = rows + leaders[corners[i]] * size;
+        if (are_floats ? !are_close(row, leader, size, tolerance) : memcmp(row, leader, size))
+            is_apart[i] = true;
+    }
+}
+
+// Round `row * scale + offset` to whole numbers, and return how many that moves by more than the
+// tolerance. `mapping` is each column's scale and then each one's offset. `bounds` receives the
+// least result in each column and then the greatest.
+KERNEL size_t kernel_round_to_grid(float* whole, float* bounds, const float* rows, size_t count,
+                                   size_t width, const double* mapping, float tolerance) {
+    size_t strays = 0;
+    for (size_t column = 0; column < width; ++column) {
+        const double scale = mapping[column], offset = mapping[width + column];
+        float low = INFINITY, high = -INFINITY;
+        for (size_t i = column; i < count * width; i += width) {
+            float steps = float(rows[i] * scale + offset), rounded = rintf(steps);
+            strays += !(fabsf(steps - rounded) <= tolerance);
+            low = lower(rounded, low);
+            high = upper(rounded, high);
+            whole[i] = rounded;
+        }
+        bounds[column] = low;
+        bounds[width + column] = high;
+    }
+    return strays;
+}
 
 // Write the triangles of `count` corners in an order that suits a vertex cache and encodes small.
 KERNEL ptrdiff_t kernel_strip_order(uint32_t* out, const uint32_t* corners, size_t count,

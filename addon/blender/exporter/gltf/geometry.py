@@ -39,17 +39,18 @@ def mesh_geometry(mesh: bpy.types.Mesh, origin: Json, report: Report) -> Geometr
     """`origin` is what an import noted on the mesh, if anything."""
     found, grids = _attributes(mesh, mesh.uv_layers.keys(), report), origin.get("grids", {})
     for name in grids.keys() & found.keys():
-        if all(len(grid) == KINDS[found[name].kind][1] for grid in grids[name]):
-            found[name] = replace(found[name], grids=tuple(map(np.array, grids[name])))
+        given, matrices = found[name], tuple(tuple(map(tuple, grid)) for grid in grids[name])
+        if all(len(matrix) == KINDS[given.kind][1] for matrix in matrices):
+            found[name] = Attribute(given.kind, given.domain, given.stored, grids=matrices)
     for name in found.keys() & origin.get("unsigned", ()):
         found[name] = replace(
             found[name], stored=with_source_sign(found[name].stored, name, origin)
         )
     geometry = Geometry(found, np.empty(0, np.int32), active=mesh_writer.active_attributes(mesh))
-    loose = np.ones(len(mesh.edges), bool)
+    is_in_face = np.zeros(len(mesh.edges), bool)
     if len(mesh.polygons):
         geometry.corners = corners_of(mesh)
-        loose[attributes.read(mesh.attributes[".corner_edge"]).ravel()] = False
+        is_in_face.put(attributes.read(mesh.attributes[".corner_edge"]), True)
         if len(geometry.corners) != 3 * len(mesh.polygons):
             geometry.face_starts = attributes.face_starts(mesh)
             triangles = attributes.read_field(mesh.loop_triangles, "loops", "I", 3)
@@ -57,8 +58,8 @@ def mesh_geometry(mesh: bpy.types.Mesh, origin: Json, report: Report) -> Geometr
         came_without = origin and FLAT in found and found[FLAT].stored.all()
         if mesh.has_custom_normals or not came_without:
             found[NORMAL] = _normals(mesh, found.pop(PACKED_NORMAL, None))
-    if loose.any():
-        geometry.loose_edges = attributes.read(mesh.attributes[".edge_verts"])[loose]
+    if np.count_nonzero(is_in_face) < len(is_in_face):
+        geometry.loose_edges = attributes.read(mesh.attributes[".edge_verts"])[~is_in_face]
     return geometry
 
 
@@ -100,10 +101,9 @@ def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[s
     found = {}
     skipped = (".", *(_CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ()))
     for attribute in data.attributes:
-        name, kind = attribute.name, attribute.data_type
-        if name.startswith(skipped) or name in _BLENDERS_OWN or kind == "INT16_2D":
+        if (name := attribute.name).startswith(skipped) or name in _BLENDERS_OWN:
             continue
-        if (domain := attribute.domain) == "CURVE":
+        if (kind := attribute.data_type) == "INT16_2D" or (domain := attribute.domain) == "CURVE":
             continue
         if kind not in KINDS:
             omit(f"attribute {name}", report)

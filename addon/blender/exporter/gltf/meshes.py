@@ -30,6 +30,7 @@ class MeshReader:
         self.materials: dict[bpy.types.Material, Material] = {}
         self.sources: dict[Mesh, bpy.types.Mesh] = {}  # for those that no modifier made
         self.substituted: set[Mesh] = set()
+        self.instanced: set[Mesh] = set()  # those that their source drew as instances
         self._originals = set(bpy.data.meshes)  # `is_evaluated` is false for what modifiers make
         self._meshes: dict[tuple[object, ...], Mesh] = {}
 
@@ -100,6 +101,8 @@ class MeshReader:
         mesh = Mesh(data.name, load or _nothing, 0, slots, self._extras(described or data))
         mesh.packing = Packing(**origin.get("packing", {}))
         mesh.point_slot, mesh.line_slot = origin.get("loose_slots", (None, 0))
+        if origin.get("is_instanced"):
+            self.instanced.add(mesh)
         if load:
             self.substituted.add(mesh)
             return mesh

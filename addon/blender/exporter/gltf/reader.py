@@ -63,9 +63,7 @@ def read_model(
         reader = _Reader(context, objects, options, substitute, report)
         scene = reader.read()
     materials, sources = reader.meshes.materials, reader.meshes.sources
-    collapse_instances(
-        scene, {m for m, data in sources.items() if origin_of(data).get("is_instanced")}
-    )
+    collapse_instances(scene, reader.meshes.instanced & sources.keys())
     still = {}
     for source, material in materials.items():
         probe = reader.material_probes.get(source)

@@ -107,7 +107,9 @@ def _files(
     if sidecar and binary.size:
         document["buffers"][0]["uri"] = quote(sidecar.name, errors="surrogateescape")
     try:
-        text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
+        text = json.dumps(
+            document, separators=(",", ":"), allow_nan=False, check_circular=False
+        ).encode()
     except ValueError:
         raise UserError("the scene has a number that is not finite.") from None
     if sidecar:

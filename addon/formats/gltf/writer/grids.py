@@ -2,20 +2,21 @@
 
 import functools
 import math
+import operator
 from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from ....common.arrays import Array
+from ....model.geometry import GridMatrix
 from ....model.transform import Vector
-from ....native import kernels
+from ....native.pack_kernels import Rounded, round_to_grid
 from ..uv_transforms import UvTransform
 from .streams import bounds_of
 from .values import short
 
 LARGEST = 2**16 - 1
-ON_GRID = 0.1  # of a step: more than float32 rounds by
 _FINE = 256  # steps across a mesh, for its grid to take edited vertices too
 _COARSER_BITS = 6  # than the scene has, at most, for a small mesh
 _UV_TILES = 8  # UVs that span more get more bits
@@ -35,10 +36,13 @@ class Grid(NamedTuple):
         return matrix
 
     def steps(self, positions: Array) -> Array:
+        return self.offsets(positions - np.array(self.origin))
+
+    def rounded(self, positions: Array) -> Rounded:
         if self.turn is not None:
-            return self.offsets(positions - np.array(self.origin))
-        shift = tuple(-part / self.step for part in self.origin)
-        return kernels.dequantize(positions, (0, 1, 2), (1 / self.step,) * 3, shift)
+            return round_to_grid(self.steps(positions))
+        (x, y, z), step = self.origin, self.step
+        return round_to_grid(positions, (1 / step,) * 3, (-x / step, -y / step, -z / step))
 
     def offsets(self, vectors: Array) -> Array:
         return self.turned(vectors) / self.step
@@ -48,18 +52,18 @@ class Grid(NamedTuple):
 
 
 def source_grid(
-    matrices: list[Array], positions: list[Array], may_turn: bool
+    matrices: list[GridMatrix], positions: Array, may_turn: bool
 ) -> tuple[Grid | None, bool]:
     """Return the first that most positions still lie on, and whether any have left it.
 
     A skin can undo a turn, and a node should not.
     """
     for matrix in matrices:
-        grid = _grid_of(tuple(matrix.ravel().tolist()))
+        grid = _grid_of(matrix)
         if not grid or (grid.turn is not None and not may_turn):
             continue
-        steps = np.concatenate([grid.steps(each) for each in positions])
-        shift, has_strays = _shift_into_range(steps, signed=True)
+        rounded = grid.rounded(positions)
+        shift, has_strays = _shift_into_range(rounded, signed=True), bool(rounded.strays)
         if shift == (0, 0, 0):
             return grid, has_strays
         if shift:
@@ -69,9 +73,9 @@ def source_grid(
 
 
 @functools.lru_cache(maxsize=16)  # a file's meshes tend to share theirs
-def _grid_of(entries: Vector) -> Grid | None:
+def _grid_of(rows: GridMatrix) -> Grid | None:
     """None unless the 3x4 matrix has cubic cells. Along the axes, their order does not matter."""
-    matrix = np.array(entries).reshape(3, 4)
+    matrix = np.array(rows)
     if not (step := float(np.linalg.norm(matrix[:, 0]))):
         return None
     origin, turn = tuple(matrix[:, 3].tolist()), matrix[:, :3] / step
@@ -82,21 +86,16 @@ def _grid_of(entries: Vector) -> Grid | None:
     return Grid(origin, step, turn) if np.linalg.det(turn) > 0 else None
 
 
-def _shift_into_range(steps: Array, signed: bool) -> tuple[Vector | None, bool]:
-    """Return what to take from values on a grid for 16 bits to hold them, and whether any stray.
-
-    The first is None if they are not on the grid.
-    """
-    whole = np.rint(steps)
-    misses = steps - whole
-    astray = np.count_nonzero(np.abs(misses, out=misses) > ON_GRID) / steps.size
-    least, most = whole.min(), whole.max()
+def _shift_into_range(rounded: Rounded, signed: bool) -> Vector | None:
+    """Return what to take from values for 16 bits to hold them; None if they are off the grid."""
+    whole, low, high, strays = rounded
+    least, most = min(low), max(high)
     fits = (least >= 0 and most <= LARGEST) or (signed and least >= -(2**15) and most < 2**15)
-    if astray or not fits:
-        low, high = (bound.astype(float) for bound in bounds_of(whole))
-        if not (span := (high - low).max()) <= LARGEST or astray > (0.4 if span >= _FINE else 0):
-            return None, True
-    return (0.0,) * steps.shape[1] if fits else tuple(low.tolist()), bool(astray)
+    if strays or not fits:
+        span = max(map(operator.sub, high, low))
+        if not span <= LARGEST or strays > (0.4 * whole.size if span >= _FINE else 0):
+            return None
+    return (0.0,) * len(low) if fits else tuple(low)
 
 
 def new_grids(bounds: list[tuple[Array, Array]], bits: int) -> list[Grid]:
@@ -119,34 +118,40 @@ def new_grids(bounds: list[tuple[Array, Array]], bits: int) -> list[Grid]:
 
 def uv_steps(grid: UvTransform, uvs: Array) -> Array:
     """A UV grid is the transform from normalized shorts to the UVs."""
+    steps: Array = (uvs - np.array(grid.offset)) @ np.linalg.inv(grid.linear()).T * LARGEST
+    return steps
+
+
+def rounded_uvs(grid: UvTransform, uvs: Array) -> Rounded:
     if grid.rotation:
-        steps: Array = (uvs - np.array(grid.offset)) @ np.linalg.inv(grid.linear()).T * LARGEST
-        return steps
-    scale = tuple(LARGEST / part for part in grid.scale)
-    shift = tuple(-offset * factor for offset, factor in zip(grid.offset, scale, strict=True))
-    return kernels.dequantize(uvs, (0, 1), scale, shift)
+        return round_to_grid(uv_steps(grid, uvs))
+    (u, v), across, down = grid.offset, LARGEST / grid.scale[0], LARGEST / grid.scale[1]
+    return round_to_grid(uvs, (across, down), (-u * across, -v * down))
 
 
-def source_uv_grid(matrices: list[Array], uvs: Array, may_turn: bool) -> UvTransform | None:
+def source_uv_grid(matrices: list[GridMatrix], uvs: Array, may_turn: bool) -> UvTransform | None:
     """The one that the UVs lie on best, of those that the mesh's primitives had."""
     found = []
     for matrix in matrices:
-        (a, b, u), (c, d, v) = matrix.tolist()
+        (a, b, u), (c, d, v) = matrix
         rotation = math.atan2(-c, a) if b or c else 0.0
         cos, sin = math.cos(rotation), math.sin(rotation)
         scale = ((cos * a - sin * c) * LARGEST, (sin * b + cos * d) * LARGEST)
         if not all(scale) or (rotation and not may_turn):
             continue
         grid = UvTransform((u, v), rotation, scale)
-        steps = uv_steps(grid, uvs)
-        if (shift := _shift_into_range(steps, signed=False)[0]) is not None:
+        if (shift := _shift_into_range(rounded_uvs(grid, uvs), signed=False)) is not None:
+            miss = _mean_miss(uv_steps(grid, uvs)) if len(matrices) > 1 else 0
             if any(shift):
                 grid = grid._replace(
                     offset=tuple((grid.offset + grid.linear() @ shift / LARGEST).tolist())
                 )
-            miss = float(np.abs(steps - np.rint(steps)).mean()) if len(matrices) > 1 else 0
             found.append((round(miss, 2), grid))
     return min(found, key=lambda each: each[0])[1] if found else None
+
+
+def _mean_miss(steps: Array) -> float:
+    return float(np.abs(steps - np.rint(steps)).mean())
 
 
 def new_uv_grid(uvs: Iterable[Array], bits: int) -> UvTransform | None:

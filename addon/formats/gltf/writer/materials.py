@@ -4,7 +4,7 @@ import functools
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ class UvSets(NamedTuple):
     default: str
 
 
-def uv_maps_read(slot: Slot, names: list[str], default: str) -> dict[str, bool]:
+def uv_maps_read(slot: Slot, names: tuple[str, ...], default: str) -> dict[str, bool]:
     """Those that the slot's textures read, and whether any reads each through a transform."""
     read: dict[str, bool] = {}
     for material in filter(None, (slot.material, *(m for m, _ in slot.variants))) if names else ():
@@ -58,7 +58,7 @@ def uv_maps_read(slot: Slot, names: list[str], default: str) -> dict[str, bool]:
     return read
 
 
-def _uv_map(material: Material, info: Json, names: list[str], default: str) -> str:
+def _uv_map(material: Material, info: Json, names: Sequence[str], default: str) -> str:
     usual = set_name("UVMap", info["texCoord"])
     wanted = (material.attributes.get(usual, usual), default, names[0])
     return next(name for name in wanted if name in names)

@@ -15,6 +15,7 @@ from ....model.names import is_numbered_from
 from ....model.normals import smooth_normals
 from ....model.scene import Material, Mesh, Scene, Slot
 from ....native import kernels
+from ....native.pack_kernels import round_to_grid
 from ..extensions import splats
 from ..material_document import strict_json
 from ..meshes import VARIANTS
@@ -26,7 +27,7 @@ from .duplicates import DistinctMeshes
 from .grids import Grid
 from .materials import MaterialWriter, UvSets
 from .order import best_order
-from .parts import Part, Shape, shape_of
+from .parts import Part, Shape, shapes_of
 from .precision import Rounding, roundings, source_type
 from .streams import Column, Streams
 from .tiles import split_by_tile
@@ -59,8 +60,7 @@ class MeshWriter:
         Grids are shared, so all are read before any is written.
         """
         meshes, written, distinct = scene.users(), {}, DistinctMeshes()
-        for done, (mesh, users) in enumerate(meshes.items()):
-            shape = shape_of(mesh, self._report)
+        for done, (mesh, shape) in enumerate(shapes_of(meshes, self._report)):
             shape.parts = [
                 t for part in shape.parts for t in split_by_tile(part, shape.default_uv_map)
             ]
@@ -68,7 +68,7 @@ class MeshWriter:
                 part.slot = self._materials.shared_slot(part.slot)
             if shape.parts:
                 self._shapes.setdefault(first := distinct.first_like(mesh, shape), shape)
-                for node in users if first is not mesh else ():
+                for node in meshes[mesh] if first is not mesh else ():
                     node.mesh, node.morph_weights = first, node.morph_weights or mesh.morph_weights
             yield 0.3 * done / len(meshes)
         del distinct
@@ -148,7 +148,7 @@ class MeshWriter:
     def _columns(self, mesh: Mesh, part: Part, rounding: Rounding) -> dict[str, Column]:
         options, lossless, grid = self._options, self._options.lossless, rounding.grid
         columns = {
-            "POSITION": vertices.integers(grid.steps(part.positions), ("u2", "i2"))
+            "POSITION": vertices.integers(grid.rounded(part.positions), ("u2", "i2"))
             if grid
             else _floats(part.positions, rounding)
         }
@@ -231,7 +231,7 @@ def _floats(values: Array, rounding: Rounding) -> Column:
 
 def _morph(offsets: Array, rounding: Rounding) -> Column:
     if rounding.grid:
-        return vertices.integers(rounding.grid.offsets(offsets), ("i1", "i2"))
+        return vertices.integers(round_to_grid(rounding.grid.offsets(offsets)), ("i1", "i2"))
     return _floats(offsets, rounding)
 
 

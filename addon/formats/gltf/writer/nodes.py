@@ -33,7 +33,7 @@ from .keys import key_column
 from .meshes import WrittenMesh
 from .streams import Column, Streams
 from .tolerances import ERROR, Extent
-from .values import present, short, shorts, transform_json
+from .values import present, short, shorts, transforms_json
 from .vertices import exact_floats, floats
 
 T = TypeVar("T")
@@ -52,7 +52,11 @@ class NodeWriter:
         self._numbers = {node: number for number, node in enumerate(scene.nodes)}
         self.cameras, self.lights = _Numbering[Camera](), _Numbering[Light]()
         self._skins = _Numbering[tuple[tuple[int, ...], int]]()
-        self._records = [self._node_json(node) for node in scene.nodes]
+        placements = transforms_json([node.transform for node in scene.nodes])
+        self._records = [
+            self._node_json(node) | placement
+            for node, placement in zip(scene.nodes, placements, strict=True)
+        ]
         # The written node that each path of each node animates.
         self.targets = {(n, path): i for n, i in self._numbers.items() for path in TRANSFORM_PATHS}
         for node, number in self._numbers.items():
@@ -118,19 +122,16 @@ class NodeWriter:
         }
 
     def _node_json(self, node: Node) -> Json:
-        invented = (
-            "Node",
-            node.mesh.packing.invented_node_name if node.mesh else "",
-        )  # by an import
+        is_invented = is_numbered_from(node.name, "Node") or is_numbered_from(  # by an import
+            node.name, node.mesh.packing.invented_node_name if node.mesh else ""
+        )
         record = {
-            "name": None
-            if any(is_numbered_from(node.name, name) for name in invented)
-            else node.name,
+            "name": None if is_invented else node.name,
             "camera": node.camera and self.cameras[node.camera],
             "extensions": node.light and {LIGHTS: {"light": self.lights[node.light]}},
             "extras": strict_json(node.extras),
         }
-        return present(record) | transform_json(node.transform)
+        return present(record)
 
     def _add_mesh(self, node: Node, is_free: bool) -> None:
         """A node that `is_free` has nothing else to do, and so undoes the grid itself."""

@@ -1,6 +1,6 @@
 """A mesh's geometry as primitives: one material each, a row for each vertex, in glTF's axes."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -19,6 +19,7 @@ from ....model.geometry import (
     TANGENT_SIGN,
     Attribute,
     Geometry,
+    GridMatrix,
     Influences,
 )
 from ....model.normals import corner_normals, smooth_normals, uv_tangents
@@ -30,10 +31,11 @@ from ..extensions import splats
 from ..materials import ANISOTROPY
 from ..primitives import LINES, POINTS, TRIANGLES
 from .colors import tint_and_others
-from .wedges import wedges_of
+from .wedges import Unsplit, Wedges, wedges_of
 
 Change = Callable[[Array], Array]
 _MORPH_NORMAL = ".morph_normal."  # and the number
+_BATCH = 1 << 17  # vertices and corners: enough to share the cost of calls, and few for the cache
 _INTEGERS = ("INT", "INT8")
 _ABOUT_SHADING = {MATERIAL, FLAT, PACKED_NORMAL, PROXY_NORMAL, "sharp_edge", "uv_seam"}
 
@@ -86,18 +88,42 @@ class Shape:
     """A mesh's parts, and the grids that its source had, as matrices from integers."""
 
     parts: list[Part]
-    position_grids: list[Array]
-    uv_grids: dict[str, list[Array]]
+    position_grids: list[GridMatrix]
+    uv_grids: dict[str, list[GridMatrix]]
     default_uv_map: str
 
 
-def shape_of(mesh: Mesh, report: Report) -> Shape:
-    mesh.adopt_metadata(geometry := mesh.load())
+def shapes_of(meshes: Iterable[Mesh], report: Report) -> Iterator[tuple[Mesh, Shape]]:
+    """Load each mesh, and yield it with its shape. Small meshes are worked on in batches."""
+    batch, size = {}, 0
+    for mesh in meshes:
+        mesh.adopt_metadata(geometry := mesh.load())
+        batch[mesh] = _unsplit(mesh, geometry, report)
+        if (size := size + geometry.vertex_count + len(geometry.corners)) >= _BATCH:
+            yield from _shapes(batch)
+            batch, size = {}, 0
+    yield from _shapes(batch)
+
+
+def _shapes(batch: dict[Mesh, Unsplit]) -> list[tuple[Mesh, Shape]]:
+    shapes = []
+    for (mesh, unsplit), wedges in zip(batch.items(), wedges_of([*batch.values()]), strict=True):
+        geometry, attributes = unsplit.geometry, unsplit.attributes
+        uv_grids = {name: a.source_grids() for name, a in attributes.items() if a.kind == "UV"}
+        default = geometry.active.get("render_uv", next(iter(uv_grids), ""))
+        parts = list(_Splitter(mesh, unsplit, wedges).parts())
+        shapes.append((mesh, Shape(parts, attributes[POSITION].source_grids(), uv_grids, default)))
+    return shapes
+
+
+def _unsplit(mesh: Mesh, geometry: Geometry, report: Report) -> Unsplit:
     attributes = _in_gltf_axes(mesh, geometry, report)
-    uv_grids = {name: a.source_grids() for name, a in attributes.items() if a.kind == "UV"}
-    default = geometry.active.get("render_uv", next(iter(uv_grids), ""))
-    splitter = _Splitter(mesh, geometry, attributes)
-    return Shape(list(splitter.parts()), attributes[POSITION].source_grids(), uv_grids, default)
+    noisy = {name for name in attributes if name == TANGENT or name.startswith(_MORPH_NORMAL)}
+    noisy |= {NORMAL} if mesh.packing.is_packed else set()
+    draws_others = mesh.point_slot is not None or len(geometry.loose_edges)
+    return Unsplit(
+        geometry, attributes, frozenset(noisy), geometry.face_count > 0 and not draws_others
+    )
 
 
 def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, Attribute]:
@@ -138,14 +164,13 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
 
 
 class _Splitter:
-    def __init__(self, mesh: Mesh, geometry: Geometry, attributes: dict[str, Attribute]) -> None:
+    def __init__(self, mesh: Mesh, unsplit: Unsplit, wedges: Wedges) -> None:
+        geometry, attributes = unsplit.geometry, unsplit.attributes
         self._mesh, self._geometry = mesh, geometry
         self._kinds = {name: attribute.kind for name, attribute in attributes.items()}
         self._morphs = [morph.mapped(axes.VECTOR_IN_GLTF).values() for morph in geometry.morphs]
         self._of_faces = {name for name, a in attributes.items() if a.domain != "POINT"}
-        noisy = {name for name in attributes if name == TANGENT or name.startswith(_MORPH_NORMAL)}
-        noisy |= {NORMAL} if mesh.packing.is_packed else set()
-        self._rows, self._vertices, self._corners = wedges_of(geometry, attributes, noisy)
+        self._rows, self._vertices, self._corners = wedges
 
     def parts(self) -> Iterator[Part]:
         geometry, corners = self._geometry, self._corners
@@ -153,8 +178,8 @@ class _Splitter:
             triangulation = geometry.triangulation
             triangles = corners.reshape(-1, 3) if triangulation is None else corners[triangulation]
             for slot, own in self._by_slot(triangles):
-                if len(own := own if (sound := non_degenerate(own)).all() else own[sound]):
-                    yield self._part(TRIANGLES, slot, own)
+                if count := np.count_nonzero(sound := non_degenerate(own)):
+                    yield self._part(TRIANGLES, slot, own if count == len(own) else own[sound])
         loose = self._mesh.point_slot or 0
         if len(geometry.loose_edges):
             yield self._part(LINES, self._mesh.line_slot, geometry.loose_edges)
@@ -187,7 +212,7 @@ class _Splitter:
         else:
             used, local = build_kernels.compact(np.ascontiguousarray(elements))
         is_all = mode == POINTS and len(used) == len(self._vertices)
-        vertices = used if is_all else self._vertices[used]
+        vertices = used if is_all else self._vertices.take(used)
         rows = {
             name: values if is_all else kernels.gather(values, used)
             for name, values in self._rows.items()
@@ -256,14 +281,17 @@ def _with_tangents(part: Part) -> Part:
 
 def _mostly_ascends(vertices: Array) -> bool:
     """Whether the triangles meet the vertices in their own order, as they do after packing."""
-    return bool(np.count_nonzero(np.diff(vertices) == 1) >= 0.9 * (len(vertices) - 1))
+    return bool(np.count_nonzero(vertices[1:] - vertices[:-1] == 1) >= 0.9 * (len(vertices) - 1))
 
 
 def _usable_normals(normals: Array | None) -> Array | None:
     """Those of zero length come from a primitive that had none."""
-    if normals is None or not normals.any():
+    if normals is None:
         return None
-    normals[np.einsum("ij,ij->i", normals, normals) < 0.5] = (0, 1, 0)
+    if np.count_nonzero(is_zero := np.einsum("ij,ij->i", normals, normals) < 0.5):
+        if not normals.any():
+            return None
+        normals[is_zero] = (0, 1, 0)
     return normals
 
 

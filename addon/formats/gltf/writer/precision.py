@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ....common.arrays import Array, connected_components, row_bytes, start_offsets
+from ....common.arrays import Array, concatenated, connected_components, row_bytes, start_offsets
 from ....common.options import USUAL_BITS, PackOptions
 from ....model.scene import Mesh, Scene
 from ....model.transform import compose
 from ....native import kernels
+from ....native.pack_kernels import ON_GRID
 from .. import axes
 from ..primitives import TRIANGLES
 from . import grids
@@ -50,13 +51,13 @@ def roundings(
     for mesh, shape in {}.items() if options.lossless else shapes.items():
         if any(part.splats for part in shape.parts):
             continue  # a node that undid a grid would scale them too
-        positions = [part.positions for part in shape.parts]
+        positions = concatenated([part.positions for part in shape.parts])
         matrices = shape.position_grids if options.keep_precision else []
         grid, has_strays = grids.source_grid(matrices, positions, bool(mesh.joint_names))
         if grid:
             chosen[mesh] = _with_edits(shape, grid) if has_strays else Rounding(grid)
         elif source_type(mesh, "POSITION", options) != "f":
-            new[mesh] = np.concatenate(positions)
+            new[mesh] = positions
     bounds = [bounds_of(positions) for positions in new.values()]
     usual = grids.new_grids(bounds, options.position_bits or USUAL_BITS["position_bits"])
     chosen |= {mesh: Rounding(grid) for mesh, grid in zip(new, usual, strict=True)}
@@ -68,7 +69,7 @@ def roundings(
 def _with_edits(shape: Shape, grid: Grid) -> Rounding:
     """Halve a source's steps for details that were added since, which leaves the rest in place."""
     steps = [grid.steps(part.positions) for part in shape.parts]
-    moved = [(np.abs(each - np.rint(each)) > grids.ON_GRID).any(axis=1) for each in steps]
+    moved = [(np.abs(each - np.rint(each)) > ON_GRID).any(axis=1) for each in steps]
     need = min(detail_step(p, grid.step, m) for p, m in zip(shape.parts, moved, strict=True))
     if (factor := 2 ** math.ceil(math.log2(grid.step / need))) == 1:
         return Rounding(grid)

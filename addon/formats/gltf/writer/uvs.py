@@ -1,5 +1,6 @@
 """A primitive's UV sets, on the grid that they came on or on one that their material shares."""
 
+import functools
 import math
 from collections import defaultdict
 
@@ -26,11 +27,12 @@ class UvWriter:
         self._materials, self._options, self._report = materials, options, report
         self._sharing: dict[tuple[Slot, str], list[Array]] = defaultdict(list)  # UVs for new grids
         self._new_uv_grids: dict[tuple[Slot, str], UvTransform | None] = {}
+        self._maps_read = functools.cache(uv_maps_read)
 
     def source_grids(self, mesh: Mesh, shape: Shape, part: Part) -> dict[str, UvTransform]:
         """Return those that the UVs are still on. Others, if a texture reads them, wait."""
         found = {}
-        read = uv_maps_read(part.slot, list(part.uvs), shape.default_uv_map)
+        read = self._maps_read(part.slot, tuple(part.uvs), shape.default_uv_map)
         # A moving texture transform cannot undo a grid as well.
         are_floats = self._options.lossless or self._materials.moves_uvs(part.slot)
         for name, uvs in {}.items() if are_floats else part.uvs.items():
@@ -45,15 +47,15 @@ class UvWriter:
         self, mesh: Mesh, part: Part, default: str, given: dict[str, UvTransform]
     ) -> tuple[dict[str, Column], UvSets]:
         uvs = part.uvs
-        if not uvs and uv_maps_read(part.slot, [""], ""):  # a texture must have some to read
+        if not uvs and self._maps_read(part.slot, ("",), ""):  # a texture must have some to read
             uvs, default = {"": np.zeros((len(part.positions), 2), np.float32)}, ""
-        read, columns = uv_maps_read(part.slot, list(uvs), default), []
+        read, columns = self._maps_read(part.slot, tuple(uvs), default), []
         used: dict[str, UvTransform] = {}
         for name, values in uvs.items():
             if name in read:
                 grid = given.get(name) or self._new_uv_grid(mesh, part.slot, name)
-                column = vertices.uvs(grids.uv_steps(grid, values)) if grid else None
-            elif not values[:, 0].any() and (values == (0, 1)).all():
+                column = vertices.uvs(grids.rounded_uvs(grid, values)) if grid else None
+            elif values[0].tolist() == [0, 1] and (values == (0, 1)).all():
                 continue  # another of the mesh's primitives has this set
             elif self._options.unused_uvs or source_type(mesh, "TEXCOORD", self._options):
                 grid, column = None, _unread_uvs(mesh, values, given.get(name))
@@ -84,12 +86,19 @@ class UvWriter:
 
 def _unread_uvs(mesh: Mesh, values: Array, grid: UvTransform | None) -> Column | None:
     """On their grid if that needs no transform, since they have no texture to hold one."""
-    if not grid or any(grid.offset) or grid.rotation:
-        return None
-    steps = [LARGEST / part for part in grid.scale]
-    bits = round(abs(steps[0])).bit_length()
-    if not all(math.isclose(count, 2**bits - 1, rel_tol=1e-6) for count in steps):
+    if not (grid and (bits := _bits_of_plain(grid))):
         return None
     if bits < 16 and mesh.packing.squeezed_uvs:
-        return vertices.uvs(grids.uv_steps(grid, values))._replace(uv_bits=bits)
-    return vertices.uvs(values * LARGEST) if bits in (8, 16) and values.max() <= 1 else None
+        return vertices.uvs(grids.rounded_uvs(grid, values))._replace(uv_bits=bits)
+    if bits in (8, 16) and values.max() <= 1:
+        return vertices.uvs(grids.rounded_uvs(UvTransform(), values))
+    return None
+
+
+@functools.lru_cache(maxsize=16)  # a file's meshes tend to share theirs
+def _bits_of_plain(grid: UvTransform) -> int:
+    """Return the bits of a grid that spans exactly from 0 to 1, or 0 for any other."""
+    steps = [LARGEST / part for part in grid.scale]
+    bits = round(abs(steps[0])).bit_length()
+    spans_one = all(math.isclose(count, 2**bits - 1, rel_tol=1e-6) for count in steps)
+    return bits if spans_one and not (any(grid.offset) or grid.rotation) else 0

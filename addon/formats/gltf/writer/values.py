@@ -10,6 +10,7 @@ from ....model.transform import Transform
 from .. import axes
 
 _DECIMALS = 7  # of a quaternion
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 _NEAR = 1e4  # float32 holds a millimetre up to here
 
 
@@ -31,18 +32,29 @@ def present(record: Json, **defaults: object) -> Json:
     return {
         key: value
         for key, value in record.items()
-        if value not in (None, "", [], {}) and value != defaults.get(key)
+        if (value or value not in _EMPTY) and value != defaults.get(key)
     }
 
 
-def transform_json(transform: Transform) -> Json:
-    """Without the specks that changing axes in float32 leaves."""
-    translation, rotation, scale = map(axes.part_in_gltf, Transform._fields, transform)
-    speck = 1e-7 * min(1, max(map(abs, translation))) + 1e-12
-    sign = -1 if rotation[3] < 0 else 1
-    record = {
-        "translation": [short(part) if abs(part) > speck else 0 for part in translation],
-        "rotation": [round(sign * part, _DECIMALS) or 0 for part in rotation],
-        "scale": [short(part) if abs(part - 1) > 1e-6 else 1 for part in scale],
-    }
-    return present(record, translation=[0, 0, 0], rotation=[0, 0, 0, 1], scale=[1, 1, 1])
+def transforms_json(transforms: list[Transform]) -> list[Json]:
+    """Return each as a node has it, without the specks that changing axes in float32 leaves."""
+    if not transforms:
+        return []
+    translations, rotations, scales = (
+        axes.parts_in_gltf(path, np.array(rows, float))
+        for path, rows in zip(Transform._fields, zip(*transforms, strict=True), strict=True)
+    )
+    specks = 1e-7 * np.abs(translations).max(axis=1, keepdims=True).clip(max=1) + 1e-12
+    translations[np.abs(translations) <= specks] = 0
+    rotations = np.where(rotations[:, 3:] < 0, -rotations, rotations).round(_DECIMALS)
+    scales[np.abs(scales - 1) <= 1e-6] = 1
+    records: list[Json] = [{} for _ in transforms]
+    for path, rows, usual, written in (
+        ("translation", translations, 0, shorts),
+        ("rotation", rotations, (0, 0, 0, 1), lambda parts: [part or 0 for part in parts]),
+        ("scale", scales, 1, shorts),
+    ):
+        numbers = np.flatnonzero((rows != usual).any(axis=1))
+        for number, parts in zip(numbers.tolist(), rows[numbers].tolist(), strict=True):
+            records[number][path] = written(parts)
+    return records

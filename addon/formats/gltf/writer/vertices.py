@@ -6,9 +6,11 @@ from ....codec import encoder
 from ....common.arrays import Array
 from ....model.geometry import Influences
 from ....native import kernels
+from ....native.pack_kernels import Rounded, round_to_grid
 from .grids import LARGEST
 from .streams import Column, bounds_of
 
+_RANGES = {name: (np.iinfo(name).min, np.iinfo(name).max) for name in ("i1", "u1", "i2", "u2")}
 _SAMPLE = 256
 _SPECK = 1e-3  # of a colour beyond its range: less than rounding would change it by
 _SAME_NORMAL = {8: 5e-4**2, 16: 1e-4**2}  # squared, by the bits of the components
@@ -35,18 +37,19 @@ def rounded_floats(values: Array, bits: int) -> Column:
     return Column.exponential(values, np.array(-bits))
 
 
-def integers(steps: Array, dtypes: tuple[str, ...]) -> Column:
+def integers(rounded: Rounded, dtypes: tuple[str, ...]) -> Column:
     """In the first type that holds them. Floats hold any."""
-    whole = np.rint(steps)
-    low, high = whole.min(), whole.max()
     for dtype in dtypes:
-        if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
-            return Column.padded(whole, dtype)
-    return floats(whole)
+        least, most = _RANGES[dtype]
+        if least <= min(rounded.low) and max(rounded.high) <= most:
+            return Column.padded(rounded.whole, dtype)
+    return floats(rounded.whole)
 
 
-def uvs(steps: Array) -> Column:
-    return Column(np.rint(steps).clip(0, LARGEST).astype(np.uint16), 2, normalized=True)
+def uvs(rounded: Rounded) -> Column:
+    fits = min(rounded.low) >= 0 and max(rounded.high) <= LARGEST
+    whole = rounded.whole if fits else rounded.whole.clip(0, LARGEST)
+    return Column(whole.astype(np.uint16), 2, normalized=True)
 
 
 def normals(values: Array, bits: int, source_type: str) -> Column:
@@ -59,9 +62,10 @@ def normals(values: Array, bits: int, source_type: str) -> Column:
     elif source_type:
         bits = 8 if source_type == "b" else max(bits, 12)
     elements, errors = encoder.octahedral(values, bits)
-    if source_type == "b" and (missed := (errors > _SAME_NORMAL[8]).mean()) > 0.1:
+    missed = np.count_nonzero(errors > _SAME_NORMAL[8]) if source_type == "b" else 0
+    if missed > 0.1 * len(values):
         plain, plain_errors = _as_bytes(values)
-        if (plain_errors > _SAME_NORMAL[8]).mean() < missed / 2:
+        if np.count_nonzero(plain_errors > _SAME_NORMAL[8]) < missed / 2:
             return Column.padded(plain, "i1", normalized=True)
     return Column(elements, 3, True, "OCTAHEDRAL")
 
@@ -128,7 +132,7 @@ def influences(given: Influences, bits: int) -> dict[str, Column]:
     columns = {}
     for number in range(joints.shape[1] // 4):
         own = np.s_[:, 4 * number : 4 * number + 4]
-        columns[f"JOINTS_{number}"] = integers(joints[own], ("u1", "u2"))
+        columns[f"JOINTS_{number}"] = integers(round_to_grid(joints[own]), ("u1", "u2"))
         columns[f"WEIGHTS_{number}"] = (
             Column.padded(weights[own], f"u{bits // 8}", True) if bits else floats(weights[own])
         )
