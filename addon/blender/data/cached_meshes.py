@@ -29,6 +29,11 @@ def beneath(mesh: bpy.types.Mesh) -> bpy.types.Mesh:
     return original if original and link_of(mesh).temporary else mesh
 
 
+def instances_children(obj: bpy.types.Object | None) -> bool:
+    """Tell whether an object draws its children on each of its vertices or faces."""
+    return obj is not None and obj.instance_type in ("VERTS", "FACES")
+
+
 def with_instanced(objects: Iterable[bpy.types.Object]) -> list[bpy.types.Object]:
     """Return the objects, and those that they instance or give to a node modifier."""
     found = list(objects)

@@ -11,7 +11,7 @@ from ...model.geometry import Geometry
 from ...model.scene import Mesh
 from ...pgeo.paged_mesh import PagedMesh
 from ...pipeline.simplify_scene import Levels
-from ..data.cached_meshes import any_cached, with_instanced
+from ..data.cached_meshes import any_cached, instances_children, with_instanced
 from ..data.saved_properties import link_of
 from ..data.view_modifier import has_others
 from ..detail.plan import Plan, outputs
@@ -58,7 +58,7 @@ class FullDetail:
         """
         used = with_instanced(self._objects) if self._proxies else []
         modified = [obj for obj in used if has_others(obj) and not prototype_of(obj)]
-        modified += [obj for obj in used if obj.instance_type in ("VERTS", "FACES")]
+        modified += [obj for obj in used if instances_children(obj)]
         evaluated = {*self._uses.readers, *(survey(modified).objects if modified else ())}
         in_blender = [
             mesh

@@ -12,7 +12,13 @@ from ...common.requests import ExportRequest
 from ...model.geometry import KINDS
 from ...pipeline.build_cache import Origin, cache_scene
 from ..data import attributes
-from ..data.cached_meshes import is_cached, is_from_library, mesh_of, original_of
+from ..data.cached_meshes import (
+    instances_children,
+    is_cached,
+    is_from_library,
+    mesh_of,
+    original_of,
+)
 from ..detail.plan import Plan, images
 from ..detail.purposes import exports
 from ..detail.purposes.actions import Action
@@ -20,7 +26,6 @@ from ..exporter.scene_reader import read_scene
 from ..proxy import caches, edits, external_files, links, provenance
 from .export_cache import check_nothing_is_lost, open_scene
 
-_BY_ELEMENT = ("VERTS", "FACES")  # an object that instances its children on these
 _PRIVATE = (".sculpt_", ".hide_", ".pn.")  # how the names begin of attributes that no cache holds
 
 
@@ -68,9 +73,9 @@ def _suitable(selected: list[bpy.types.Object], report: Report) -> list[bpy.type
             report.note("Left out, because they are linked from a library", obj.name)
         elif is_cached(mesh):
             report.note("Left out, because they have a cache already", obj.name)
-        elif not len(mesh.polygons) or (obj.parent and obj.parent.instance_type in _BY_ELEMENT):
+        elif not len(mesh.polygons) or instances_children(obj.parent):
             report.note("Left out, because they show no faces of their own", obj.name)
-        elif mesh in pinned or obj.instance_type in _BY_ELEMENT:
+        elif mesh in pinned or instances_children(obj):
             report.note(
                 "Left out, because weights or other objects rely on their vertices", obj.name
             )

@@ -85,6 +85,12 @@ def absorb_transform(mesh: bpy.types.Mesh, applied: Matrix) -> None:
         link.flipped ^= applied.is_negative and compat.applying_a_mirror_flips_faces()
 
 
+def absorb_shading(mesh: bpy.types.Mesh, shading: str) -> None:
+    """Record Shade Smooth or Flat, which may have changed none of the few faces that it has now."""
+    link_of(mesh).shading = shading
+    absorb(mesh)
+
+
 def absorb(mesh: bpy.types.Mesh, likely: Array | None = None) -> None:
     """Record the routine work that was done to the mesh, if that is all that was done.
 

@@ -12,7 +12,6 @@ from ...common.errors import Report
 from ...common.jobs import Job
 from ...common.options import ReadOptions
 from ...common.requests import ExportRequest, ImportRequest
-from ...common.totals import geometry_in_words
 from ..data.cached_meshes import cached_objects, mesh_of
 from . import preferences
 from .fields import AccessFields, BuildFields, CompressionFields, OverwriteFields, ScopeFields
@@ -81,20 +80,13 @@ class ExportCache(JobOperator, ExportHelper, ScopeFields, CompressionFields, Ove
         return cast(Status, ExportHelper.invoke(self, context, event))
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ...pipeline.cache_summary import totals_of
         from ..jobs.export_cache import export_cache
 
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
         caching = self.cache_options(self.quantize * self.quantize_bits, self.overwrite)
         request = ExportRequest(path, self.export_options(), caching)
         cache = yield from export_cache(context, request, report, not self.is_interactive())
-        totals = totals_of(cache)
-        geometry = geometry_in_words(totals.triangles, totals.points)
-        seconds = time.perf_counter() - start
-        self.report(
-            {"INFO"}, f"Wrote {path.name}: {geometry}, {cache.size:,} bytes, {seconds:.2f} s"
-        )
-        self.warn(report, path)
+        self.report_written(cache, time.perf_counter() - start, report)
         return {"FINISHED"}
 
     def draw(self, context: bpy.types.Context) -> None:

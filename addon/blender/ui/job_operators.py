@@ -4,18 +4,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import bpy
 
 from ...common.errors import Report, UserError, system_errors_as_messages
 from ...common.jobs import Job, run_to_end
+from ...common.totals import geometry_in_words
 from ..detail import handlers, overrides
 from ..detail.overrides import Purpose
 from ..detail.plan import Plan
 from ..detail.purposes import follower
 from . import preferences
 from .status import Status
+
+if TYPE_CHECKING:
+    from ...pgeo import Cache
 
 _SLICE = 0.1  # seconds of work between looks at the keyboard
 
@@ -85,6 +89,14 @@ class JobOperator(bpy.types.Operator):
             return {"CANCELLED"}
         finally:
             handlers.watch_file()
+
+    def report_written(self, cache: "Cache", seconds: float, report: Report) -> None:
+        from ...pipeline.cache_summary import totals_of
+
+        totals = totals_of(cache)
+        contents = f"{geometry_in_words(totals.triangles, totals.points)}, {cache.size:,} bytes"
+        self.report({"INFO"}, f"Wrote {cache.path.name}: {contents}, {seconds:.2f} s")
+        self.warn(report, cache.path)
 
     def warn(self, report: Report, about: Path) -> None:
         for line in report.lines():

@@ -70,13 +70,27 @@ def _draw_counts(
     """`triangles` and `points` are those that the viewport has added."""
     triangles += sum(map(triangle_count, meshes))
     points += sum(map(point_count, meshes))
-    all_triangles = sum(link_of(mesh).source_triangles for mesh in meshes)
-    all_points = sum(link_of(mesh).source_points or point_count(mesh) for mesh in meshes)
-    box = layout.box()
+    sizes = list(map(_full_size, meshes))
+    all_triangles, all_points = sum(size[0] for size in sizes), sum(size[1] for size in sizes)
+    box, bound = layout.box(), "up to " if any(link_of(mesh).erasures for mesh in meshes) else ""
     if all_triangles or not all_points:
-        draw_rows(box, [("Loaded", f"{triangles:,} tris"), ("Full", f"{all_triangles:,} tris")])
+        full = f"{bound}{all_triangles:,} tris"
+        draw_rows(box, [("Loaded", f"{triangles:,} tris"), ("Full", full)])
     if all_points:
-        draw_rows(box, [("Loaded", f"{points:,} points"), ("Full", f"{all_points:,} points")])
+        full = f"{bound}{all_points:,} points"
+        draw_rows(box, [("Loaded", f"{points:,} points"), ("Full", full)])
+
+
+def _full_size(mesh: bpy.types.Mesh) -> tuple[int, int]:
+    """Count the triangles and the points of a mesh's source, less what is erased."""
+    link = link_of(mesh)
+    if link.erasures:
+        from ..proxy import links
+
+        with suppress(UserError):
+            if links.matches(mesh, cache := caches.open_cache(links.locate(mesh))):
+                return links.paged_mesh(mesh, cache).full_size()
+    return link.source_triangles, link.source_points or point_count(mesh)
 
 
 def _draw_notes(layout: bpy.types.UILayout, title: str, notes: list[str]) -> None:

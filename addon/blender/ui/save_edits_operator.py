@@ -12,7 +12,6 @@ from ...common.errors import Report, UserError, counted
 from ...common.jobs import Job
 from ...common.options import ExportOptions
 from ...common.requests import ExportRequest
-from ...common.totals import geometry_in_words
 from ..data.cached_meshes import cached_objects, mesh_of
 from . import preferences
 from .box_drawing import is_drawn_box
@@ -53,7 +52,6 @@ class SaveEdits(JobOperator, ExportHelper, CompressionFields, OverwriteFields):
         return cast(Status, ExportHelper.invoke(self, context, event))
 
     def job(self, context: bpy.types.Context) -> Job[Status]:
-        from ...pipeline.cache_summary import totals_of
         from ..jobs.save_edits import save_edits
 
         if not self.filepath:
@@ -61,12 +59,7 @@ class SaveEdits(JobOperator, ExportHelper, CompressionFields, OverwriteFields):
         start, path, report = time.perf_counter(), Path(bpy.path.abspath(self.filepath)), Report()
         request = ExportRequest(path, ExportOptions(), self.cache_options(overwrite=self.overwrite))
         cache = yield from save_edits(context, _selection(context), request, report)
-        totals, seconds = totals_of(cache), time.perf_counter() - start
-        geometry = geometry_in_words(totals.triangles, totals.points)
-        self.report(
-            {"INFO"}, f"Wrote {path.name}: {geometry}, {cache.size:,} bytes, {seconds:.2f} s"
-        )
-        self.warn(report, path)
+        self.report_written(cache, time.perf_counter() - start, report)
         return {"FINISHED"}
 
     def draw(self, context: bpy.types.Context) -> None:

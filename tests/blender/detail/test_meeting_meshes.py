@@ -10,7 +10,7 @@ import twins
 from glb import Glb
 from hard_shapes import cards, tiles
 from looking import count
-from shapes import Random, box, torus
+from shapes import Random, box, torus, unit
 from support import one_mesh, open_edges
 
 operators = bpy.ops.object
@@ -128,3 +128,41 @@ def test_a_render_is_closed_round_a_tile_at_full_detail(load, tmp_path, why):
     ((positions, faces),) = twins.given_to_engine(read)
     assert tile.data.paged_geometry.source_triangles < len(faces) < 50_000
     assert open_edges(positions, faces) == 0
+
+
+@pytest.mark.parametrize("order", ["alone", "released", "one by one"])
+def test_a_fixed_tile_stays_closed_against_those_that_refine(load, order):
+    load(tiles(60_000), triangle_budget=500)
+    tile, second, *_ = sorted(
+        bpy.data.objects, key=lambda obj: -obj.data.paged_geometry.source_triangles
+    )
+    if order == "released":
+        operators.paged_geometry_fix_detail(triangle_budget=20)
+        tile.select_set(False)
+        operators.paged_geometry_fix_detail(triangle_budget=0)
+    else:
+        for obj in [tile] if order == "alone" else [tile, second]:
+            looking.select(obj)
+            operators.paged_geometry_fix_detail(triangle_budget=20)
+    assert cracks() == 0
+    size = count(tile)
+    operators.select_all(action="SELECT")
+    operators.paged_geometry_full_detail()
+    assert count(tile) == size < tile.data.paged_geometry.source_triangles / 2
+    assert looking.drawn_triangles() > 10_000
+    assert cracks() == 0
+
+
+@pytest.mark.parametrize(("shading", "has_normals"), [("smooth", False), ("flat", True)])
+def test_an_object_without_triangles_remembers_its_shading(load, shading, has_normals):
+    glb = one_mesh(*torus(Random(0), 2000, 2))
+    arrays, faces = box(0.002)
+    if has_normals:
+        arrays = arrays | {"NORMAL": unit(arrays["POSITION"] - arrays["POSITION"].mean(axis=0))}
+    for _ in range(20):
+        glb.node("Screw", mesh=glb.mesh("Screw", arrays, faces))
+    load(glb, triangle_budget=100)
+    screw = next(obj for obj in bpy.data.objects if not count(obj))
+    getattr(operators, f"shade_{shading}")()
+    operators.paged_geometry_full_detail()
+    assert {face.use_smooth for face in screw.data.polygons} == {shading == "smooth"}

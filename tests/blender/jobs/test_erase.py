@@ -6,9 +6,11 @@ import pytest
 from mathutils import Matrix
 
 import looking
+from drawing import drawn
 from glb import Glb
 from looking import count, cracks, drawn_corners, select
 from meshopt_gltf.blender.detail.purposes import follower
+from meshopt_gltf.blender.ui import panels
 from meshopt_gltf.common import memory
 from shapes import Random
 from support import SOURCE_TRIANGLES, convert, reported, ring
@@ -57,6 +59,15 @@ def test_an_erasure_is_saved_listed_and_removed(proxy, remaining, tmp_path):
     operators.paged_geometry_restore()
     assert count(proxy) == SOURCE_TRIANGLES
     assert (tmp_path / "shot/ring.pgeo").read_bytes() == cache
+
+
+def test_the_sidebar_counts_what_is_left(proxy, remaining):
+    operators.paged_geometry_erase(**BOX)
+    texts = drawn(panels.MainPanel.draw)
+    full = int(
+        texts[texts.index("Full") + 1].removeprefix("up to ").removesuffix(" tris").replace(",", "")
+    )
+    assert remaining <= full < SOURCE_TRIANGLES
 
 
 def test_it_follows_the_object_through_applied_transforms(proxy, remaining):

@@ -1,10 +1,13 @@
 """Choose the meshes' cuts: for a budget, for a view, or for full detail."""
 
+from collections import defaultdict
+
 import bpy
 import numpy as np
 
 from ....common.errors import Report
 from ....lod import select
+from ....lod.graph import UNTIED
 from ...data.cached_meshes import triangle_count
 from ...proxy import cached, edits, links
 from ...proxy.cached import CachedMesh
@@ -63,12 +66,30 @@ def for_budget(
     return dict(zip(places, cuts, strict=True))
 
 
-def of_size(meshes: list[CachedMesh], count: int) -> Cuts:
-    """Give each mesh at most this many triangles and as many points, wherever its copies are."""
-    graphs = [mesh.graph for mesh in meshes]
-    places = [select.Placed(graph, np.eye(4)[None]) for graph in graphs]
-    cuts = [select.for_budget([placed], count, count)[0] for placed in places]
-    return dict(zip(meshes, select.without_cracks(graphs, cuts), strict=True))
+def for_fixing(meshes: list[CachedMesh], count: int) -> Cuts:
+    """Give each mesh at most this many triangles and as many points, and keep the borders closed.
+
+    A mesh that is not fixed may refine at any time, so its border with a fixed one is opened for
+    good, even beyond the count. With 0 the meshes are released, and only their borders change.
+    """
+    alone = {mesh: select.Placed(mesh.graph, np.eye(4)[None]) for mesh in meshes if count}
+    sized = {mesh: select.for_budget([placed], count, count)[0] for mesh, placed in alone.items()}
+    chosen, resized = {mesh.data for mesh in meshes}, {mesh.data for mesh in sized}
+    others = [m for m in cached.look_up(bpy.data.objects)[0] if m.data not in resized]
+    before = {m: m.shown() for m in unedited([m for m in others if m.graph.groups["tie"].any()])}
+
+    def is_fixed(mesh: CachedMesh) -> bool:
+        return bool(count if mesh.data in chosen else mesh.link.fixed)
+
+    both, free_ties = sized | before, defaultdict(set)
+    for mesh in (mesh for mesh in before if not is_fixed(mesh)):
+        free_ties[mesh.graph.family].update(mesh.graph.groups["tie"].tolist())
+    for mesh in filter(is_fixed, both):
+        ties = list(free_ties[mesh.graph.family] - {UNTIED})
+        both[mesh] = both[mesh] | np.isin(mesh.graph.groups["tie"], ties)
+    closed = select.without_cracks([mesh.graph for mesh in both], list(both.values()))
+    pairs = zip(both, closed, strict=True)
+    return {mesh: cut for mesh, cut in pairs if mesh in sized or (cut != before[mesh]).any()}
 
 
 def for_refinement(

@@ -95,9 +95,12 @@ class Action:
         meshes = self.meshes()
         if local := [mesh for mesh in meshes if not is_from_library(mesh.data)]:
             for mesh in local:
-                mesh.link.fixed = False
-            if count:
-                self.make_proxies(cuts.of_size(local, count))
+                mesh.link.before_editing = ""
+            plan = Plan(cuts.for_fixing(local, count))
+            refined = [m for m in plan.cuts if m not in local and not m.holds(m.proxy())]
+            for mesh in overrides.keep(plan, self.report, self.discard_edits):
+                if mesh not in refined:
+                    links.make_proxy(mesh.data)
             for mesh in local:
                 mesh.link.fixed, mesh.link.before_use = bool(count), ""
         for mesh in (mesh for mesh in meshes if mesh not in local):

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import bpy
 
 from ....common.errors import Report, UserError
-from ...data.cached_meshes import any_detail, evaluated_objects
+from ...data.cached_meshes import any_detail, evaluated_objects, instances_children
 from .. import notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
@@ -135,4 +135,4 @@ def _plan(objects: Objects) -> Plan:
 
 def _family(obj: bpy.types.Object) -> Objects:
     """Return the children that a selected object's export may bring along, as its instances."""
-    return obj.children if obj.instance_type in ("VERTS", "FACES") else ()
+    return obj.children if instances_children(obj) else ()

@@ -12,7 +12,7 @@ from ....common.errors import Report
 from ...data.saved_properties import settings_of
 from .. import overrides
 from ..overrides import Purpose
-from . import editing, exports, holding, image_files, renders
+from . import editing, exports, holding, image_files, renders, upkeep
 
 
 class Call(NamedTuple):
@@ -29,6 +29,7 @@ EXPORTERS = re.compile(
     r"|wm\.(alembic|collada|fbx|obj|ply|stl|usd)_export|uv\.export_layout"
 )
 IMAGE_WRITERS = re.compile(r"image\.(save|save_as|save_sequence|unpack|external_edit)")
+SHADING = re.compile(r"object\.shade_(auto_smooth|flat|smooth)")
 # Those that keep what Blender has computed from the selection, and from all that it uses.
 _APPLYING = re.compile(
     r"object\.(convert|modifier_(apply.*|convert)|visual_(geometry_to_objects|transform_apply)"
@@ -134,6 +135,12 @@ def _with_full_detail(objects: exports.Objects, call: Call) -> AbstractContextMa
     return exports.full_detail(objects, Report())
 
 
+@contextmanager
+def _shade(call: Call) -> Iterator[None]:
+    yield
+    upkeep.note_shading(call.name, call.options)
+
+
 def _simulate(call: Call) -> AbstractContextManager[None]:
     holding.hold_used(bpy.context.scene, Report())
     return nullcontext()
@@ -183,6 +190,7 @@ _GUARDS: list[tuple[re.Pattern[str], Guard]] = [
         (r"object\.(simulation_nodes_cache_bake|geometry_node_bake_single)", _simulate),
         (r"object\.mode_set.*|" + "|".join(map(re.escape, _TOGGLED_MODES)), _set_mode),
         (EDITS, edit_guard),
+        (SHADING, _shade),
         (IMAGE_WRITERS, _write_image),
         (r"file\.unpack_(all|item)", _unpack),
     )

@@ -12,7 +12,7 @@ import bpy
 from ....common.errors import UserError
 from .. import notices
 from ..uses.references import Use, known_references
-from . import editing, image_files, operators
+from . import editing, image_files, operators, upkeep
 
 
 @dataclass
@@ -31,6 +31,8 @@ def catch_up(context: bpy.types.Context) -> None:
         name = operators.name_of(history[-1])
         if "unpack" in name:
             image_files.mend_unpacked()
+        elif operators.SHADING.fullmatch(name):
+            upkeep.note_shading(name, _options_of(history[-1].properties))
         elif operators.EDITS.fullmatch(name):
             call = operators.Call(name, _options_of(history[-1].properties), may_outlast=False)
             reach = operators.reach_of(call)

@@ -15,7 +15,7 @@ import bpy
 
 from ... import compat
 from ...data import stand_ins, view_modifier
-from ...data.cached_meshes import is_cached, own_mesh
+from ...data.cached_meshes import instances_children, is_cached, own_mesh
 from ...data.stand_ins import SOURCE, Block
 from ..uses.survey import is_simulated
 
@@ -116,9 +116,7 @@ def _is_plain_proxy(block: bpy.types.ID) -> bool:
 def _can_be_copied(block: bpy.types.ID) -> bool:
     if isinstance(block, bpy.types.NodeTree):
         return True
-    if isinstance(block, bpy.types.Object) and (
-        is_simulated(block) or block.instance_type in ("VERTS", "FACES")
-    ):
+    if isinstance(block, bpy.types.Object) and (is_simulated(block) or instances_children(block)):
         return False
     return len(block.name.encode()) + _SUFFIX_LENGTH <= compat.LONGEST_NAME
 

@@ -3,6 +3,7 @@
 import bpy
 
 from ...data import stand_ins
+from ...data.cached_meshes import instances_children
 from .references import Use, known_references
 
 
@@ -21,6 +22,4 @@ def instanced_objects() -> set[bpy.types.Object]:
 
 def _is_instanced_by_a_parent(obj: bpy.types.Object) -> bool:
     parent = obj.parent
-    return bool(
-        parent and (parent.instance_type in ("VERTS", "FACES") or _is_instanced_by_a_parent(parent))
-    )
+    return bool(parent and (instances_children(parent) or _is_instanced_by_a_parent(parent)))

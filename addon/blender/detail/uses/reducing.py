@@ -9,6 +9,7 @@ from ....model.geometry import POSITION
 from ....pgeo import Cache
 from ....pipeline.cache_materials import embedded_materials
 from ...data import view_modifier
+from ...data.cached_meshes import instances_children
 from ...proxy import slots
 from ...proxy.cached import CachedMesh
 from .shaders import RENDERED, Needs, needs_of
@@ -30,7 +31,7 @@ def reasons_for_full_detail(meshes: list[CachedMesh], uses: Survey) -> dict[Cach
                 yield f"{reader} uses its surface"
             if view_modifier.has_others(obj):
                 yield "it has modifiers"
-            if obj.instance_type in ("VERTS", "FACES"):
+            if instances_children(obj):
                 yield "it has instances on its surface"
         materials = {
             (index, material)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 import bpy
 
 from ...data import stand_ins, view_modifier
-from ...data.cached_meshes import is_cached, own_mesh
+from ...data.cached_meshes import instances_children, is_cached, own_mesh
 from .node_trees import remembers_results
 from .references import Reference, Use, default_use, known_references
 
@@ -88,7 +88,7 @@ def is_simulated(obj: bpy.types.Object) -> bool:
 
 def builds_on_its_surface(obj: bpy.types.Object) -> bool:
     """Tell whether an object puts things on its own surface, as hair does, or a scatter may."""
-    return obj.instance_type in ("VERTS", "FACES") or any(
+    return instances_children(obj) or any(
         modifier.type in ("NODES", "PARTICLE_SYSTEM") and not view_modifier.only_draws(modifier)
         for modifier in obj.modifiers
     )
