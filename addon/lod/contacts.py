@@ -1,11 +1,12 @@
 """Find the meshes that meet: those whose open borders have vertices in the same place."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Array, connected_components, row_bytes
-from ..model.geometry import POSITION, Geometry
+from ..model.geometry import POSITION, Attribute, Geometry
 from ..native import build_kernels, kernels
 
 _FLOAT_ROUNDING = 2.0**-22
@@ -43,6 +44,21 @@ class Border(NamedTuple):
             positions=self.positions @ matrix[:3, :3].T + matrix[:3, 3],
             tolerance=self.tolerance * float(np.linalg.norm(matrix[:3, :3], axis=0).max()),
         )
+
+
+def borders_of(geometries: Sequence[Geometry]) -> list[Border | None]:
+    """Return the borders of many small meshes, with one call to rule out the closed ones."""
+    positions = [_as_stored(each.attributes[POSITION]) for each in geometries]
+    is_open = build_kernels.open_meshes(positions, [each.triangles() for each in geometries])
+    pairs = zip(geometries, is_open.tolist(), strict=True)
+    return [Border.of(each) if has_border else None for each, has_border in pairs]
+
+
+def _as_stored(position: Attribute) -> Array:
+    """Skip the mapping where floats can hold what is stored. No mapping opens a closed mesh."""
+    stored = position.stored
+    fits = stored.shape[1] == 3 and (stored.itemsize < 4 or stored.dtype.char == "f")
+    return stored if fits else position.values()
 
 
 class Contact(NamedTuple):

@@ -66,7 +66,8 @@ def quantized(geometry: Geometry, position_bits: int) -> Geometry:
     return geometry
 
 
-def _carried(geometry: Geometry) -> dict[str, Attribute]:
+def carried_attributes(geometry: Geometry) -> dict[str, Attribute]:
+    """Return the attributes that are at every level, with the position first."""
     return {POSITION: geometry.attributes[POSITION]} | {
         name: attribute
         for name, attribute in geometry.attributes.items()
@@ -76,11 +77,13 @@ def _carried(geometry: Geometry) -> dict[str, Attribute]:
 
 def vertex_table_width(geometry: Geometry) -> int:
     """Return the bytes in each wedge of the surface that a mesh will have."""
-    return ID_BYTES + sum(Column.of(*named).padded_size for named in _carried(geometry).items())
+    return ID_BYTES + sum(
+        Column.of(*named).padded_size for named in carried_attributes(geometry).items()
+    )
 
 
 def surface_of(geometry: Geometry, has_points: bool) -> Surface:
-    carried = _carried(geometry)
+    carried = carried_attributes(geometry)
     corners, count, loose = geometry.corners, geometry.vertex_count, _loose_vertices(geometry)
 
     per_corner = {

@@ -86,6 +86,17 @@ def open_vertices(positions: Array, triangles: Array) -> Array | None:
     return firsts if require().call("kernel_open_vertices", *arguments) else None
 
 
+def open_meshes(positions: Sequence[Array], triangles: Sequence[Array]) -> Array:
+    """Return a mask of the meshes that have an open edge, given the two arrays of each."""
+    sizes = np.array([(len(p), t.size) for p, t in zip(positions, triangles, strict=True)], "i4")
+    points, corners = np.concatenate(positions, dtype="f4"), np.concatenate(triangles)
+    is_open = np.empty(len(sizes), bool)
+    require().call(
+        "kernel_open_meshes", is_open, sizes, len(sizes), points, len(points), corners, corners.size
+    )
+    return is_open
+
+
 def shared_places(places: Array, triangles: Array, parts: Sequence[Array]) -> Array:
     """A mask of the vertices' places that several parts touch. Each lists triangle numbers."""
     owners = np.full(len(places), -1, np.int32)

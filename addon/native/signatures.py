@@ -108,6 +108,9 @@ void kernel_read_positions(float out[3 * count], const byte rows[count * width],
 fallible kernel_first_positions(int firsts[count], const float positions[3 * count], size count);
 fallible kernel_open_vertices(int firsts[vertices], const float positions[3 * vertices],
     size vertices, const int corners[3 * count], size count);
+fallible kernel_open_meshes(byte is_open[count], const int sizes[2 * count], size count,
+    const float positions[3 * vertices], size vertices, const int corners[corner_count],
+    size corner_count);
 void kernel_claim_places(int owners[vertices], const int places[vertices], size vertices,
     const int corners[3 * triangle_count], size triangle_count,
     const int triangles[count], size count, int owner);

@@ -30,7 +30,7 @@ from .graphs import GraphRecorder, Graphs
 from .pages import FULL_DETAIL_RANK, STORED, ChunkReader, Pages, Spool, Spooled
 
 _BLOCK_RECORDS = 1 << 16
-_BLOCK_BYTES = 1 << 24
+_BLOCK_BYTES = 1 << 18  # of JSON, so that threads can share the work of compressing it
 _NEEDED_AT_EVERY_LEVEL = ("loose_vertices", "loose_edges")
 
 
@@ -68,7 +68,7 @@ class Writer:
         self._table_chunks.append(chunks)
 
     def add_material_document(self, document: Json) -> None:
-        self._sections[MATERIALS] = self._blocks(json_bytes(document))
+        self._sections[MATERIALS] = [*self._spool.compress(_blocks(json_bytes(document)))]
 
     def add_image(self, sizes: Sequence[ImageFile], source: Companion) -> None:
         """The next of that document's images, largest first. They are compressed already."""
@@ -108,7 +108,7 @@ class Writer:
             end_to_end([graphs.chunks, chunks]), np.append(graphs.ranks, ranks), read, self._spool
         )
         yield from as_stage(pages.compress_shared(mapper), 0, 0.1)
-        sections = self._all_sections(graphs, pages)
+        sections = self._all_sections(graphs, pages, mapper)
         entries = {name: [block.entry for block in own] for name, own in sections.items()}
         blocks = [*itertools.chain(*sections.values())]
         with replacing(path) as (draft, file):
@@ -146,16 +146,19 @@ class Writer:
         order = np.argsort(np.concatenate(self._table_owners), kind="stable")
         return end_to_end(self._table_chunks)[order], np.array(ranks, int)
 
-    def _all_sections(self, graphs: Graphs, pages: Pages) -> dict[str, list[Spooled]]:
+    def _all_sections(
+        self, graphs: Graphs, pages: Pages, mapper: Mapper
+    ) -> dict[str, list[Spooled]]:
         names, objects, instances = hierarchy.to_tables(self._scene, self.meshes)
         tables = Tables(objects, instances, *graphs[:3], pages.chunk_table, pages.page_table)
-        sections = {DESCRIPTION: self._blocks(json_bytes(self._description(names)))}
-        for name, table in tables._asdict().items():
-            sections[name] = self._blocks(table.tobytes(), _BLOCK_RECORDS * table.itemsize)
-        return sections | self._sections
-
-    def _blocks(self, data: bytes, size: int = _BLOCK_BYTES) -> list[Spooled]:
-        return [self._spool.compress(data[at : at + size]) for at in range(0, len(data), size)]
+        # The tables are compressed while the description is written.
+        begun = {
+            name: self._spool.compress(_blocks(t.tobytes(), _BLOCK_RECORDS * t.itemsize), mapper)
+            for name, t in tables._asdict().items()
+        }
+        description = self._spool.compress(_blocks(json_bytes(self._description(names))), mapper)
+        sections = {DESCRIPTION: description, **begun}
+        return {name: [*blocks] for name, blocks in sections.items()} | self._sections
 
     def _description(self, names: list[str]) -> Json:
         columns: dict[Column, int] = {}
@@ -180,3 +183,7 @@ class Writer:
             "columns": [column_json(column) for column in columns],
             "meshes": meshes,
         }
+
+
+def _blocks(data: bytes, size: int = _BLOCK_BYTES) -> list[bytes]:
+    return [data[at : at + size] for at in range(0, len(data), size)]

@@ -1,5 +1,6 @@
 """Lay chunks out in LZ4 pages, coarsest first."""
 
+import functools
 import os
 import zlib
 from collections.abc import Callable, Iterator
@@ -44,8 +45,10 @@ class Spool:
     def __init__(self, file: IO[bytes], lz4_level: int) -> None:
         self._file, self.lz4_level = file, lz4_level
 
-    def compress(self, data: bytes) -> Spooled:
-        return self.add(lz4.compress(data, self.lz4_level), len(data))
+    def compress(self, blocks: list[bytes], mapper: Mapper = map) -> Iterator[Spooled]:
+        """Start to compress blocks. Each is added when it is taken from the result."""
+        stored = mapper(functools.partial(lz4.compress, level=self.lz4_level), blocks)
+        return map(self.add, stored, map(len, blocks))
 
     def add(self, stored: bytes, size: int) -> Spooled:
         start = self._file.seek(0, os.SEEK_END)

@@ -1,67 +1,84 @@
-"""Find which of a scene's meshes meet, before any of them is built."""
+"""Find which of a scene's meshes meet, before any that might is built."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from ...common.arrays import Array
-from ...common.jobs import Job
-from ...lod.contacts import Border, Contact, find_contacts
+from ...lod.contacts import Border, Contact, borders_of, find_contacts
 from ...model.geometry import Geometry
 from ...model.scene import Mesh, Node, Scene
 from ...model.transform import is_invertible
-from .workers import Step, Workers
+from .batches import Batch, size_of
+from .workers import Step
 
 _WORTH_A_STEP = 20_000  # triangles
 _KEPT_BYTES = 40 << 20  # of small meshes, which take longer to load than to hold
 
-
-class Survey(NamedTuple):
-    contacts: dict[Mesh, Contact]
-    matrices: dict[Mesh, Array]  # of those, to the space of the first mesh in their assembly
-    pins: dict[Mesh, Array]  # the positions of their contacts' vertices
-    loaded: dict[Mesh, Geometry]  # some that need not be loaded again
+_Build = Callable[[Mesh], Iterable[Step | None]]
 
 
-def survey_contacts(scene: Scene, meshes: Sequence[Mesh], workers: Workers) -> Job[Survey]:
-    nodes, loaded = _placed_once(scene, meshes), {}
-    borders: dict[Mesh, Border | None] = {}
+class Survey:
+    """Its findings are complete once its `steps` are done and it has been concluded."""
 
-    def note_border(mesh: Mesh, geometry: Geometry) -> Callable[[], object]:
-        return functools.partial(borders.__setitem__, mesh, Border.of(geometry))
+    def __init__(self, scene: Scene, meshes: Sequence[Mesh]) -> None:
+        self._scene, self._nodes = scene, _placed_once(scene, meshes)
+        self._borders: dict[Mesh, Border | None] = {}
+        self._kept = 0  # bytes
+        self.contacts: dict[Mesh, Contact] = {}
+        self.matrices: dict[Mesh, Array] = {}  # to the space of the first mesh in their assembly
+        self.pins: dict[Mesh, Array] = {}  # the positions of their contacts' vertices
+        self.loaded: dict[Mesh, Geometry] = {}  # some that need not be loaded again
 
-    def steps() -> Iterator[Step | None]:
-        kept = 0
-        for mesh in nodes:
+    @property
+    def progress(self) -> float:
+        return len(self._borders) / len(self._nodes) if self._nodes else 1
+
+    def steps(self, build: _Build) -> Iterator[Step | None]:
+        """Find each mesh's border. A small one with none meets nothing, and goes on to `build`."""
+        small = Batch(_WORTH_A_STEP, functools.partial(self._sort_small, build))
+        for mesh in self._nodes:
             geometry = mesh.load()
             if mesh.triangle_count >= _WORTH_A_STEP:
-                yield functools.partial(note_border, mesh, geometry)
-                continue
-            note_border(mesh, geometry)()
-            if (kept := kept + _size_of(geometry)) < _KEPT_BYTES:
-                loaded[mesh] = geometry
+                yield functools.partial(self._find_border, mesh, geometry)
+            elif batch := small.add((mesh, geometry), size_of(geometry)):
+                yield from batch()
             yield None
+        if batch := small.rest():
+            yield from batch()
 
-    for _ in workers.run(steps()):
-        yield len(borders) / len(nodes)
-    opened = {mesh: border for mesh in nodes if (border := borders[mesh])}
-    world = _usable_matrices(scene, {mesh: nodes[mesh] for mesh in opened})
-    with np.errstate(over="ignore", invalid="ignore"):
-        in_world = [opened[mesh].transformed(matrix) for mesh, matrix in world.items()]
-    found = zip(world, find_contacts(in_world), strict=True)
-    contacts = {mesh: contact for mesh, contact in found if contact}
-    firsts: dict[int, Array] = {}
-    matrices = {
-        mesh: _relative(world[mesh], firsts.setdefault(contact.assembly, world[mesh]))
-        for mesh, contact in contacts.items()
-    }
-    pins = {mesh: opened[mesh].positions_of(contact.vertices) for mesh, contact in contacts.items()}
-    return Survey(contacts, matrices, pins, loaded)
+    def conclude(self) -> None:
+        """Find where the borders meet."""
+        opened = {mesh: border for mesh in self._nodes if (border := self._borders[mesh])}
+        self._borders = dict.fromkeys(self._borders)  # which frees them
+        world = _usable_matrices(self._scene, {mesh: self._nodes[mesh] for mesh in opened})
+        with np.errstate(over="ignore", invalid="ignore"):
+            in_world = [opened[mesh].transformed(matrix) for mesh, matrix in world.items()]
+        firsts: dict[int, Array] = {}
+        for (mesh, matrix), contact in zip(world.items(), find_contacts(in_world), strict=True):
+            if contact:
+                self.contacts[mesh] = contact
+                self.matrices[mesh] = _relative(matrix, firsts.setdefault(contact.assembly, matrix))
+                self.pins[mesh] = opened[mesh].positions_of(contact.vertices)
+
+    def _sort_small(
+        self, build: _Build, batch: list[tuple[Mesh, Geometry]]
+    ) -> Iterator[Step | None]:
+        borders = borders_of([geometry for _, geometry in batch])
+        for (mesh, geometry), border in zip(batch, borders, strict=True):
+            self._borders[mesh] = border
+            self._kept += _bytes_of(geometry) if border else 0
+            if not border or self._kept < _KEPT_BYTES:
+                self.loaded[mesh] = geometry
+            if not border:
+                yield from build(mesh)
+
+    def _find_border(self, mesh: Mesh, geometry: Geometry) -> Callable[[], object]:
+        return functools.partial(self._borders.__setitem__, mesh, Border.of(geometry))
 
 
-def _size_of(geometry: Geometry) -> int:
+def _bytes_of(geometry: Geometry) -> int:
     return geometry.corners.nbytes + sum(a.stored.nbytes for a in geometry.attributes.values())
 
 

@@ -1,5 +1,6 @@
 """Take a loaded mesh apart, and say what it is."""
 
+import functools
 import hashlib
 import json
 import zlib
@@ -7,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...common.arrays import Array, row_bytes
+from ...common.arrays import Array
 from ...common.errors import UserError
 from ...lod.columns import Column
 from ...lod.parts import part_of
-from ...lod.surface import Surface, is_carried, is_within_reach, surface_of, topology_of
+from ...lod.surface import Surface, is_carried, is_within_reach, topology_of
 from ...model.clouds import Cloud
 from ...model.geometry import POSITION, Attribute, Geometry
 from ...model.scene import Mesh
@@ -19,14 +20,12 @@ from ...pgeo.meshes import MeshInfo, Table
 
 
 class Dissected(NamedTuple):
-    surface: Surface
     tables: dict[str, Array]  # what belongs to no group; none is empty
     part: Array
 
 
-def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
-    """Also fills in what `info` says of the mesh at full detail."""
-    surface = surface_of(geometry, has_points=mesh.point_slot is not None and not mesh.deforms)
+def dissect(mesh: Mesh, geometry: Geometry, surface: Surface, info: MeshInfo) -> Dissected:
+    """Return what a mesh has besides its surface, and fill in what `info` says of full detail."""
     attributes = {POSITION: geometry.attributes[POSITION]} | geometry.attributes
     tables = {"loose_vertices": surface.loose} | topology_of(geometry)
     tables |= {f"@{n}": a.stored for n, a in attributes.items() if not is_carried(n, a.domain)}
@@ -39,15 +38,26 @@ def dissect(mesh: Mesh, geometry: Geometry, info: MeshInfo) -> Dissected:
     if len(surface.points):
         cloud = Cloud.of(geometry)
         info.point_radius, info.point_ranges = cloud.radius, cloud.ranges
-    digest = hashlib.sha256(json.dumps([info.columns, [m and m.name for m in materials]]).encode())
+    digest = hashlib.sha256(_heading(info.columns, [m.name if m else None for m in materials]))
     for rows in (surface.wedges, surface.triangles, *tables.values()):
         if len(rows):
-            digest.update(row_bytes(rows).data)
+            digest.update(np.ascontiguousarray(rows))
     info.source_digest, info.digest = digest.hexdigest()[:16], zlib.crc32(digest.digest())
 
     tables = {name: rows for name, rows in tables.items() if len(rows)}
     info.tables = {name: Table(len(rows), 0) for name, rows in tables.items()}
-    return Dissected(surface, tables, part_for(mesh, surface.columns, geometry.active))
+    return Dissected(tables, part_for(mesh, surface.columns, geometry.active))
+
+
+def _heading(columns: list[Column], materials: list[str | None]) -> bytes:
+    """Return the two lists as JSON, which thousands of meshes may have in common."""
+    # Equal mappings may be written differently, as 0.0 and -0.0 are, so they count by identity.
+    return _json_of((tuple(columns), tuple(materials)), *[id(each.mapping) for each in columns])
+
+
+@functools.lru_cache(256)
+def _json_of(value: object, *_identities: int) -> bytes:
+    return json.dumps(value).encode()
 
 
 def part_for(mesh: Mesh, carried: list[Column], active: dict[str, str]) -> Array:

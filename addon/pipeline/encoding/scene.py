@@ -3,12 +3,11 @@
 import functools
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 import numpy as np
 
 from ...common.arrays import Array
-from ...common.jobs import Job, as_stage
+from ...common.jobs import Job
 from ...common.options import CacheOptions
 from ...lod import build
 from ...lod.build import Goal
@@ -17,13 +16,15 @@ from ...lod.parts import placed, row_size_of, to_shared
 from ...lod.points import PointGroup, point_groups
 from ...lod.runs import Runs
 from ...lod.sections import Sections, is_small, task_of_small
+from ...lod.small_surfaces import surfaces_of
 from ...lod.splats import REVISION as SPLAT_REVISION
-from ...lod.surface import Surface, is_within_reach, quantized, vertex_table_width
+from ...lod.surface import Surface, is_within_reach, quantized, surface_of, vertex_table_width
 from ...model.geometry import POSITION, Geometry
 from ...model.scene import Mesh, Scene
 from ...pgeo.meshes import CHUNK_ROWS
 from ...pgeo.writer import Writer
-from .contacts import Survey, survey_contacts
+from .batches import Batch, size_of
+from .contacts import Survey
 from .journal import Journal, key_of
 from .meshes import checked_positions, dissect, part_for
 from .previous import Previous, PreviousMesh
@@ -31,10 +32,9 @@ from .recorder import NONE, Family, Recorder
 from .splats import SplatPlanner
 from .workers import Step, Workers
 
-T = TypeVar("T")
-
 _DOMINANT_SHARE = 0.25  # of the scene's triangles: such a mesh gets fine steps, so budgets fill up
 _ALL_LEVELS = 2.1  # triangles for each of the source's, about
+_SMALL_TRIANGLES = 2000  # a mesh with more is taken apart as quickly by itself
 _BATCH_TRIANGLES = 1 << 15
 _BATCH_TABLE_BYTES = 1 << 21
 _BATCH_POINT_BYTES = 1 << 23  # a step has several copies of them, outside the limit on arrays
@@ -51,7 +51,7 @@ def encode_scene(
     previous: Previous,
 ) -> Job[None]:
     """Give the writer the chunks of its meshes."""
-    survey = yield from as_stage(survey_contacts(scene, [*writer.meshes], workers), 0, 0.05)
+    survey = Survey(scene, [*writer.meshes])
     recorder = Recorder(writer, journal, workers, options.lz4_level)
     splats = SplatPlanner(recorder, journal, workers, options.lz4_level)
     planner = _Planner(scene, writer, options, workers, recorder, survey, previous, splats)
@@ -59,27 +59,8 @@ def encode_scene(
     for steps in planner.stages():
         for _ in workers.run(steps):
             # The size of a cloud is not known until it is loaded.
-            done = (
-                recorder.triangles / work if work else planner.planned / max(1, len(writer.meshes))
-            )
-            yield 0.05 + 0.95 * min(1, done)
-
-
-class _Batch(Generic[T]):
-    """Gathers small items until they are worth a step."""
-
-    def __init__(self, capacity: int, work: Callable[[list[T]], Callable[[], object]]) -> None:
-        self._capacity, self._work = capacity, work
-        self._items, self._size = list[T](), 0
-
-    def add(self, item: T, size: int) -> Step | None:
-        self._items.append(item)
-        self._size += size
-        return self.rest() if self._size >= self._capacity else None
-
-    def rest(self) -> Step | None:
-        items, self._items, self._size = self._items, [], 0
-        return functools.partial(self._work, items) if items else None
+            done = recorder.triangles / work if work else planner.progress
+            yield 0.05 * survey.progress + 0.95 * min(1, done)
 
 
 class _Planner:
@@ -97,21 +78,29 @@ class _Planner:
         self._splats = splats
         self._writer, self._options, self._workers = writer, options, workers
         self._recorder, self._survey, self._previous = recorder, survey, previous
-        self._small = _Batch(_BATCH_TRIANGLES, self._build_small)
-        self._tables = _Batch(_BATCH_TABLE_BYTES, recorder.encode_tables)
+        self._loaded = Batch(_BATCH_TRIANGLES, self._steps_of_small)
+        self._small = Batch(_BATCH_TRIANGLES, self._build_small)
+        self._tables = Batch(_BATCH_TABLE_BYTES, recorder.encode_tables)
         self._sectioned: list[Family] = []
         self._meeting: dict[Mesh, Piece] = {}
-        self.planned = 0  # meshes
+        self._waiting = dict(writer.meshes)  # those that are not planned yet
 
         users, self._drawn = scene.users(), Counter[Mesh | int]()  # by mesh, and by assembly
         for mesh in writer.meshes:
             self._drawn[mesh] = mesh.triangle_count * sum(node.copies for node in users[mesh])
         self._dominant = _DOMINANT_SHARE * self._drawn.total()
-        for mesh, contact in survey.contacts.items():
-            self._drawn[contact.assembly] += self._drawn[mesh]
+
+    @property
+    def progress(self) -> float:
+        """The share of the meshes that are planned."""
+        return 1 - len(self._waiting) / max(1, len(self._writer.meshes))
 
     def stages(self) -> Iterator[Iterable[Step | None]]:
         """Each is planned when the one before it is finished."""
+        yield self._survey.steps(self._plan)
+        self._survey.conclude()
+        for mesh, contact in self._survey.contacts.items():
+            self._drawn[contact.assembly] += self._drawn[mesh]
         yield self._first_steps()
         yield from self._joins(self._sectioned)
         counts = self._writer.graphs.group_counts.tolist()
@@ -120,9 +109,11 @@ class _Planner:
         yield from self._joins(self._assemblies())
 
     def _first_steps(self) -> Iterator[Step | None]:
-        for mesh, number in self._writer.meshes.items():
-            yield from [None] if self._copied(mesh, number) else self._steps_of(mesh, number)
-            self.planned += 1
+        for mesh in list(self._waiting):
+            yield from self._plan(mesh)
+            yield None
+        if last := self._loaded.rest():
+            yield from last()
         yield from (self._small.rest(), self._tables.rest())
 
     def _joins(self, families: list[Family]) -> Iterator[Iterable[Step]]:
@@ -153,24 +144,43 @@ class _Planner:
         self._reuse(unchanged, number, self._hand_over(mesh, pins, part))
         return True
 
-    def _steps_of(self, mesh: Mesh, number: int) -> Iterator[Step | None]:
-        geometry = self._survey.loaded.pop(mesh, None) or mesh.load()
-        if self._options.quantize_bits:
-            geometry = quantized(geometry, self._options.quantize_bits)
+    def _plan(self, mesh: Mesh) -> Iterator[Step | None]:
+        """Load a mesh, and yield its steps. Those of a small one come with the last of a batch."""
+        if not self._copied(mesh, self._waiting[mesh]):
+            geometry = self._survey.loaded.pop(mesh, None) or mesh.load()
+            if self._options.quantize_bits:
+                geometry = quantized(geometry, self._options.quantize_bits)
+            if mesh.point_slot is not None or not 0 < geometry.triangle_count <= _SMALL_TRIANGLES:
+                yield from self._steps_of(mesh, geometry)
+            elif batch := self._loaded.add((mesh, geometry), size_of(geometry)):
+                yield from batch()
+        del self._waiting[mesh]
+
+    def _steps_of_small(self, batch: list[tuple[Mesh, Geometry]]) -> Iterator[Step | None]:
+        surfaces = surfaces_of([geometry for _, geometry in batch])
+        for (mesh, geometry), surface in zip(batch, surfaces, strict=True):
+            yield from filter(None, self._steps_of(mesh, geometry, surface))
+
+    def _steps_of(
+        self, mesh: Mesh, geometry: Geometry, surface: Surface | None = None
+    ) -> Iterator[Step | None]:
+        """Yield the steps of a loaded mesh, whose `surface` may be known already."""
+        number = self._writer.meshes[mesh]
         info, goal = self._writer.infos[number], self._goal(mesh)
         contact = self._survey.contacts.get(mesh)
         # Cutting a large mesh overlaps taking it apart, unless the old cache may have all of it.
         starts_now = geometry.triangle_count > build.TASK_TRIANGLES and self._previous.is_empty
         met = contact.vertices if contact else NONE
         cut = (self._workers.map if starts_now else map)(_sections_of, [(mesh, geometry, met)])
-        surface, tables, part = dissect(mesh, geometry, info)
-        take_left = self._hand_over(mesh, geometry.attributes[POSITION].take(met).values(), part)
+        surface = surface or surface_of(geometry, mesh.point_slot is not None and not mesh.deforms)
+        tables, part = dissect(mesh, geometry, surface, info)
+        pins = geometry.attributes[POSITION].take(met).values() if contact else NONE
+        take_left = self._hand_over(mesh, pins, part)
 
         settings = build.REVISION, self._options.lz4_level, int(goal), len(surface.points)
         merging = (SPLAT_REVISION,) if info.has_splats else ()
-        info.recipe = key_of((info.source_digest, settings + merging), part.tobytes(), met).hex()[
-            :16
-        ]
+        key = key_of((info.source_digest, settings + merging), part.tobytes(), met)
+        info.recipe = key.hex()[:16]
         if unchanged := self._previous.find(info.recipe):
             self._reuse(unchanged, number, take_left)
             yield None
@@ -206,7 +216,7 @@ class _Planner:
                 number, groups[0][0], own, surface.points, positions
             )
 
-        batch = _Batch(min(build.TASK_TRIANGLES, _BATCH_POINT_BYTES // info.row_size), encode)
+        batch = Batch(min(build.TASK_TRIANGLES, _BATCH_POINT_BYTES // info.row_size), encode)
         for numbered in enumerate(point_groups(positions)):
             yield batch.add(numbered, len(numbered[1].members))
         yield batch.rest()
