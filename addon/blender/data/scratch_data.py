@@ -52,7 +52,7 @@ def shelf() -> Iterator[Callable[[bpy.types.Material], bpy.types.Material]]:
         try:
             yield shelve
         finally:  # or their nodes would stay counted as users of images and node groups
-            with _as_open_file(data):
+            with updates_confined():
                 for material in data.materials:
                     material.node_tree.nodes.clear()
 
