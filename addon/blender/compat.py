@@ -16,6 +16,7 @@ FREESTYLE_AS_ATTRIBUTE = VERSION >= (5, 0)
 CYCLES_RELOADS_IMAGES = VERSION >= (5, 3)  # that are repacked while it keeps persistent data
 STOCK_READS_MESHOPT = VERSION >= (5, 2)
 SAVES_IMAGE_COPIES = VERSION >= (4, 5)
+HAS_GEOMETRY_SETS = VERSION >= (4, 5)
 TEMP_DATA_LOSES_A_REFERENCE = VERSION < (5, 3)
 GAUSSIAN_SPLATS = VERSION >= (5, 3)
 LONGEST_NAME = 255 if VERSION >= (5, 0) else 63  # of a datablock, in bytes

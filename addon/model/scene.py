@@ -11,11 +11,11 @@ from ..common.arrays import Array
 from ..common.records import Json
 from ..common.sources import SourceFile
 from .clouds import Cloud
+from .formulas import Formula
 from .geometry import Geometry
 from .transform import IDENTITY, Transform, Vector
 
 TRANSFORM_PATHS = Transform._fields
-TINT_CHANNELS = ("rgb", "r", "g", "b", "a", "gray", "mean")  # gray is the luminance
 
 
 class ImageLoss(NamedTuple):
@@ -55,12 +55,10 @@ class Original:
 
 
 class TintFactor(NamedTuple):
-    """An attribute that multiplies a material's base colour or its alpha."""
+    """What multiplies a material's base colour or its alpha, beside its texture."""
 
-    attribute: str  # empty for a mesh's default colours
-    channel: str  # one of TINT_CHANNELS
+    formula: Formula
     is_alpha: bool
-    strength: float = 1  # at 0 the factor is 1
 
 
 @dataclass(eq=False)
@@ -78,6 +76,7 @@ class Material:
     # If it has UDIM images: the material for each tile, by its number, and the UV map that chooses.
     tiles: dict[int, "Material"] = field(default_factory=dict)
     tiled_by: str = ""
+    tile_mapping: Array | None = None  # a 2x3 matrix, through which Blender's UVs pass first
 
     @property
     def reads_uvs(self) -> bool:
@@ -131,6 +130,7 @@ class Mesh:
     packing: Packing = Packing()
     is_splats: bool = False  # all of it is Gaussian splats
     cloud: Cloud | None = None  # that of all its points, if `load` may give fewer
+    only_slots: tuple[Slot, ...] = ()  # if any: an export writes just the faces that have these
 
     @property
     def deforms(self) -> bool:

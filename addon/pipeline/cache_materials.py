@@ -16,7 +16,8 @@ from ..common.sources import SourceFile
 from ..formats.gltf.images import checked_image, image_bytes, image_name
 from ..formats.gltf.material_document import read_materials, write_materials
 from ..formats.gltf.materials import COLOR_TEXTURES, textures_of
-from ..model.scene import TINT_CHANNELS, Image, Material, Mesh, Scene, Slot, Texture, TintFactor
+from ..model.formulas import formula_json, read_formula
+from ..model.scene import Image, Material, Mesh, Scene, Slot, Texture, TintFactor
 from ..pgeo import Cache, hierarchy
 from ..pgeo.companion import Companion, relative
 from ..pgeo.images import ImageFile
@@ -39,7 +40,10 @@ def embed_materials(
     for material, record in zip(writer.materials, document["materials"], strict=True):
         record["attributes"] = material.attributes
         if material.tint:
-            record["tint"] = [factor._asdict() for factor in material.tint]
+            record["tint"] = [
+                {"steps": formula_json(formula), "is_alpha": is_alpha}
+                for formula, is_alpha in material.tint
+            ]
     companions = []
     colors = {
         textures[reference["index"]].image
@@ -110,13 +114,8 @@ def scene_with_materials(cache: Cache, report: Report) -> tuple[Scene, list[Mesh
 
 def _tint(material: Record) -> tuple[TintFactor, ...] | None:
     factors = (
-        TintFactor(
-            r.text("attribute"),
-            r.choice("channel", TINT_CHANNELS),
-            r.flag("is_alpha"),
-            r.number("strength", 1),
-        )
-        for r in material.children("tint", "tint factor")
+        TintFactor(read_formula(record, "steps"), record.flag("is_alpha"))
+        for record in material.children("tint", "tint factor")
     )
     return tuple(factors) or None
 

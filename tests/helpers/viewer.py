@@ -27,11 +27,12 @@ class Viewer:
         return json.loads(self._process.stdout.readline())
 
     def poses(self, path, times=(0,), clip=None):
-        """The places, normals and lights at each time, in Blender's axes, of a valid file."""
+        """A valid file's places, normals, colours and lights at each time, in Blender's axes."""
         answer = self.answer(path, times, clip)
         assert answer["errors"] == []
         return [
             {name: np.reshape(rows, (-1, 3)) @ _TO_BLENDER for name, rows in pose.items()}
+            | {"colors": np.reshape(pose["colors"], (-1, 3))}
             for pose in answer["poses"]
         ]
 

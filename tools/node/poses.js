@@ -32,12 +32,23 @@ async function validationErrors(bytes) {
   return errors.map(({ code, pointer, message }) => `${code} at ${pointer}: ${message}`);
 }
 
-function addCorners(mesh, world, pose) {
+// The base colour of a vertex, but for its texture.
+function colorOf(mesh, vertex, copy) {
+  const { attributes, morphAttributes } = mesh.geometry;
+  const at = (attribute) => new THREE.Color().fromBufferAttribute(attribute, vertex);
+  const color = attributes.color ? at(attributes.color) : new THREE.Color(1, 1, 1);
+  morphAttributes.color?.forEach((target, number) => color.add(at(target).multiplyScalar(mesh.morphTargetInfluences[number])));
+  if (mesh.instanceColor) color.multiply(new THREE.Color().fromBufferAttribute(mesh.instanceColor, copy));
+  return color.multiply(mesh.material.color).toArray();
+}
+
+function addCorners(mesh, copy, world, pose) {
   const { attributes, index, morphAttributes } = mesh.geometry;
   const turn = new THREE.Matrix3().getNormalMatrix(world), vector = new THREE.Vector3();
   for (let corner = 0; corner < (index ?? attributes.position).count; corner++) {
     const vertex = index ? index.getX(corner) : corner;
     pose.places.push(mesh.getVertexPosition(vertex, vector).applyMatrix4(world).toArray());
+    pose.colors.push(colorOf(mesh, vertex, copy));
     if (!attributes.normal) continue;
     const normal = new THREE.Vector3().fromBufferAttribute(attributes.normal, vertex);
     morphAttributes.normal?.forEach((target, number) =>
@@ -47,7 +58,7 @@ function addCorners(mesh, world, pose) {
 }
 
 function poseOf(scene) {
-  const pose = { places: [], normals: [], lights: [] };
+  const pose = { places: [], normals: [], colors: [], lights: [] };
   scene.updateMatrixWorld(true);
   scene.traverse((object) => {
     if (object.isLight) pose.lights.push(object.getWorldPosition(new THREE.Vector3()).toArray());
@@ -55,7 +66,7 @@ function poseOf(scene) {
     for (let copy = 0; copy < (object.isInstancedMesh ? object.count : 1); copy++) {
       const world = new THREE.Matrix4();
       if (object.isInstancedMesh) object.getMatrixAt(copy, world);
-      addCorners(object, world.premultiply(object.matrixWorld), pose);
+      addCorners(object, copy, world.premultiply(object.matrixWorld), pose);
     }
   });
   return pose;

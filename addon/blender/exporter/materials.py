@@ -28,7 +28,8 @@ from ..data.gltf.material_digests import Digests, image_path
 from ..data.gltf.material_origins import unedited_source
 from ..data.scratch_scenes import scratch_scene
 from .material_copies import MaterialCopies, tiled_nodes
-from .shader_graph import nodes_in, tint_of, uv_map_of
+from .shader_graph import nodes_in, uvs_of
+from .surfaces import complete_surface
 
 _DEFAULT = "Meshopt glTF default"  # on a stub, the layer that a node without a name reads
 _MAX_UV_MAPS = 8
@@ -54,8 +55,8 @@ def define_materials(
     textures: list[Texture],
     report: Report,
     custom_properties: bool = False,
-) -> None:
-    """Give each its definition, and add what those refer to to `textures`.
+) -> list[str]:
+    """Give each its definition, add its textures to `textures`, and return what glTF cannot hold.
 
     The exporter switches the window's scene, so what was evaluated before is no longer valid.
     """
@@ -66,19 +67,19 @@ def define_materials(
         for source, material in edited.items():
             translated |= _by_tile(source, material, copies, Path(folder)) or {source: material}
         _define_anew(translated, textures, report)
-        for source, material in translated.items():
-            _note_tint(source, material)
+        lacking = {m: complete_surface(source, m) for source, m in translated.items()}
+        for source, material in edited.items():
+            lacking[material] += ["the UVs of a second UDIM image"] * _has_two_tilings(source)
         for path in copies.missing_files:
             report.note("Missing textures", path.name)
     for source, material in materials.items():
         for defined in (material, *material.tiles.values()):
             defined.definition["extras"] = extras_of(source, custom_properties)
+    return [f"{part} of material {m.name}" for m in edited.values() for part in lacking[m]]
 
 
-def _note_tint(source: bpy.types.Material, material: Material) -> None:
-    material.tint = tint_of(source)
-    if colors := [factor.attribute for factor in material.tint if factor.channel == "rgb"]:
-        material.colored, material.attributes["Color"] = True, colors[0]
+def _has_two_tilings(source: bpy.types.Material) -> bool:
+    return len({(uvs, mapping.tobytes()) for uvs, mapping in map(uvs_of, tiled_nodes(source))}) > 1
 
 
 def _by_tile(
@@ -89,7 +90,7 @@ def _by_tile(
         return {}
     first, *others = sorted({tile.number for node in nodes for tile in node.image.tiles})
     material.tiles = {first: material} | {n: Material(f"{material.name} {n}") for n in others}
-    material.tiled_by = uv_map_of(nodes[0])
+    material.tiled_by, material.tile_mapping = uvs_of(nodes[0])
     return {copies.for_tile(source, n, folder): tile for n, tile in material.tiles.items()}
 
 

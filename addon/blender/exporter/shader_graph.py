@@ -1,20 +1,17 @@
-"""Questions about a material's nodes that Blender's own exporter does not answer."""
+"""Find one's way through a material's nodes, past reroutes, groups and muted nodes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import bpy
+import numpy as np
+from mathutils import Euler, Matrix
 
-from ...model.scene import TintFactor
-
-_COLOR_INPUTS = {
-    "BSDF_PRINCIPLED": "Base Color",
-    **dict.fromkeys(("BSDF_DIFFUSE", "EMISSION", "BACKGROUND"), "Color"),
-}
-_CUT_OUT = {"ROUND", "LESS_THAN", "GREATER_THAN", "SUBTRACT"}  # how an alpha mask is built
+from ...common.arrays import Array
+from .. import compat
 
 
-class _Socket(NamedTuple):
+class Socket(NamedTuple):
     socket: bpy.types.NodeSocket
     groups: tuple[bpy.types.Node, ...] = ()  # the group nodes that it lies inside, outermost first
 
@@ -22,29 +19,52 @@ class _Socket(NamedTuple):
     def node(self) -> bpy.types.Node:
         return self.socket.node
 
-    def input(self, key: str | int) -> "_Socket":
-        """Return an input of the same node. Of those with one name, only one is in use."""
-        inputs = self.node.inputs
-        named = (each for each in inputs if each.name == key and each.enabled)
-        return _Socket(inputs[key] if isinstance(key, int) else next(named), self.groups)
+    @property
+    def default(self) -> Array:
+        """The value of an input that has no link, or of an RGB or Value node's output."""
+        return np.array(getattr(self.socket, "default_value", 0), np.float32, ndmin=1)[:3]
 
-    def source(self) -> "_Socket | None":
-        """Return the output that feeds this input, past reroutes, groups and muted nodes."""
-        links = [link for link in self.socket.links if not link.is_muted]
-        if not links:
-            return None
-        node, output, groups = links[0].from_node, links[0].from_socket, self.groups
-        if node.mute or node.type == "REROUTE":
+    def inputs(self) -> list["Socket"]:
+        """Return the inputs of the same node that are in use."""
+        return [Socket(each, self.groups) for each in self.node.inputs if each.enabled]
+
+    def input(self, name: str) -> "Socket":
+        return next(each for each in self.inputs() if each.socket.name == name)
+
+    def path(self) -> list["Socket"]:
+        """Return this input and the sockets that only pass its value on, back to where that arises.
+
+        The last is the output of a node that computes something, or else an input with no link.
+        """
+        path = [self]
+        while links := [k for k in path[-1].socket.links if k.is_valid and not k.is_muted]:
+            output = Socket(links[0].from_socket, path[-1].groups)
+            if (passed := output._passed()) is None:
+                return [*path, output]
+            if not passed:
+                break
+            path += [output, passed[0]]
+        return path
+
+    def source(self) -> "Socket | None":
+        """Return the output that feeds this input."""
+        return last if (last := self.path()[-1]).socket.is_output else None
+
+    def _passed(self) -> list["Socket"] | None:
+        """Return the input that this output repeats, if any, or None if its node computes it."""
+        node, output, groups = self.node, self.socket, self.groups
+        if node.type == "REROUTE":
+            passed = node.inputs[:]
+        elif node.mute:
             passed = [link.from_socket for link in node.internal_links if link.to_socket == output]
-            passed = node.inputs[:] if node.type == "REROUTE" else passed
         elif node.type == "GROUP_INPUT" and groups:
             passed, groups = _matching(groups[-1].inputs[:], output), groups[:-1]
         elif tree := getattr(node, "node_tree", None):
             ends = [n for n in tree.nodes if n.type == "GROUP_OUTPUT" and n.is_active_output]
             passed, groups = _matching(ends[0].inputs[:] if ends else [], output), (*groups, node)
         else:
-            return _Socket(output, groups)
-        return _Socket(passed[0], groups).source() if passed else None
+            return None
+        return [Socket(each, groups) for each in passed]
 
 
 def _matching(
@@ -60,78 +80,28 @@ def nodes_in(tree: bpy.types.NodeTree | None) -> Iterator[bpy.types.Node]:
         yield from nodes_in(getattr(node, "node_tree", None))
 
 
-def uv_map_of(image_node: bpy.types.Node) -> str:
-    """Return the name of the UV map that it reads, which is empty for the default."""
-    source = _Socket(image_node.inputs["Vector"]).source()
-    return (
-        getattr(source.node, "uv_map", "") or getattr(source.node, "attribute_name", "")
-        if source
-        else ""
-    )
-
-
-def tint_of(material: bpy.types.Material) -> tuple[TintFactor, ...]:
-    """Return the attributes that multiply the base colour and the alpha."""
-    tree = material.node_tree
+def surface_of(material: bpy.types.Material) -> Socket | None:
+    """Return the Surface input of the output node that Blender uses."""
+    tree = material.node_tree if compat.uses_nodes(material) else None
     outputs = (tree.get_output_node(target) for target in ("EEVEE", "CYCLES")) if tree else ()
-    if not (output := next(filter(None, outputs), None)):
-        return ()
-    colors, alphas = list[_Socket](), list[_Socket]()
-    for socket, is_alpha in _surface_inputs(_Socket(output.inputs["Surface"])):
-        (alphas if is_alpha else colors).append(socket)
-    principled = [socket for socket in colors if socket.node.type == "BSDF_PRINCIPLED"]
-    return (
-        *(factor for socket in (principled or colors)[:1] for factor in _factors(socket, False)),
-        *(factor for socket in alphas for factor in _factors(socket, True)),
-    )
+    output = next(filter(None, outputs), None)
+    return Socket(output.inputs["Surface"]) if output else None
 
 
-def _surface_inputs(shader: _Socket) -> Iterator[tuple[_Socket, bool]]:
-    """Yield the inputs that give a shader its colour or its alpha, and which of the two."""
-    if not (source := shader.source()):
-        return
-    kind = source.node.type
-    if source.socket.type != "SHADER":
-        yield shader, False
-    elif kind in _COLOR_INPUTS:
-        yield source.input(_COLOR_INPUTS[kind]), False
-        if kind == "BSDF_PRINCIPLED":
-            yield source.input("Alpha"), True
-    elif kind in ("MIX_SHADER", "ADD_SHADER"):
-        first = source.input(-2).source()
-        if kind == "MIX_SHADER" and first and first.node.type == "BSDF_TRANSPARENT":
-            yield source.input(0), True
-        yield from _surface_inputs(source.input(-2))
-        yield from _surface_inputs(source.input(-1))
+def uvs_of(image_node: bpy.types.Node) -> tuple[str, Array]:
+    """Return the UV map that it reads, and the 2x3 matrix of the Mapping nodes in between.
 
-
-def _factors(socket: _Socket, is_alpha: bool, channel: str = "rgb") -> Iterator[TintFactor]:
-    """Yield the attributes that the input's value is a product of."""
-    if not (source := socket.source()):
-        return
-    if socket.socket.type == "VALUE" and source.socket.type != "VALUE" and channel == "rgb":
-        channel = "gray"
-    node, output = source.node, source.socket
-    operation = getattr(node, "operation", None) or getattr(node, "blend_type", None)
-    if isinstance(node, bpy.types.ShaderNodeVertexColor):
-        yield TintFactor(node.layer_name, "a" if output.name == "Alpha" else channel, is_alpha)
-    elif isinstance(node, bpy.types.ShaderNodeAttribute) and node.attribute_type == "GEOMETRY":
-        channel = "a" if output.name == "Alpha" else "mean" if output.type == "VALUE" else channel
-        yield TintFactor(node.attribute_name, channel, is_alpha)
-    elif node.type == "SEPARATE_COLOR" and node.mode == "RGB":  # type: ignore[attr-defined]
-        yield from _factors(source.input(0), is_alpha, output.name[0].lower())
-    elif node.type == "RGBTOBW":
-        yield from _factors(source.input(0), is_alpha, "gray")
-    elif node.type in ("MATH", "VECT_MATH") and operation == "MULTIPLY":
-        yield from (f for n in (0, 1) for f in _factors(source.input(n), is_alpha, channel))
-    elif node.type == "MATH" and is_alpha and operation in _CUT_OUT:
-        yield from _factors(source.input(int(operation == "SUBTRACT")), is_alpha, channel)
-    elif node.type in ("MIX", "MIX_RGB") and output.type == "RGBA":
-        mix, first, second = (_Socket(s, source.groups) for s in node.inputs if s.enabled)
-        given = mix.socket.default_value  # type: ignore[attr-defined]
-        strength = None if mix.source() else min(max(given, 0), 1)
-        if operation == "MULTIPLY" or strength == 0:
-            yield from _factors(first, is_alpha, channel)
-        if strength and (operation == "MULTIPLY" or (operation, strength) == ("MIX", 1)):
-            for factor in _factors(second, is_alpha, channel):
-                yield factor._replace(strength=factor.strength * strength)
+    The name is empty for a mesh's default.
+    """
+    source, matrix = Socket(image_node.inputs["Vector"]).source(), np.eye(4)
+    while source and isinstance(node := source.node, bpy.types.ShaderNodeMapping):
+        given = {each.socket.name: each.path()[-1].default for each in source.inputs()}
+        location, rotation, scale = (
+            np.resize(given.get(name, 0), 3).tolist() for name in ("Location", "Rotation", "Scale")
+        )
+        step = np.array(Matrix.LocRotScale(location, Euler(rotation), scale))
+        matrix = matrix @ (np.linalg.pinv(step) if node.vector_type == "TEXTURE" else step)
+        source = source.input("Vector").source()
+    reader = source and source.node
+    name = getattr(reader, "uv_map", "") or getattr(reader, "attribute_name", "")
+    return name, matrix[:2, (0, 1, 3)]

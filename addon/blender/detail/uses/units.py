@@ -14,14 +14,13 @@ import numpy as np
 from ....common.arrays import Array
 from ....lod.buckets import NO_UNIT
 from ...data.cached_meshes import is_from_library
+from ...data.persistent_ids import NO_ID, outermost_ids
 from ...data.script_handlers import of_other_scripts
 from ...proxy.cached import CachedMesh
 from .copies import DrawnCopies, Instances
 from .instanced import instanced_objects
 from .particles import Particles, Tables
 from .survey import is_simulated
-
-_NO_ID = 2**31 - 1  # what Blender pads a persistent ID with
 
 
 class Instancer(NamedTuple):
@@ -79,8 +78,10 @@ class Units:
         elif obj.instance_type == "COLLECTION":
             ids, is_instance = np.zeros(len(instances.ids), int), np.ones(len(instances.ids), bool)
         else:
-            ids, is_instance = _outermost_ids(instances)
-        is_first = is_instance & (np.diff(ids, prepend=_NO_ID) != 0)
+            ids, is_instance = outermost_ids(
+                np.array(instances.ids), np.array(instances.are_borrowed)
+            )
+        is_first = is_instance & (np.diff(ids, prepend=NO_ID) != 0)
         units = np.array(self._new(int(is_first.sum())), int)
         self.instancers[obj] = Instancer(ids[is_first], units, set(), particles)
         return np.where(is_instance, np.append(NO_UNIT, units)[is_first.cumsum()], NO_UNIT)
@@ -110,16 +111,3 @@ def _can_take_stand_ins(obj: bpy.types.Object) -> bool:
         and not obj.particle_systems
         and not any(modifier.use_pin_to_last for modifier in obj.modifiers)
     )
-
-
-def _outermost_ids(instances: Instances) -> tuple[Array, Array]:
-    """Return the ID of each one's outermost instance, and a mask of those that have one.
-
-    An ID lists the innermost level first. Points or curves beside the instances are drawn as
-    instances of one level themselves, and put the real ones a level deeper.
-    """
-    chains = np.array(instances.ids)
-    depths = (chains != _NO_ID).sum(axis=1)
-    is_component = (depths == 1) & np.array(instances.are_borrowed)
-    ids = chains[np.arange(len(chains)), depths - 1 - is_component.any()]
-    return np.where(is_component, _NO_ID, ids), ~is_component

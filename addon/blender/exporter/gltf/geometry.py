@@ -97,11 +97,16 @@ def normals_on(domain: str, mesh: bpy.types.Mesh) -> Array:
     return normals
 
 
+def is_exported(attribute: str) -> bool:
+    """Tell whether an attribute of this name is more than a setting of Blender's tools."""
+    return attribute[:1] != "." and attribute not in _BLENDERS_OWN
+
+
 def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[str, Attribute]:
     found = {}
-    skipped = (".", *(_CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ()))
+    settings = _CURVE_SETTINGS if isinstance(data, bpy.types.Curves) else ()
     for attribute in data.attributes:
-        if (name := attribute.name).startswith(skipped) or name in _BLENDERS_OWN:
+        if not is_exported(name := attribute.name) or name.startswith(settings):
             continue
         if (kind := attribute.data_type) == "INT16_2D" or (domain := attribute.domain) == "CURVE":
             continue

@@ -30,13 +30,15 @@ from .motion.actions import Repertoires
 from .motion.animator import Animator
 from .motion.dependencies import Dependencies
 from .motion.hair import hair_systems
-from .motion.instancers import InstanceReader
+from .motion.instance_reader import InstanceReader
 from .motion.materials import MaterialProbe
 from .motion.probes import world_matrix
 from .motion.recorder import Recorder
 from .motion.scripts import find_scripted
 from .motion.shortcuts import is_placed_by_its_transform
 from .motion.stage import out_of_tweak_mode
+from .object_colors import ObjectColors
+from .object_inputs import drop_randoms
 from .shape_keys import CannotBake
 from .tangents import add_tangents
 
@@ -71,10 +73,15 @@ def read_model(
             probe and probe.define(material, scene.textures, options.custom_properties, report)
         ):
             still[source] = material
-    define_materials(still, scene.textures, report, options.custom_properties)
+    for lacking in define_materials(still, scene.textures, report, options.custom_properties):
+        omit(lacking, report)
+    add_tangents(scene, reader.meshes.substituted)
+    colors = ObjectColors(scene, reader.objects_by_node(), reader.animator.colors, report)
+    colors.apply(list(materials.values()))
+    sources |= {mesh: sources[old] for mesh, old in colors.originals.items() if old in sources}
+    drop_randoms(scene)
     start_together(reader.playing)
     scene.clips = [clip for clip in scene.clips if clip.tracks or clip.properties]
-    add_tangents(scene, reader.meshes.substituted)
     if any(slot.variants for mesh in scene.users() for slot in mesh.slots):
         scene.variants = variant_names()
     name, origin = context.scene.name, origin_of(context.scene)
@@ -172,6 +179,9 @@ class _Reader:
         self._copied.expand(scene, nodes, self._chosen)
         return scene
 
+    def objects_by_node(self) -> dict[Node, bpy.types.Object]:
+        return {self._nodes[obj]: obj for obj in self._objects}
+
     def _is_modified(self, obj: bpy.types.Object) -> bool:
         return self._options.apply_modifiers and not has_only_our_points(obj)
 
@@ -188,6 +198,8 @@ class _Reader:
         node = self._nodes[obj] = Node(
             obj.name, None, transform, extras=extras, visibility=visibility
         )
+        if self._repertoires.may_change(obj):
+            self.animator.follow_color(obj)
         if obj.type == "ARMATURE":
             node.is_armature, bones = True, poses.bone_nodes(obj, node)
             for posed, bone in bones.items():

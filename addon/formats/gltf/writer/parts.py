@@ -24,6 +24,7 @@ from ....model.geometry import (
 )
 from ....model.normals import corner_normals, smooth_normals, uv_tangents
 from ....model.scene import Mesh, Slot
+from ....model.tints import attributes_read
 from ....native import build_kernels, kernels
 from ... import omit
 from .. import axes
@@ -112,6 +113,8 @@ def _shapes(batch: dict[Mesh, Unsplit]) -> list[tuple[Mesh, Shape]]:
         uv_grids = {name: a.source_grids() for name, a in attributes.items() if a.kind == "UV"}
         default = geometry.active.get("render_uv", next(iter(uv_grids), ""))
         parts = list(_Splitter(mesh, unsplit, wedges).parts())
+        if mesh.only_slots:
+            parts = [part for part in parts if part.slot in mesh.only_slots]
         shapes.append((mesh, Shape(parts, attributes[POSITION].source_grids(), uv_grids, default)))
     return shapes
 
@@ -141,8 +144,7 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
         found = {n: Attribute(kinds[rows.shape[1]], "POINT", rows) for n, rows in semantics.items()}
     if NORMAL in given and len(geometry.morph_normals) == len(geometry.morphs):
         given |= {f"{_MORPH_NORMAL}{n}": each for n, each in enumerate(geometry.morph_normals)}
-    tints = (slot.material.tint or () for slot in mesh.slots if slot.material)
-    wanted = {TANGENT_SIGN, *(factor.attribute for tint in tints for factor in tint)}
+    wanted = {TANGENT_SIGN}.union(*(attributes_read(slot.material) for slot in mesh.slots))
     for name, attribute in given.items():
         if (
             attribute.kind == "FLOAT"
@@ -239,16 +241,15 @@ class _Splitter:
         kinds, material = self._kinds, part.slot.material
         part.custom = {n: rows[n] for n in rows if n[:1] == "_" or kinds[n] in _INTEGERS}
         colors = [n for n in rows if kinds[n].endswith("_COLOR") and n not in part.custom]
-        read = [f.attribute for f in (material and material.tint) or () if f.attribute in rows]
-        if not (colors or read):
+        read = sorted(attributes_read(material) & rows.keys())
+        if not (colors or (material and material.tint)):
             return
         layers = {
             n: _linear(rows[n]) if kinds[n] == "BYTE_COLOR" else rows[n] for n in (*colors, *read)
         }
         default = self._geometry.active.get("render_color", "")
-        tint, others = tint_and_others(
-            material, layers, default if default in colors else next(iter(layers))
-        )
+        default = default if default in colors else next(iter(colors), "")
+        tint, others = tint_and_others(material, layers, default, len(part.positions))
         others = {name: values for name, values in others.items() if name in colors}
         if tint is None:
             part.named_colors = others

@@ -43,6 +43,8 @@ def split_by_tile(part: Part, default_uv_map: str) -> Iterator[Part]:
 def _places(part: Part, name: str) -> Array:
     """Return the UVs of each triangle's corners, with V running up as tiles are numbered."""
     places: Array = part.uvs[name][part.elements] * (1, -1) + (0, 1)
+    if (material := part.slot.material) and (mapping := material.tile_mapping) is not None:
+        places = places @ mapping[:, :2].T + mapping[:, 2]
     return places
 
 

@@ -270,3 +270,66 @@ def test_particle_hair_is_lines_that_follow_their_emitter(export, reload, childr
     found = np.array([hair.matrix_world @ vertex.co for vertex in hair.data.vertices])
     assert len(hair.data.edges) == 4 * len(shown)
     assert np.linalg.norm(found[:, None] - np.array(points), axis=2).min(axis=0).max() < CLOSE
+
+
+def test_particle_hair_on_what_geometry_nodes_instance(export, reload):
+    (emitter := grid(1)).location.x = 50
+    settings = emitter.modifiers.new("Fur", "PARTICLE_SYSTEM").particle_system.settings
+    settings.type, settings.count, settings.hair_length = "HAIR", 3, 2
+    authoring.scatter(authoring.primitive("plane", size=6), emitter)
+    evaluated = emitter.evaluated_get(bpy.context.evaluated_depsgraph_get())
+    tips = [
+        evaluated.particle_systems[0].co_hair(evaluated, particle_no=n, step=4) for n in range(3)
+    ]
+    shown = [np.add(tip, (x - 50, y, 0)) for tip in tips for x in (-3, 3) for y in (-3, 3)]
+    reload(export().path)
+    found = [
+        each.matrix_world @ vertex.co
+        for each in bpy.context.evaluated_depsgraph_get().object_instances
+        if each.object.type == "MESH" and not each.object.data.polygons
+        for vertex in each.object.data.vertices
+    ]
+    assert np.linalg.norm(np.array(found)[:, None] - shown, axis=2).min(axis=0).max() < CLOSE
+
+
+def scroll_uvs(obj):
+    key(obj.modifiers.new("Scroll", "UV_WARP"), "offset", {0: (0, 0), 12: (1, 0)})
+
+
+def after_half_a_second(tree):
+    later = tree.nodes.new("ShaderNodeMath")
+    later.operation = "GREATER_THAN"
+    tree.links.new(tree.nodes.new("GeometryNodeInputSceneTime").outputs[0], later.inputs[0])
+    return later.outputs[0]
+
+
+@pytest.fixture(params=["attribute UVMap", "materials"])
+def restyled(request, blender):
+    """The part that a modifier animates on a textured sheet, which also waves."""
+    tree, shader = authoring.painted(obj := grid())
+    (image := tree.nodes.new("ShaderNodeTexImage")).image = bpy.data.images.new("belt", 4, 4)
+    tree.links.new(image.outputs[0], shader.inputs["Base Color"])
+    obj.modifiers.new("Wave", "WAVE")
+    if request.param == "materials":
+        tree, given, result = authoring.geometry_nodes(obj)
+        node = tree.nodes.new("GeometryNodeSetMaterial")
+        node.inputs["Material"].default_value = bpy.data.materials.new("burnt")
+        tree.links.new(after_half_a_second(tree), node.inputs["Selection"])
+        tree.links.new(given, node.inputs[0])
+        tree.links.new(node.outputs[0], result)
+    else:
+        scroll_uvs(obj)
+    return request.param
+
+
+def test_looks_that_a_modifier_animates_are_refused_or_kept_still(restyled, export, miss, capfd):
+    with pytest.raises(RuntimeError, match=rf"grid cannot be animated.*{restyled}.*Bake or Freeze"):
+        export()
+    assert miss(1, 20, moving_geometry="BAKE_OR_FREEZE") < CLOSE
+    assert f"at the current frame: grid ({restyled})" in reported(capfd)
+
+
+def test_uvs_that_move_where_nothing_shows_them_are_a_warning(export, capfd):
+    scroll_uvs(grid())
+    export()
+    assert "at the current frame: grid (attribute UVMap)" in reported(capfd)

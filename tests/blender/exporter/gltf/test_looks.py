@@ -144,6 +144,27 @@ def test_each_udim_tile_gets_its_faces_and_a_face_across_two_is_cut(valid, tmp_p
     assert len(bpy.data.materials) == len(bpy.data.images) == 1
 
 
+@pytest.mark.parametrize("kind", ["POINT", "TEXTURE"])
+def test_a_udim_tile_is_chosen_after_the_mapping_node(valid, tmp_path, kind):
+    for number, color in ((1001, "red"), (1011, "blue")):
+        Image.new("RGB", (4, 4), color).save(tmp_path / f"skin.{number}.png")
+    bpy.ops.image.open(filepath=str(tmp_path / "skin.1001.png"), use_udim_detecting=True)
+    tree, shader = painted(obj := authoring.primitive("plane"))
+    image = textured(tree, bpy.data.images[0], shader.inputs["Base Color"])
+    mapping, uvs = map(tree.nodes.new, ("ShaderNodeMapping", "ShaderNodeUVMap"))
+    uvs.uv_map, mapping.vector_type = obj.data.uv_layers.new(name="Tiles").name, kind
+    for corner in obj.data.uv_layers[0].data:
+        corner.uv = (0, 0)
+    mapping.inputs["Location"].default_value[1] = 0.75 if kind == "POINT" else -0.75
+    tree.links.new(uvs.outputs[0], mapping.inputs[0])
+    tree.links.new(mapping.outputs[0], image.inputs[0])
+    packed, found = valid(lossless=True), {}
+    for primitive in packed.primitives:
+        along = -packed.values(primitive["attributes"]["POSITION"])[:, 2].round(4)
+        found[packed.doc["materials"][primitive["material"]]["name"]] = (along.min(), along.max())
+    assert found == {"paint": (-1, -0.5), "paint 1011": (-0.5, 1)}
+
+
 def test_a_normal_map_gets_the_tangents_of_the_stock_exporter(valid, tmp_path):
     tree, shader = painted(authoring.primitive("uv_sphere", segments=8, ring_count=4))
     bpy.ops.object.shade_smooth()

@@ -19,12 +19,20 @@ from ..shape_keys import CannotBake
 from . import shortcuts
 from .actions import Repertoires
 from .channels import HIDING, animation_of, driven_paths
-from .deformation import Freeze, MorphProbe, has_unread_weights
+from .deformation import MorphProbe, has_unread_weights
 from .dependencies import Dependencies, Inputs
 from .hair import HairProbe
 from .instancers import InstanceProbe
+from .looks import LookWatcher
 from .materials import MaterialProbe, animated_parts, channels_of
-from .probes import PlacementProbe, PoseProbe, Properties, PropertyProbe, world_matrix
+from .probes import (
+    ObjectColorProbe,
+    PlacementProbe,
+    PoseProbe,
+    Properties,
+    PropertyProbe,
+    world_matrix,
+)
 from .recorder import Followed
 
 
@@ -46,6 +54,7 @@ class Animator:
         self._is_animated = options.animation != "NONE"
         self._bakes = self._is_animated and options.moving_geometry != "FREEZE"
         self.frozen: set[bpy.types.Object] = set()
+        self.colors: dict[bpy.types.Object, ObjectColorProbe] = {}
 
     def freeze(self, obj: bpy.types.Object, reason: CannotBake) -> None:
         """Let the object keep the shape that it has now, if the user has agreed to that."""
@@ -57,6 +66,16 @@ class Animator:
             )
         self._report.note("Written with the shape that they have at the current frame", obj.name)
         self.frozen.add(obj)
+
+    def keep_still(self, obj: bpy.types.Object, part: str, shows: bool) -> None:
+        """Let a part keep its current values, if nothing shows it or the user has agreed."""
+        if shows and self._options.moving_geometry == "BAKE":
+            raise UserError(
+                f"{obj.name} cannot be animated in glTF, because viewers cannot play the changes "
+                f"to its {part}. To write that as it is at the current frame, set Moving Geometry "
+                "to Bake or Freeze."
+            )
+        self._report.note("Written as they are at the current frame", f"{obj.name} ({part})")
 
     def follow_placement(
         self, obj: bpy.types.Object, node: Node, parent: bpy.types.Object | None, bone: str
@@ -98,8 +117,9 @@ class Animator:
             self.followed.ties.append([keys, rig or obj])
         is_measured &= obj not in self.frozen and POINTS not in obj.modifiers
         if is_measured and (inputs := self._unexplained_motion(obj, node, keys, skin)):
-            give_up: Freeze = self.freeze
-            self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
+            looks = LookWatcher(obj, self.keep_still)
+            probe = MorphProbe(inputs, node, obj, self._depsgraphs, rig, self.freeze, looks)
+            self._probes.append(probe)
         elif is_measured and self._may_correct(skin) and has_unread_weights(node.mesh):
             inputs, give_up = self._dependencies.of(obj), self._note_unread_weights
             self._probes.append(MorphProbe(inputs, node, obj, self._depsgraphs, rig, give_up))
@@ -161,7 +181,9 @@ class Animator:
         inputs = self._dependencies.of_geometry(obj, (), None) if self._bakes else Inputs()
         if not are_invertible(world_matrix(obj, depsgraph)):  # they can be seen only at other times
             inputs = self._dependencies.of(obj)
-        self._probes.append(InstanceProbe(inputs, node, obj, depsgraph, self.freeze))
+        self._probes.append(
+            InstanceProbe(inputs, node, obj, depsgraph, self.freeze, self.keep_still)
+        )
         return inputs
 
     def follow_properties(
@@ -202,6 +224,12 @@ class Animator:
         inputs = self._dependencies.of_paths(obj, flags)
         self._probes.append(PropertyProbe(inputs, values(obj), evaluated))
         return switch
+
+    def follow_color(self, obj: bpy.types.Object) -> None:
+        if "color" in self._repertoires.animated_paths(obj):
+            inputs = self._dependencies.of_paths(obj, ["color"])
+            self.colors[obj] = ObjectColorProbe(inputs, obj, self._depsgraphs[obj])
+            self._probes.append(self.colors[obj])
 
     def follow_material(self, material: bpy.types.Material) -> MaterialProbe | None:
         if not (self._is_animated and (parts := animated_parts(material, self._repertoires))):

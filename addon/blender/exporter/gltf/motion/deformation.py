@@ -17,6 +17,7 @@ from ....data.cached_meshes import mesh_of
 from ..geometry import Drawn
 from ..shape_keys import CannotBake, changed_shape, shown_weights, triangulates
 from .dependencies import Inputs
+from .looks import LookWatcher
 from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
 
 # Of a mesh's size. A skin is allowed twice its own, so that most need no corrections.
@@ -208,8 +209,10 @@ class MorphProbe(Probe):
         depsgraphs: dict[bpy.types.Object, bpy.types.Depsgraph],
         rig: bpy.types.Object | None,
         give_up: Freeze | None,
+        looks: LookWatcher | None = None,
     ) -> None:
         super().__init__(inputs)
+        self._looks = looks
         self._node, self._object, self._depsgraphs, self._give_up = node, obj, depsgraphs, give_up
         self._mesh = node.mesh
         self._baker = None
@@ -251,6 +254,8 @@ class MorphProbe(Probe):
         if self._keys and not self._keys.use_relative:
             weights = self._baker.fitted_weights(data, skinning)
         self._baker.add(data, weights, skinning)
+        if self._looks:
+            self._looks.watch(data)
         return weights
 
     def _skinning(self) -> Skinning | None:

@@ -10,7 +10,7 @@ from .....model.scene import Mesh, Node, Scene, Slot
 from ..shape_keys import CannotBake
 from .deformation import Baker, Freeze, set_weights
 from .dependencies import Inputs
-from .probes import Probe, world_matrix
+from .probes import Probe
 
 _MOST_POINTS = 20_000_000  # over all the frames in which they move
 
@@ -37,6 +37,24 @@ def _strands(evaluated: bpy.types.Object, system: bpy.types.ParticleSystem) -> A
     latest = np.maximum.accumulate(strands.any(axis=2) * np.array(steps), axis=1)
     filled: Array = np.take_along_axis(strands, latest[:, :, None], axis=1)
     return np.nan_to_num(filled)[latest[:, -1] > 0]
+
+
+def local_strands(evaluated: bpy.types.Object, system: str) -> Array | None:
+    """Return them in their emitter's space, or None while that has no size."""
+    if not are_invertible(world := np.array(evaluated.matrix_world, float)):
+        return None
+    strands = _strands(evaluated, evaluated.particle_systems[system])
+    local: Array = (strands - world[:3, 3]) @ np.linalg.inv(world[:3, :3]).T
+    return local.astype(np.float32)
+
+
+def lines_of(strands: Array, name: str, slot: Slot) -> Mesh:
+    points = strands.reshape(-1, 3)
+    starts = np.arange(len(points), dtype=np.int32).reshape(len(strands), -1)[:, :-1].ravel()
+    positions = Attribute("FLOAT_VECTOR", "POINT", points)
+    geometry = Geometry({POSITION: positions}, np.empty(0, np.int32))
+    geometry.loose_edges = np.column_stack([starts, starts + 1])
+    return Mesh(name, lambda: geometry, 0, (slot,))
 
 
 class HairProbe(Probe):
@@ -72,12 +90,7 @@ class HairProbe(Probe):
     def _local_strands(self) -> Array | None:
         """Return None while the emitter is hidden or has no size."""
         evaluated = self._object.evaluated_get(self._depsgraph)
-        world = world_matrix(self._object, self._depsgraph)
-        if evaluated.hide_viewport or not are_invertible(world):
-            return None
-        strands = _strands(evaluated, evaluated.particle_systems[self._name])
-        local: Array = (strands - world[:3, 3]) @ np.linalg.inv(world[:3, :3]).T
-        return local.astype(np.float32)
+        return None if evaluated.hide_viewport else local_strands(evaluated, self._name)
 
     def _add(self, strands: Array | None) -> None:
         if strands is None or not (self._baker or strands.size):
@@ -85,7 +98,7 @@ class HairProbe(Probe):
                 self._baker.skip()
             return
         if not self._baker:
-            self._mesh = self._lines(strands)
+            self._mesh = lines_of(strands, self._name, self._slot)
             self._baker = Baker(self._mesh, may_flip_edges=False)
             for _ in range(self._sample_count):
                 self._baker.skip()
@@ -93,14 +106,6 @@ class HairProbe(Probe):
             self._moved_points += len(points)
         if self._moved_points > _MOST_POINTS:
             raise CannotBake("it has too much moving hair")
-
-    def _lines(self, strands: Array) -> Mesh:
-        points = strands.reshape(-1, 3)
-        starts = np.arange(len(points), dtype=np.int32).reshape(len(strands), -1)[:, :-1].ravel()
-        positions = Attribute("FLOAT_VECTOR", "POINT", points)
-        geometry = Geometry({POSITION: positions}, np.empty(0, np.int32))
-        geometry.loose_edges = np.column_stack([starts, starts + 1])
-        return Mesh(self._name, lambda: geometry, 0, (self._slot,))
 
     def finish(self, scene: Scene) -> None:
         if self._baker:

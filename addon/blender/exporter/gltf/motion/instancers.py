@@ -3,37 +3,39 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import bpy
 import numpy as np
 from mathutils import Matrix
 
 from .....common.arrays import Array
-from .....common.errors import Report
-from .....common.options import ExportOptions
-from .....formats import omit
+from .....common.records import Json
 from .....model import sampled_matrices
 from .....model.scene import Camera, Light, Mesh, Node, Scene
-from ....data.cached_meshes import mesh_of
-from ...evaluation import attach, is_plain, shown_instances
+from .....model.transform import is_sheared
+from ...evaluation import attach
+from ...shader_formulas import OBJECT_RANDOM
 from ..geometry import Drawn
-from ..meshes import MeshReader, has_only_our_points
+from ..instance_attributes import Columns
 from ..shape_keys import CannotBake, triangulates
 from .deformation import Baker, Freeze, set_weights
 from .dependencies import Inputs
+from .looks import KeepStill, LookWatcher
 from .probes import Probe, place, world_matrix
 
 Content = Mesh | Light | Camera
-_Identity = tuple[bpy.types.Object, str, int]  # an original object, a kind of data, and a number
+Kind = tuple[bpy.types.Object, str]  # an original object, and a type of data or a particle system
+_Identity = tuple[bpy.types.Object, str, int]  # a kind, and a number among those of that kind
 _MOST_MATRICES = 5_000_000  # of one instancer, over all frames
 
 
-class _Copies(NamedTuple):
+@dataclass
+class Copies:
     """The instances of one thing at one frame."""
 
-    ids: list[tuple[int, ...]]
-    matrices: list[Matrix]  # in the world
+    ids: list[tuple[int, ...]] = field(default_factory=list)
+    matrices: list[Matrix] = field(default_factory=list)  # in the world
+    attributes: Columns = field(default_factory=dict)
 
 
 @dataclass
@@ -42,55 +44,10 @@ class _Piece:
 
     content: Content | None
     baker: Baker | None
-    copies: dict[int, _Copies] = field(default_factory=dict)  # by sample
+    looks: LookWatcher
+    copies: dict[int, Copies] = field(default_factory=dict)  # by sample
     repeats: set[int] = field(default_factory=set)  # the samples in which they lie as in the first
     first: Array | None = None  # the copies' local matrices in that one, if they can be known
-
-
-class InstanceReader:
-    """Walks a dependency graph's instances once a frame, for all the probes that need them."""
-
-    def __init__(
-        self,
-        meshes: MeshReader,
-        carried: Callable[[bpy.types.Object], Light | Camera | None],
-        options: ExportOptions,
-        report: Report,
-    ) -> None:
-        self._meshes, self._carried, self._options, self._report = meshes, carried, options, report
-
-    def read(self, probes: list["InstanceProbe"]) -> None:
-        self._meshes.forget_evaluated()
-        for depsgraph in {probe.depsgraph for probe in probes}:
-            owners = {p.owner: p for p in probes if p.depsgraph == depsgraph and p.begin_sample()}
-            found: dict[tuple[bpy.types.Object, bpy.types.Object, int], _Copies] = {}
-            for owner, instance in shown_instances(depsgraph, owners, self._options):
-                obj, probe = instance.object, owners[owner]
-                data = obj.data
-                if (key := (owner, obj.original, data.as_pointer())) not in found:
-                    found[key] = probe.add_piece(obj, self._drawn(obj, owner), self._content)
-                found[key].matrices.append(instance.matrix_world.copy())
-                if probe.inputs.may_change:
-                    found[key].ids.append(tuple(instance.persistent_id))  # type: ignore[arg-type]
-            for probe in owners.values():
-                probe.end_sample()
-
-    def _drawn(self, obj: bpy.types.Object, owner: bpy.types.Object) -> bpy.types.ID | None:
-        original = obj.original
-        is_as_stored = is_plain(original) and has_only_our_points(original)
-        if is_as_stored and not (mesh_of(original).shape_keys or mesh_of(original).animation_data):
-            # Its points are its mesh's loose vertices over again.
-            return original.data if obj.type == "MESH" and original != owner else None
-        return obj.data
-
-    def _content(self, obj: bpy.types.Object, data: bpy.types.ID | None) -> Content | None:
-        if isinstance(data, Drawn):
-            return self._meshes.mesh(obj, data)
-        if isinstance(data, bpy.types.Light | bpy.types.Camera):
-            return self._carried(obj.original)
-        if data and obj.type not in ("ARMATURE", "LATTICE"):
-            omit(f"instanced {obj.type.lower()} objects", self._report)
-        return None
 
 
 class InstanceProbe(Probe):
@@ -103,12 +60,14 @@ class InstanceProbe(Probe):
         owner: bpy.types.Object,
         depsgraph: bpy.types.Depsgraph,
         freeze: Freeze,
+        keep_still: KeepStill,
     ) -> None:
         super().__init__(inputs)
         self._node, self.owner, self.depsgraph, self._freeze = node, owner, depsgraph, freeze
+        self.keep_still = keep_still
         self._worlds: list[Array] = []
         self._pieces: dict[_Identity, _Piece] = {}
-        self._seen = Counter[tuple[bpy.types.Object, str]]()
+        self._seen = Counter[Kind]()
         self._is_frozen, self._matrix_count = False, 0
 
     def sample(self) -> None:
@@ -123,33 +82,34 @@ class InstanceProbe(Probe):
 
     def add_piece(
         self,
-        obj: bpy.types.Object,
-        data: bpy.types.ID | None,
-        read: Callable[[bpy.types.Object, bpy.types.ID | None], Content | None],
-    ) -> _Copies:
-        """Note a thing that is instanced in this sample, and return where to list its copies."""
-        copies, sample = _Copies([], []), len(self._worlds) - 1
-        if self._is_frozen or (isinstance(data, Drawn) and not _has_points(data)):
-            return copies
-        self._seen[kind := (obj.original, obj.type)] += 1
+        kind: Kind,
+        copies: Copies,
+        shape: bpy.types.ID | Array | None,
+        read: Callable[[], Content | None],
+    ) -> None:
+        """Note a thing that is instanced in this sample. Its `shape` is data, or hair's points."""
+        sample = len(self._worlds) - 1
+        if self._is_frozen or (isinstance(shape, Drawn) and not _has_points(shape)):
+            return
+        self._seen[kind] += 1
         if not (piece := self._pieces.get(identity := (*kind, self._seen[kind]))):
-            content = read(obj, data)
-            may_deform = self.inputs.may_change and data != obj.original.data
-            baker = (
-                Baker(content, triangulates(obj.original))
-                if isinstance(content, Mesh) and may_deform
-                else None
-            )
-            piece = self._pieces[identity] = _Piece(content, baker)
-            for _ in range(sample) if baker else ():
-                baker.skip()
+            content, original, baker = read(), kind[0], None
+            is_stored = isinstance(shape, bpy.types.ID) and shape == original.data
+            if isinstance(content, Mesh) and self.inputs.may_change and not is_stored:
+                baker = Baker(content, triangulates(original))
+                for _ in range(sample):
+                    baker.skip()
+            looks = LookWatcher(self.owner, self.keep_still)
+            piece = self._pieces[identity] = _Piece(content, baker, looks)
         piece.copies[sample] = copies
         try:
-            if piece.baker and isinstance(data, Drawn):
-                piece.baker.add(data, [], None)
+            if piece.baker and isinstance(shape, Drawn):
+                piece.baker.add(shape, [], None)
+                piece.looks.watch(shape)
+            elif piece.baker and isinstance(shape, np.ndarray):
+                piece.baker.add_positions(shape)
         except CannotBake as reason:
             self._give_up(reason)
-        return copies
 
     def end_sample(self) -> None:
         sample = len(self._worlds) - 1
@@ -184,34 +144,40 @@ class InstanceProbe(Probe):
             content, weights = piece.content, None
             if piece.baker and not self._is_frozen:
                 content, weights = piece.baker.baked()
-            local = self._local_matrices(piece)
+            local, columns = self._local_matrices(piece)
             sizes = np.abs(local).max(axis=(1, 2, 3))
             is_still = np.ptp(local, axis=1).max(axis=(1, 2)) <= 1e-5 * sizes.clip(1)
             is_still &= isinstance(content, Mesh)
             nodes = [_node_for(content, self._node) for _ in local[~is_still]]
-            for node, series in zip(nodes, local[~is_still], strict=True):
-                place(scene, node, series, self.spans if len(series) > 1 else [])
+            for node, number in zip(nodes, np.flatnonzero(~is_still).tolist(), strict=True):
+                node.extras = _extras(columns, number)
+                place(scene, node, local[number], self.spans if local.shape[1] > 1 else [])
             if isinstance(content, Mesh):
-                nodes += self._still_nodes(content, local[is_still, 0])
+                nodes += self._still_nodes(content, local[is_still, 0], _rows(columns, is_still))
                 if weights is not None:
                     users = [node for node in (self._node, *nodes) if node.mesh is content]
                     set_weights(users, content, weights, self.spans)
             scene.nodes += nodes
 
-    def _local_matrices(self, piece: _Piece) -> Array:
-        """Return each copy's in each sample. While a copy does not exist, it has no size."""
+    def _local_matrices(self, piece: _Piece) -> tuple[Array, Columns]:
+        """Return each copy's in each sample, and the attributes that it first has.
+
+        While a copy does not exist, it has no size.
+        """
         worlds = np.nan_to_num(self._worlds)
         if piece.first is not None and piece.repeats >= set(range(1, len(worlds))):
-            return piece.first[:, None]
-        copies = {n: (ids, np.array(rows, float)) for n, (ids, rows) in piece.copies.items()}
+            return piece.first[:, None], piece.copies[0].attributes
+        copies = {n: (c.ids, np.array(c.matrices, float)) for n, c in piece.copies.items()}
         copies |= {n: (copies[0][0], worlds[n] @ piece.first) for n in piece.repeats}
         series: dict[object, dict[int, Array]] = defaultdict(dict)
+        births = defaultdict(list)  # by sample, the numbers of the copies that are new in it
         for sample, (ids, matrices) in sorted(copies.items()):
             repeats = Counter[object]()  # nested instancers can give two copies the same id
-            for name, matrix in zip(ids or range(len(matrices)), matrices, strict=True):
+            for number, name in enumerate(ids if sample < len(worlds) else ()):
                 repeats[name] += 1
-                if sample < len(worlds):
-                    series[name, repeats[name]][sample] = matrix
+                if (name, repeats[name]) not in series:
+                    births[sample].append(number)
+                series[name, repeats[name]][sample] = matrices[number]
         found = []
         for placed in series.values():
             exists = np.isin(np.arange(len(worlds)), list(placed))
@@ -222,17 +188,43 @@ class InstanceProbe(Probe):
             local = local[sampled_matrices.nearest_where(exists)]
             local[~exists, :3, :3] = 0
             found.append(local)
-        return np.array(found)
+        born = [_rows(piece.copies[n].attributes, np.array(new)) for n, new in births.items()]
+        names = (name for name in born[0] if all(name in each for each in born))
+        return np.array(found), {name: np.vstack([each[name] for each in born]) for name in names}
 
-    def _still_nodes(self, mesh: Mesh, local: Array) -> list[Node]:
+    def _still_nodes(self, mesh: Mesh, local: Array, columns: Columns) -> list[Node]:
         # A viewer does not turn a mirrored instance's faces back out, and does a node's.
-        alone = np.linalg.det(local) < 0
+        alone = (np.linalg.det(local) < 0) | is_sheared(local)
         if len(local) == 1:
-            alone |= not np.allclose(local, np.eye(4), atol=1e-6)
+            has_attributes = bool(columns.keys() - {OBJECT_RANDOM})
+            alone |= has_attributes or not np.allclose(local, np.eye(4), atol=1e-6)
         else:
             alone |= bool(mesh.morph_names)  # three.js does not morph instances
-        made = [Node(mesh.name, self._node, mesh=mesh, parent_inverse=m) for m in local[alone]]
-        return made + ([] if alone.all() else attach(self._node, mesh, local[~alone]))
+        made = [
+            Node(
+                mesh.name,
+                self._node,
+                mesh=mesh,
+                parent_inverse=local[n],
+                extras=_extras(columns, n),
+            )
+            for n in np.flatnonzero(alone).tolist()
+        ]
+        if alone.all():
+            return made
+        holders = attach(self._node, mesh, local[~alone])
+        if instances := (holders or [self._node])[-1].instances:
+            instances.attributes = _rows(columns, ~alone)
+        return made + holders
+
+
+def _rows(columns: Columns, chosen: Array) -> Columns:
+    return {name: rows[chosen] for name, rows in columns.items()}
+
+
+def _extras(columns: Columns, number: int) -> Json | None:
+    """Return one instance's attributes, for a node of its own."""
+    return {name: rows[number].squeeze().tolist() for name, rows in columns.items()} or None
 
 
 def _lie_alike(local: Array | None, first: Array | None, world: Array) -> bool:

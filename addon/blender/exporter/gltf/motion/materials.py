@@ -10,6 +10,7 @@ from .....common.arrays import Array
 from .....common.errors import Report
 from .....formats import omit
 from .....formats.gltf.material_states import animated_values, fullest, rest_definition
+from .....model.formulas import formula_json
 from .....model.scene import Material, Original, Scene, Texture
 from .....model.thinning import needed_samples
 from ....data.custom_properties import extras_of
@@ -95,13 +96,17 @@ class MaterialProbe(Probe):
             sketches = {copy: Material("") for copy in copies}
             define_materials(sketches, [], Report())
         definitions = [sketch.definition for sketch in sketches.values()]
-        if not (values := animated_values(definitions)):
+        tints = [[formula_json(f.formula) for f in each.tint or ()] for each in sketches.values()]
+        if not (values := animated_values(definitions)) or tints.count(tints[0]) < len(tints):
+            part = "some of the" if values else "the"
             omit(
-                f"the animation of material {self.source.name}, which glTF has no form for", report
+                f"{part} animation of material {material.name}, which glTF has no form for", report
             )
+        if not values:
             return False
         with self._frozen([states[fullest(definitions)]], with_images=True) as (copy,):
-            define_materials({copy: material}, textures, report)
+            for lacking in define_materials({copy: material}, textures, report):
+                omit(lacking, report)
         material.name, material.original = self.source.name, Original()
         for defined in (material, *material.tiles.values()):
             defined.definition = rest_definition(defined.definition, definitions, values)

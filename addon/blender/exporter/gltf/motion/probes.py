@@ -179,3 +179,18 @@ class PropertyProbe(Probe):
             kind = "STEP" if target[1] == "visible" else "LINEAR"
             for clip, track in tracks_of(self.spans, values, kind):
                 clip.properties[target] = track
+
+
+class ObjectColorProbe(Probe):
+    """Follows an object's colour, which materials may read."""
+
+    def __init__(self, inputs: Inputs, obj: bpy.types.Object, graph: bpy.types.Depsgraph) -> None:
+        super().__init__(inputs)
+        self._object, self._depsgraph = obj, graph
+        self.colors: list[Array] = []
+
+    def sample(self) -> None:
+        self.colors.append(np.array(self._object.evaluated_get(self._depsgraph).color))
+
+    def finish(self, scene: Scene) -> None:
+        """Leave it to `ObjectColors`, which must wait until the materials are defined."""

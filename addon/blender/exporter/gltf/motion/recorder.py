@@ -11,7 +11,8 @@ from .....model.scene import Clip, Scene
 from ...evaluation import Depsgraphs
 from . import clips, playback
 from .actions import Repertoires
-from .instancers import InstanceProbe, InstanceReader
+from .instance_reader import InstanceReader
+from .instancers import InstanceProbe
 from .probes import Probe
 from .stage import borrowed, keyed_values
 from .takes import Take, find_takes

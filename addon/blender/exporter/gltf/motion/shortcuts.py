@@ -19,7 +19,7 @@ _KEYED_OBJECT = re.compile(rf"{_TRANSFORM}|{_HARMLESS}|pose\..*")
 _DRIVEN_OBJECT = re.compile(rf"{_HARMLESS}|pose\..*")
 _KEYED_BONE = re.compile(rf"{_BONE}({_TRANSFORM}|{_HARMLESS})")
 _DRIVEN_BONE = re.compile(rf"{_BONE}({_HARMLESS})")
-_MOVE_NO_VERTEX = {"TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT", "UV_PROJECT", "UV_WARP"}
+_MOVE_NO_VERTEX = {"TRIANGULATE", "WEIGHTED_NORMAL", "EDGE_SPLIT", "UV_WARP"}
 # The result of these is a fixed mixture of the vertices, so shape keys still add up after them.
 _LINEAR = {"MIRROR", "SUBSURF", "MASK", "ARMATURE", *_MOVE_NO_VERTEX}
 
