@@ -74,14 +74,15 @@ def threads(arguments: argparse.Namespace) -> None:
 def serial(arguments: argparse.Namespace) -> None:
     """Find from CPU times what stays on one thread, and what that allows by Amdahl's law."""
     phases = ("opening", "last levels", "writing")
-    heading("build", "CPU s", *phases, "serial", "main thread", "at most, on 2", "on 16")
+    limits = ("main thread", "holding the GIL")  # each can use only one core
+    heading("build", "CPU s", *phases, "serial", *limits, "at most, on 2", "on 16")
     for name, path in (("scan", workload("scan")), ("parts", assembly())):
         found = alternating(arguments.runs, it=partial(measure, path, worker="phases"))["it"]
         share = sum(found[phase] for phase in phases) / found["total"]
-        main = found["main thread"] / found["total"]
-        gains = (f"{1 / max(main, share + (1 - share) / count):.2f}x" for count in (2, 16))
+        others = [found[limit] / found["total"] for limit in limits]
+        gains = (f"{1 / max(*others, share + (1 - share) / count):.2f}x" for count in (2, 16))
         times = (found[key] for key in ("total", *phases))
-        row(name, *times, f"{share:.1%}", f"{main:.1%}", *gains)
+        row(name, *times, *(f"{each:.1%}" for each in (share, *others)), *gains)
 
 
 def borders(arguments: argparse.Namespace) -> None:

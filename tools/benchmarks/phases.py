@@ -6,13 +6,17 @@ Each thread's own clock is read, so other processes do not disturb this as they 
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
 
+import lz4.block
+
 from benchmarks.builder import build
 from benchmarks.worker import Json, finish
+from meshopt_gltf import native
 from meshopt_gltf.pipeline.encoding.workers import Step, Workers
 
 
@@ -51,6 +55,23 @@ def _timed(step: Step, times: list[float]) -> Callable[[], object]:
     return rest
 
 
+class Released:
+    """Adds up the CPU time of the calls that are known to run without the GIL."""
+
+    def __init__(self, patches: ExitStack) -> None:
+        self.times: list[float] = []
+        calls = [(function, "_native") for function in native.require()._functions.values()]
+        for owner, name in [*calls, (lz4.block, "compress"), (lz4.block, "decompress")]:
+            timed = partial(self._timed, getattr(owner, name))
+            patches.enter_context(patch.object(owner, name, timed))
+
+    def _timed(self, call: Callable[..., object], *arguments: object, **named: object) -> object:
+        start = time.thread_time()
+        result = call(*arguments, **named)
+        self.times.append(time.thread_time() - start)
+        return result
+
+
 def phases(source: str) -> Json:
     """Return the CPU seconds of each phase of a build on two threads."""
     watch, run = Stopwatch(), Workers.run
@@ -61,7 +82,8 @@ def phases(source: str) -> Json:
 
     Path(source).with_suffix(".pgeo").unlink(missing_ok=True)
     start = Clocks.now()
-    with patch.object(Workers, "run", followed):
+    with patch.object(Workers, "run", followed), ExitStack() as patches:
+        released = Released(patches)
         total = build(source, "--jobs", "2")["cpu"]
     end, first_step = Clocks.now(), watch.first_step or start
     return {
@@ -70,6 +92,7 @@ def phases(source: str) -> Json:
         "last levels": sum(times[0] for times in watch.stages if len(times) == 1),
         "writing": end.main - watch.last_stage_end.main,
         "main thread": end.main - start.main,
+        "holding the GIL": total - sum(released.times),
     }
 
 
