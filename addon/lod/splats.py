@@ -15,7 +15,7 @@ from ..common.arrays import Array, end_to_end
 from ..common.lookahead import Mapper
 from ..model import splats
 from ..model.geometry import POSITION, RADIANCE, SPLAT_SCALE, Mapping
-from ..native import build_kernels, splat_kernels
+from ..native import build_kernels, kernels, splat_kernels
 from .build import Levels
 from .columns import Column, offsets
 from .graph import SOURCE, UNTIED
@@ -62,7 +62,12 @@ class Layout:
 
     def values(self, rows: Array, name: str) -> Array:
         column, start = self._columns[name]
-        return column.read(rows, start).values()
+        attribute = column.read(rows, start)
+        if column.mapping or column.type != "f4":
+            return attribute.values()
+        values = np.empty(attribute.stored.shape, np.float32)
+        kernels.copy_rows(values, attribute.stored)  # numpy is slow to copy rows of three
+        return values
 
     def merged(self, rows: Array) -> tuple[Array, float, float]:
         """Return a quarter as many rows that look alike, and their error and their loss.
@@ -71,7 +76,7 @@ class Layout:
         """
         given = np.empty(len(rows), splat_kernels.SPLAT)
         for name, field in _FIELDS.items():
-            given[field] = self.values(rows, name)
+            kernels.copy_rows(given[field], self.values(rows, name))
         merge = splat_kernels.merge(given, -(-len(rows) // _SIBLINGS))
         made = splat_kernels.blend_rows(rows, self._is_blended, merge)
         for name, field in _FIELDS.items():

@@ -54,9 +54,10 @@ def _alike(body: Body, element: Element, most: int) -> tuple[Chunk, int, int] | 
     chunk = Chunk({}, {})
     for prop, at, size in fields:
         values, width = body.values(prop.type)[at[0] :], body.width(prop.type)
-        span = max(0, (int(size[0]) - 1) * width + 1)
-        rows = sliding_window_view(values, span)[::step, ::width][:count]
-        chunk.values[prop.name] = body.typed(rows, prop.type, prop.name).ravel()
+        if prop.size_type:
+            span = max(0, (int(size[0]) - 1) * width + 1)
+            values = sliding_window_view(values, span)[:, ::width]
+        chunk.values[prop.name] = body.typed(values[::step][:count], prop.type, prop.name).ravel()
         if prop.size_type:
             chunk.sizes[prop.name] = body.typed(sizes[prop.name], prop.size_type, "a list's length")
     return chunk, count, count * step
@@ -96,9 +97,9 @@ def _fields(
     body: Body, element: Element, starts: Array
 ) -> tuple[list[tuple[Property, Array, Array]], Array]:
     """For records that begin at `starts`: each property's first cell and length, and their ends."""
-    fields, at = [], starts
+    fields, at, one = [], starts, np.ones(1, np.int64)
     for prop in element.properties:
-        size = np.ones(1, np.int64)
+        size = one
         if prop.size_type:
             size = _lengths(body.values(prop.size_type), at)
             at = at + body.width(prop.size_type)

@@ -112,11 +112,12 @@ struct Mixture {
         m[LOG_AREA][into] = logarithm(area(into));
     }
 
-    // Estimate how opaque Gaussian `j` is at the centre of `i`, were it round.
-    float opacity_at(size_t i, size_t j) const {
+    // Estimate how opaque Gaussian `j`, which has `own_area`, is at the centre of `i`, were it
+    // round.
+    float opacity_at(size_t i, size_t j, float own_area) const {
         const Mixture& m = *this;
         Vec3 apart = {m[X][j] - m[X][i], m[Y][j] - m[Y][i], m[Z][j] - m[Z][i]};
-        float own_area = area(j), fall = 1 + dot(apart, apart) / (16 * own_area);
+        float fall = 1 + dot(apart, apart) / (16 * own_area);
         fall *= fall;
         fall *= fall;
         return lower(m[WEIGHT][j] / own_area, 1.f) / (fall * fall); // near enough to a Gaussian

@@ -73,9 +73,12 @@ class Merger {
     // Write the merged splats, and for each of the source's its owner and its share of that.
     void finish(Splat* merged, uint32_t* owners, float* shares) {
         uint32_t *numbers = next_names, *places = partners;
+        float* areas = prices;
+        for (uint32_t place = 0; place < placed; ++place)
+            areas[place] = is_live(place) ? live.area(place) : 0;
         for (uint32_t place = 0, number = 0; number < count; ++place)
             if (is_live(place)) {
-                merged[number] = live.splat(place, unit, support(place));
+                merged[number] = live.splat(place, unit, support(place, areas));
                 numbers[names[place]] = number++;
                 places[names[place]] = place;
             }
@@ -99,12 +102,14 @@ class Merger {
     uint8_t* is_taken;
     Keyed *items, *spare;
 
-    // Sum how opaque its neighbours in the order are at a splat's centre.
-    float support(size_t place) const {
+    // Sum how opaque its neighbours in the order are at a splat's centre. Only those that are live
+    // have `areas`.
+    float support(size_t place, const float* areas) const {
         float sum = 0;
         size_t reach = 3 * WINDOW, end = lower(place + reach + 1, placed);
         for (size_t other = upper(place, reach) - reach; other < end; ++other)
-            sum += other != place && is_live(other) ? live.opacity_at(place, other) : 0;
+            sum += other != place && areas[other] != 0 ? live.opacity_at(place, other, areas[other])
+                                                       : 0;
         return sum;
     }
 
@@ -154,7 +159,8 @@ class Merger {
     static void keep_cheaper(float* __restrict lowest, uint32_t* __restrict chosen,
                              const float* __restrict offers, size_t size, uint32_t first) {
         for (uint32_t i = 0; i < size; ++i) {
-            chosen[i] = offers[i] < lowest[i] ? first + i : chosen[i];
+            uint32_t cheaper = -uint32_t(offers[i] < lowest[i]); // a mask, so that it vectorizes
+            chosen[i] = (cheaper & (first + i)) | (~cheaper & chosen[i]);
             lowest[i] = lower(offers[i], lowest[i]);
         }
     }
