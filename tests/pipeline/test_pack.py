@@ -121,3 +121,13 @@ def test_the_command(source, target, capsys):
     errors = capsys.readouterr().err
     assert "UV bits must be 4 to 16, not 40" in errors
     assert "out.obj: choose a name that ends in .glb or .gltf" in errors
+
+
+def test_the_float_attributes_of_a_scan_are_kept_exactly(target):
+    rows, names = Random(0).randn(50, 4).astype("f4"), ("x", "y", "z", "confidence")
+    properties = "".join(f"property float {name}\n" for name in names)
+    header = f"ply\nformat binary_little_endian 1.0\nelement vertex 50\n{properties}end_header\n"
+    (source := target.with_name("scan.ply")).write_bytes(header.encode() + rows.tobytes())
+    packed = pack(source, target, report := Report())
+    assert distinct(packed.attribute("_confidence")) == distinct(rows[:, 3:])
+    assert report.lines() == []

@@ -136,7 +136,7 @@ def instance_points(instances: Instances) -> Geometry:
     kinds = {1: "FLOAT", 2: "FLOAT2", 3: "FLOAT_VECTOR", 4: "FLOAT_COLOR", 16: "FLOAT4X4"}
     columns = {POSITION: instances.translation, "scale": instances.scale} | instances.attributes
     attributes = {
-        name: Attribute("INT", "POINT", rows)
+        name: Attribute("INT" if rows.shape[1] == 1 else "INT32_2D", "POINT", rows)
         if rows.dtype.kind == "i"
         else Attribute(kinds[rows.shape[1]], "POINT", rows.clip(-3e38, 3e38))
         for name, rows in columns.items()

@@ -148,7 +148,7 @@ def _instances(record: Record, accessors: Accessors, report: Report) -> Instance
             accessor = accessors.at(record, name, types.get(name, custom))
             rows = accessors.floats(accessor)
             if holds_integers(accessor):
-                rows = integers_in(accessors.stored(accessor)).astype(np.int64)
+                rows = integers_in(accessor, accessors.stored(accessor)).astype(np.int64)
             columns[original_name(name, accessor, RESERVED_BY_INSTANCES)] = rows
         else:
             report.skip(f"instance attribute {clean_text(name)}")

@@ -200,7 +200,8 @@ class _Reader:
     def _custom(self, accessor: Accessor) -> Attribute:
         rows = self._rows(accessor)
         if holds_integers(accessor):
-            whole = integers_in(rows)
+            if (whole := integers_in(accessor, rows)).shape[1] == 2:
+                return Attribute("INT32_2D", "POINT", whole)
             return Attribute(
                 "INT", "POINT", whole.astype(np.uint32) if whole.itemsize > 4 else whole
             )

@@ -31,7 +31,10 @@ _BLENDERS_OWN = {
     *("crease_vert", "crease_edge", "bevel_weight_vert", "bevel_weight_edge", "freestyle_edge"),
     *("freestyle_face", "sharp_edge", "uv_seam", "radius", LEVEL_COLORS),
 }
-_CURVE_SETTINGS = ("handle_", "nurbs_", "tilt")
+_CURVE_SETTINGS = (
+    *("handle_", "nurbs_", "tilt", "curve_type", "cyclic", "knots_mode", "normal_mode"),
+    *("resolution", "surface_uv_coordinate"),
+)
 _LEAST_WEIGHT = 1e-4  # Blender's bones do not move a vertex whose weights add up to no more
 
 
@@ -67,7 +70,7 @@ def point_geometry(data: bpy.types.PointCloud | bpy.types.Curves, report: Report
     """Hair curves become lines through their control points."""
     geometry = Geometry(_attributes(data, (), report), np.empty(0, np.int32))
     if isinstance(data, bpy.types.Curves):
-        offsets = attributes.read_field(data.curve_offset_data, "value", "i4", 1).ravel()
+        offsets = _curve_offsets(data)
         starts = np.delete(np.arange(offsets[-1], dtype=np.int32), offsets[1:] - 1)
         geometry.loose_edges = np.column_stack([starts, starts + 1])
         if "cyclic" in data.attributes:
@@ -75,6 +78,10 @@ def point_geometry(data: bpy.types.PointCloud | bpy.types.Curves, report: Report
             is_closed = attributes.read(data.attributes["cyclic"]).ravel() & (np.diff(offsets) > 2)
             geometry.loose_edges = np.vstack([geometry.loose_edges, closing[is_closed]])
     return geometry
+
+
+def _curve_offsets(curves: bpy.types.Curves) -> Array:
+    return attributes.read_field(curves.curve_offset_data, "value", "i4", 1).ravel()
 
 
 def positions_of(data: Drawn | None) -> Array:
@@ -108,7 +115,7 @@ def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[s
     for attribute in data.attributes:
         if not is_exported(name := attribute.name) or name.startswith(settings):
             continue
-        if (kind := attribute.data_type) == "INT16_2D" or (domain := attribute.domain) == "CURVE":
+        if (kind := attribute.data_type) == "INT16_2D" and name == PACKED_NORMAL:
             continue
         if kind not in KINDS:
             omit(f"attribute {name}", report)
@@ -117,6 +124,8 @@ def _attributes(data: Drawn, uv_maps: Collection[str], report: Report) -> dict[s
         if not all_finite(values):
             values[~np.isfinite(values)] = 0
             report.note("Wrote zero for values that are not finite in", f"{data.name} ({name})")
+        if (domain := attribute.domain) == "CURVE" and isinstance(data, bpy.types.Curves):
+            domain, values = "POINT", values.repeat(np.diff(_curve_offsets(data)), axis=0)
         is_uv = name in uv_maps or (kind == "FLOAT2" and name.startswith("UVMap"))
         found[name] = Attribute("UV" if is_uv else kind, domain, values)
     return found

@@ -15,8 +15,10 @@ from ...data.cached_meshes import mesh_of
 from ...data.geometry_nodes import INSTANCER
 from ...data.gltf.origins import origin_of
 from ...data.gltf.unsigned import with_source_sign
+from .geometry import is_exported
 
 _INSTANCER_NODES = 6
+_INTEGERS = ("INT", "INT32_2D")
 _COLUMNS = {POSITION: "FLOAT_VECTOR", "rotation": "QUATERNION", "scale": "FLOAT_VECTOR"}
 
 
@@ -45,11 +47,11 @@ def instances_on(points: bpy.types.Mesh) -> Instances:
     origin = origin_of(points)
     custom = {
         each.name: with_source_sign(np.nan_to_num(attributes.read(each)), each.name, origin).astype(
-            np.int64 if each.data_type == "INT" else np.float32
+            np.int64 if each.data_type in _INTEGERS else np.float32
         )
         for each in points.attributes
         if each.domain == "POINT" and each.data_type != "STRING"
-        if each.name[:1] == "_" or (each.data_type == "INT" and each.name[:1] != ".")
+        if is_exported(each.name) and each.name not in _COLUMNS
     }
     return Instances(translation, unit_quaternions(rotation), scale, custom)
 

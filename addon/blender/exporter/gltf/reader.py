@@ -28,6 +28,7 @@ from .instances import collapse_instances, instances_on, prototype_of
 from .meshes import MeshReader, Substitute, has_only_our_points
 from .motion.actions import Repertoires
 from .motion.animator import Animator
+from .motion.deformation import SkinCollapses
 from .motion.dependencies import Dependencies
 from .motion.hair import hair_systems
 from .motion.instance_reader import InstanceReader
@@ -61,9 +62,15 @@ def read_model(
     """Read the objects, with the armatures that deform them and the collections they instance."""
     if not objects:
         raise UserError("there is nothing to export.")
+    unskinned: set[bpy.types.Object] = set()  # their poses are baked into morph targets instead
     with out_of_tweak_mode():
-        reader = _Reader(context, objects, options, substitute, report)
-        scene = reader.read()
+        while True:
+            reader = _Reader(context, objects, unskinned, options, substitute, report)
+            try:
+                scene = reader.read()
+                break
+            except SkinCollapses:
+                unskinned |= reader.animator.collapsed
     materials, sources = reader.meshes.materials, reader.meshes.sources
     collapse_instances(scene, reader.meshes.instanced & sources.keys())
     still = {}
@@ -109,10 +116,12 @@ class _Reader:
         self,
         context: bpy.types.Context,
         objects: list[bpy.types.Object],
+        unskinned: set[bpy.types.Object],
         options: ExportOptions,
         substitute: Substitute,
         report: Report,
     ) -> None:
+        self._unskinned = unskinned
         self._context, self._options, self._report = context, options, report
         repertoires = Repertoires(context.scene, mixes=options.animation == "SCENE")
         if options.animation != "NONE":
@@ -274,7 +283,8 @@ class _Reader:
             node.mesh = self._plain[data]
             return
         modifier = self._skins.get(obj)
-        rig = modifier.object if modifier and modifier.use_vertex_groups else None
+        is_skinned = modifier and modifier.use_vertex_groups and obj not in self._unskinned
+        rig = modifier.object if modifier and is_skinned else None
         if is_modified:
             data = mesh_of(obj.evaluated_get(self._depsgraphs[obj]))
         try:

@@ -16,6 +16,8 @@ def tint_and_others(
         given = layers | ({"": layers[default]} if default in layers else {})
         factors = [factor for factor in material.tint if _applies(factor.formula, given)]
         tint = product_of(factors, given, count) if factors else None
+        if tint is not None and any(factor.formula.operands for factor in factors):
+            tint = tint.clip(0, (np.inf, np.inf, np.inf, 1), out=tint)  # as a shader does
     elif material is None or material.colored:
         name = material.attributes.get("Color", "Color") if material else default
         tint = layers.get(name, layers.get(default))

@@ -4,7 +4,7 @@ import numpy as np
 
 from ....common.arrays import Array
 from ....model.names import Namespace
-from ..custom_attributes import IS_INTEGER, ORIGINAL_NAME
+from ..custom_attributes import IS_INTEGER, IS_PAIR, ORIGINAL_NAME
 from .streams import Column
 from .vertices import exact_floats
 
@@ -12,7 +12,11 @@ _EXACT_IN_FLOAT = 2**24
 
 
 def integer_column(values: Array, low: int, high: int) -> Column:
-    """Store a column of integers from this range exactly. glTF allows 32 bits only for indices."""
+    """Store integers or pairs from this range exactly. glTF allows 32 bits only for indices."""
+    if values.shape[1] == 2:
+        fits = low >= -(2**15) and high < 2**15
+        rows = values.astype("<i2") if fits else values.astype("<i4").view("<u2")
+        return Column(rows, rows.shape[1], extras=((IS_PAIR, True),))
     for dtype in (np.uint8, np.uint16, np.int16):
         if np.iinfo(dtype).min <= low and high <= np.iinfo(dtype).max:
             return Column(values.astype(dtype), 1)

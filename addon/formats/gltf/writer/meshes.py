@@ -35,6 +35,8 @@ from .tolerances import Extent
 from .uvs import UvWriter
 from .values import present, shorts
 
+_UNCLAMPED = "Kept colours outside 0 to 1, which viewers draw but glTF's validator rejects, in"
+
 
 class WrittenMesh(NamedTuple):
     number: int
@@ -176,6 +178,8 @@ class MeshWriter:
             columns[f"COLOR_{number}"] = self._colors(
                 mesh, colors.clip(0, 1) if part.splats else colors
             )
+        if part.colors and not part.splats and vertices.exceed_their_range(part.colors[0]):
+            self._report.note(_UNCLAMPED, mesh.name)
         if part.influences:
             bits = 8 if source_type(mesh, "WEIGHTS", self._options) in ("", "B") else 16
             columns |= vertices.influences(part.influences, 0 if lossless else bits)
@@ -192,7 +196,7 @@ class MeshWriter:
         """Return the attributes that mean nothing to a viewer."""
         columns = {}
         for name, rows in part.custom.items():
-            if rows.dtype.kind == "f" or rows.shape[1] > 1:
+            if rows.dtype.kind == "f" or rows.shape[1] > 2:
                 columns[name] = vertices.custom(rows)
             else:  # in one type for all of the mesh
                 alike = [other.custom[name] for other in shape.parts if name in other.custom]

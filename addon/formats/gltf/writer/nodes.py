@@ -201,7 +201,7 @@ class NodeWriter:
 def _custom_column(rows: Array) -> Column:
     """Integers stay integers, as do whole numbers that a float would round."""
     is_rounded = (rows.astype(np.float32) != rows).any() and (rows == np.rint(rows)).all()
-    if (rows.dtype.kind == "i" or is_rounded) and rows.shape[1] == 1:
+    if (rows.dtype.kind == "i" and rows.shape[1] <= 2) or (is_rounded and rows.shape[1] == 1):
         return integer_column(rows.astype(np.int64), rows.min(), rows.max())
     return exact_floats(rows)
 

@@ -37,7 +37,6 @@ from .wedges import Unsplit, Wedges, wedges_of
 Change = Callable[[Array], Array]
 _MORPH_NORMAL = ".morph_normal."  # and the number
 _BATCH = 1 << 17  # vertices and corners: enough to share the cost of calls, and few for the cache
-_INTEGERS = ("INT", "INT8")
 _ABOUT_SHADING = {MATERIAL, FLAT, PACKED_NORMAL, PROXY_NORMAL, "sharp_edge", "uv_seam"}
 
 
@@ -144,7 +143,6 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
         found = {n: Attribute(kinds[rows.shape[1]], "POINT", rows) for n, rows in semantics.items()}
     if NORMAL in given and len(geometry.morph_normals) == len(geometry.morphs):
         given |= {f"{_MORPH_NORMAL}{n}": each for n, each in enumerate(geometry.morph_normals)}
-    wanted = {TANGENT_SIGN}.union(*(attributes_read(slot.material) for slot in mesh.slots))
     for name, attribute in given.items():
         if (
             attribute.kind == "FLOAT"
@@ -152,8 +150,7 @@ def _in_gltf_axes(mesh: Mesh, geometry: Geometry, report: Report) -> dict[str, A
             and not attribute.mapping
         ):
             attribute = replace(attribute, kind="INT")  # as a PLY file had them
-        is_data = name[:1] == "_" or attribute.kind.endswith("_COLOR") or name in wanted
-        is_data |= attribute.kind in _INTEGERS and name[:1] != "." and name not in _ABOUT_SHADING
+        is_data = name == TANGENT_SIGN or (name[:1] != "." and name not in _ABOUT_SHADING)
         if name in (POSITION, NORMAL, TANGENT) or name.startswith(_MORPH_NORMAL):
             found[name] = attribute.mapped(axes.VECTOR_IN_GLTF)
         elif attribute.kind == "UV":
@@ -239,7 +236,7 @@ class _Splitter:
 
     def _add_colors_and_data(self, part: Part, rows: dict[str, Array]) -> None:
         kinds, material = self._kinds, part.slot.material
-        part.custom = {n: rows[n] for n in rows if n[:1] == "_" or kinds[n] in _INTEGERS}
+        part.custom = {n: rows[n] for n in rows if n[:1] == "_" or not kinds[n].endswith("_COLOR")}
         colors = [n for n in rows if kinds[n].endswith("_COLOR") and n not in part.custom]
         read = sorted(attributes_read(material) & rows.keys())
         if not (colors or (material and material.tint)):

@@ -22,7 +22,6 @@ from .parts import Shape
 from .streams import bounds_of
 
 _MOST_COPIED_VERTICES = 200_000  # that further copies of meshes add to the search for neighbours
-_FEW_VERTICES = 10_000  # which cost little as floats
 
 
 class Rounding(NamedTuple):
@@ -90,7 +89,8 @@ def _refined(
         [min(detail_step(part, step) for part in shape.parts) for shape, step in pairs]
     )
     copies = _copies(scene, positions)
-    needs = np.minimum(needs, _gap_steps(copies, list(shapes.values()), needs))
+    outlines = list(shapes.values())
+    needs = np.minimum(needs, _gap_steps(copies, outlines, needs))
     found: dict[Mesh, Rounding] = {}
     for group in _neighbours(copies, len(meshes)):
         numbers = list(dict.fromkeys(copy.mesh for copy in group))
@@ -98,6 +98,9 @@ def _refined(
         need = float(needs[numbers].min())
         if not (is_aligned and (steps[numbers] == need).all()):
             rounded = _on_one_lattice(group, [positions[meshes[n]] for n in numbers], need)
+            if not rounded:
+                _round_all_but_seams(group, outlines, needs)
+            rounded = rounded or [Rounding()] * len(numbers)
             found |= {meshes[number]: each for number, each in zip(numbers, rounded, strict=True)}
     return found
 
@@ -148,17 +151,24 @@ def _gap_steps(copies: list[_Copy], shapes: list[Shape], steps: Array) -> Array:
     return needs
 
 
+def _places(copies: list[_Copy], bits: int, phase: float) -> tuple[Array, Array, Array]:
+    """Return each vertex's copy, the first vertex in each place, and each vertex's place.
+
+    A place is a cell of a grid that has this many bits across all the copies.
+    """
+    positions = np.concatenate([copy.positions for copy in copies])
+    owners = np.repeat(np.arange(len(copies)), [len(copy.positions) for copy in copies])
+    low, high = bounds_of(positions)
+    cell = 2.0 ** (np.frexp((high - low).max())[1] - bits)
+    cells = np.floor((positions - low) / cell + phase).astype(np.int32)
+    return owners, *kernels.distinct_rows(row_bytes(cells))
+
+
 def _neighbours(copies: list[_Copy], mesh_count: int) -> list[list[_Copy]]:
     """Group the copies that share vertices or a mesh. Of a mesh that meets none, one is kept."""
     meshes, links = np.array([copy.mesh for copy in copies]), np.empty((2, 0), int)
     if len(copies) > 1:
-        positions = np.concatenate([copy.positions for copy in copies])
-        owners = np.repeat(np.arange(len(copies)), [len(copy.positions) for copy in copies])
-        low, high = bounds_of(positions)
-        cell = 2.0 ** (np.frexp((high - low).max())[1] - 21)
-        first, kinds = kernels.distinct_rows(
-            row_bytes(np.floor((positions - low) / cell + 0.37).astype(np.int32))
-        )
+        owners, first, kinds = _places(copies, 21, 0.37)
         shared = np.flatnonzero(owners != owners[first][kinds])
         ends = np.column_stack([owners[shared], owners[first[kinds[shared]]], kinds[shared]])
         pairs, counts = np.unique(np.unique(ends, axis=0)[:, :2], axis=0, return_counts=True)
@@ -177,7 +187,10 @@ def _neighbours(copies: list[_Copy], mesh_count: int) -> list[list[_Copy]]:
 
 
 def _on_one_lattice(group: list[_Copy], positions: list[Array], need: float) -> list[Rounding]:
-    """Round meshes so that the vertices that they share in the world stay together."""
+    """Round meshes so that the vertices that they share in the world stay together.
+
+    Return no roundings if they are turned or scaled against each other, and so no lattice fits.
+    """
     exponent, first = math.floor(math.log2(need)), group[0].matrix
     matrices = np.array([copy.matrix for copy in group])
     shifts = (matrices[:, :3, 3] - first[:3, 3]) @ np.linalg.pinv(first[:3, :3]).T
@@ -189,10 +202,7 @@ def _on_one_lattice(group: list[_Copy], positions: list[Array], need: float) -> 
         matrices[:, :3, :3], first[:3, :3], 0, 1e-6 * np.abs(first[:3, :3]).max()
     )
     if not (is_parallel and np.allclose(remainders, np.rint(remainders), 0, 1e-3)):
-        if sum(map(len, positions)) <= _FEW_VERTICES:
-            return [Rounding()] * len(positions)
-        # No lattice suits all, so keep the cracks as fine as 16 bits can.
-        exponent = min(exponent, math.ceil(math.log2(size / (LARGEST - 1))))
+        return []
     step = 2.0**exponent
     if size / step < LARGEST - 1:
         placed = zip(bounds[:, 0], by_mesh.values(), strict=True)
@@ -200,3 +210,22 @@ def _on_one_lattice(group: list[_Copy], positions: list[Array], need: float) -> 
         return [Rounding(Grid(tuple(origin.tolist()), step)) for origin in origins]
     is_exact = shifts.any() or np.abs(bounds).max() / step >= 2**22
     return [Rounding(None, None if is_exact else exponent)] * len(positions)
+
+
+def _round_all_but_seams(group: list[_Copy], shapes: list[Shape], steps: Array) -> None:
+    """Leave the vertices that the copies share exact, and round the others so they compress."""
+    is_shared = np.zeros(sum(len(copy.positions) for copy in group), bool)
+    # A cell's wall may pass between two vertices that all but coincide, but not in all four grids.
+    for phase in (0.1, 0.35, 0.6, 0.85):
+        owners, first, kinds = _places(group, 17, phase)
+        is_shared |= np.isin(kinds, kinds[owners != owners[first][kinds]])
+    seams: dict[int, Array] = {}
+    ends = np.cumsum([len(copy.positions) for copy in group])
+    for copy, shared in zip(group, np.split(is_shared, ends[:-1]), strict=True):
+        seams[copy.mesh] = seams.get(copy.mesh, False) | shared
+    for mesh, seam in seams.items():
+        step = np.float32(2.0 ** math.floor(math.log2(steps[mesh])))
+        for part in shapes[mesh].parts:
+            exact, seam = np.split(seam, [len(part.positions)])
+            rounded = np.rint(part.positions / step) * step
+            part.positions = np.where(exact[:, None], part.positions, rounded)

@@ -81,6 +81,10 @@ def _as_bytes(values: Array) -> tuple[Array, Array]:
     return best, errors
 
 
+def exceed_their_range(colors: Array) -> bool:
+    return bool(max(-colors.min(), colors.max() - 1) > _SPECK)
+
+
 def colors(values: Array, bits: int, may_filter: bool, is_packed: bool) -> Column:
     """The filter rounds, so colours that were packed take it only if they came through it."""
     if (beyond := max(-values.min(), values.max() - 1)) > _SPECK:

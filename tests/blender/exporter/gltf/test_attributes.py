@@ -6,6 +6,8 @@ import pytest
 
 import authoring
 from authoring import added, cube, key
+from meshopt_gltf.blender import compat
+from packing import distinct
 from support import reported
 
 IDS = [7, 2**30 + 1, 7, -3]  # Blender gives the repeat another persistent id
@@ -71,3 +73,45 @@ def test_an_instance_attribute_that_changes_is_named_or_refused(export, capfd):
     paint.links.new(heat.outputs[0], shader.inputs["Base Color"])
     with pytest.raises(RuntimeError, match=r"field cannot be animated.*attribute heat"):
         export()
+
+
+@pytest.mark.parametrize("of_instances", [False, True])
+@pytest.mark.parametrize(
+    "kind, most", [("INT32_2D", 9), ("INT32_2D", 2**31 - 1), ("INT16_2D", 999)]
+)
+def test_pairs_of_integers(export, viewer, reload, kind, most, of_instances):
+    if kind not in compat.attribute_types():
+        pytest.skip(f"this Blender has no {kind}")
+    pairs = [[0, 1], [-most, 2], [most, -3], [4, 5]]
+    (scattered if of_instances else field)(cell=(kind, "value", pairs))
+    path = export().path
+    assert viewer.answer(path)["errors"] == []
+    for _ in range(2):
+        reload(path)
+        found = copies("cell") or [
+            list(e.value) for e in bpy.data.meshes[0].attributes["cell"].data
+        ]
+        assert sorted(found) == sorted(pairs)
+        path = export("again.glb").path
+
+
+def test_numbers_and_vectors_of_a_mesh(export, viewer, reload, capfd):
+    mesh, values = cube().data, np.random.RandomState(0).randn(8, 3).astype("f4")
+    mesh.attributes.new("wind", "FLOAT_VECTOR", "POINT").data.foreach_set("vector", values.ravel())
+    mesh.attributes.new("wear", "FLOAT", "FACE").data.foreach_set("value", values[:6, 0].copy())
+    path = export().path
+    assert viewer.answer(path)["errors"] == []
+    assert "Not exported" not in reported(capfd)
+    reload(path)
+    found = bpy.data.meshes[0].attributes
+    assert {each.vector[:] for each in found["wind"].data} == distinct(values)
+    assert {each.value for each in found["wear"].data} == set(values[:6, 0].tolist())
+
+
+def test_the_colour_of_each_hair(export):
+    (hair := bpy.data.hair_curves.new("Hair")).add_curves([3, 2])
+    hair.attributes["position"].data.foreach_set("vector", np.arange(15, dtype="f4"))
+    shades = hair.attributes.new("shade", "FLOAT_COLOR", "CURVE")
+    shades.data.foreach_set("color", [1, 0, 0, 1, 0, 0, 1, 1])
+    added("Hair", hair)
+    assert sorted(export().attribute("COLOR_0")[:, 0]) == [0, 0, 255, 255, 255]

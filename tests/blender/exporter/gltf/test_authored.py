@@ -75,7 +75,7 @@ def test_a_mesh_of_vertices_alone_is_points(export):
 
 
 def test_what_gltf_cannot_hold_is_one_warning(export, capfd):
-    awkward_object().data.attributes.new("Heat", "FLOAT", "POINT")
+    awkward_object().data.attributes.new("Heat", "FLOAT", "EDGE")
     bpy.ops.object.light_add(type="AREA")
     bpy.ops.object.speaker_add()
     export()

@@ -333,3 +333,18 @@ def test_uvs_that_move_where_nothing_shows_them_are_a_warning(export, capfd):
     scroll_uvs(grid())
     export()
     assert "at the current frame: grid (attribute UVMap)" in reported(capfd)
+
+
+@pytest.mark.parametrize("pose", ["twisted", "mirrored"])
+def test_a_skin_that_would_collapse_is_baked_without_it(export, miss, capfd, pose):
+    body = skinned(armature := rig())
+    (bone := armature.pose.bones[1]).rotation_mode = "XYZ"
+    if pose == "twisted":
+        body.modifiers[0].use_deform_preserve_volume = True
+        key(bone, "rotation_euler", {0: (0, 0, 0), 12: (0, 3.14, 0)})
+    else:
+        bend(armature, 0)
+        bone.scale.x = -1
+        body.modifiers.new("Thick", "SOLIDIFY").thickness = 0.3
+    assert miss(0, 6, 11, 12) < CLOSE
+    assert "Baked with no skin, as glTF's would collapse: body" in reported(capfd)

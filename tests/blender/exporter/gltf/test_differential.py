@@ -14,16 +14,6 @@ def pytest_generate_tests(metafunc):
     metafunc.parametrize("seed", range(10 * metafunc.config.getoption("--fuzz")))
 
 
-def is_wrung():
-    """Whether a bone is turned so far against its parent that a glTF skin is flat between them."""
-    bones = (posed for obj in bpy.data.objects if obj.pose for posed in obj.pose.bones)
-    for posed in (posed for posed in bones if posed.parent):
-        halfway = np.array(posed.matrix_channel + posed.parent.matrix_channel)[:3, :3]
-        if np.linalg.cond(halfway) > 10:
-            return True
-    return False
-
-
 def test_a_random_scene(export, viewer, seed):
     RandomScene(seed).build()
     scene, before = bpy.context.scene, shown_corners()
@@ -33,8 +23,6 @@ def test_a_random_scene(export, viewer, seed):
     poses = viewer.poses(path, [frame / scene.render.fps for frame in frames])
     for frame, pose in zip(frames, poses, strict=True):
         scene.frame_set(frame)
-        if is_wrung():
-            continue
         shown = shown_corners()
         size = np.ptp(shown, axis=0).max()
         assert gap(shown, pose["places"]) < max(0.04, 0.003 * size), f"at frame {frame}"

@@ -104,11 +104,12 @@ def test_a_mix_that_is_all_on_one_side_passes_that_side_on(canvas, valid, factor
     assert tint(valid()) == pytest.approx((*shown[:3], 1), abs=0.003)
 
 
-def test_a_bright_colour_is_not_clipped(canvas, export):
+def test_a_bright_colour_is_not_clipped(canvas, export, capfd):
     tree, shader = canvas
     bpy.context.object.data.color_attributes["paint"].data[0].color = (3, 0, 0, 1)
     tree.links.new(layer(tree, "paint")["Color"], shader.inputs["Base Color"])
     assert export().attribute("COLOR_0").max() == 3
+    assert "validator rejects, in: Plane" in reported(capfd)
 
 
 @pytest.mark.parametrize("kept", ["in files", "packed", "generated"])

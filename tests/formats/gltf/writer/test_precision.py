@@ -110,6 +110,20 @@ def test_neighbours_stay_joined_when_one_needs_more_bits(drawn, how):
     assert open_edges(distinct, first.reshape(-1, 3)) == 0
 
 
+def test_large_neighbours_that_are_turned_and_scaled_stay_joined(drawn):
+    places, faces = terrain(80, 100)
+    turn = np.array([[0.8, -0.6, 0], [0.6, 0.8, 0], [0, 0, 1]])
+    glb = joined((places, faces))
+    local = np.add(places, (0, 100, 0)) @ turn / 1.7
+    rotation = rotations((0, 0, 1), np.arctan2(0.6, 0.8))[0].tolist()
+    mesh = glb.mesh("Other", {"POSITION": local}, faces)
+    glb.node("Other", mesh=mesh, rotation=rotation, scale=[1.7] * 3)
+    corners = np.unique(drawn(glb), axis=0)
+    seam = corners[np.abs(corners[:, 1] - 100) < 0.1]
+    assert len(seam) == 2 * 81
+    assert np.abs(seam[::2] - seam[1::2]).max() < 100 * 2**-21
+
+
 def test_bits_that_are_given_are_obeyed(drawn):
     glb = joined((QUAD * 200, SQUARE), (QUAD * 5 + (50, 70, 0.003), SQUARE))
     assert np.ptp(drawn(glb, position_bits=14)[:, 2]) == 0

@@ -19,7 +19,7 @@ from ..shape_keys import CannotBake
 from . import shortcuts
 from .actions import Repertoires
 from .channels import HIDING, animation_of, driven_paths
-from .deformation import MorphProbe, has_unread_weights
+from .deformation import MorphProbe, SkinCollapses, has_unread_weights
 from .dependencies import Dependencies, Inputs
 from .hair import HairProbe
 from .instancers import InstanceProbe
@@ -54,10 +54,18 @@ class Animator:
         self._is_animated = options.animation != "NONE"
         self._bakes = self._is_animated and options.moving_geometry != "FREEZE"
         self.frozen: set[bpy.types.Object] = set()
+        self.collapsed: set[bpy.types.Object] = set()
         self.colors: dict[bpy.types.Object, ObjectColorProbe] = {}
 
     def freeze(self, obj: bpy.types.Object, reason: CannotBake) -> None:
-        """Let the object keep the shape that it has now, if the user has agreed to that."""
+        """Let the object keep the shape that it has now, if the user has agreed to that.
+
+        `SkinCollapses` is raised again, for the scene to be read anew without that skin.
+        """
+        if isinstance(reason, SkinCollapses):
+            self._report.note("Baked with no skin, as glTF's would collapse", obj.name)
+            self.collapsed.add(obj)
+            raise reason
         if self._is_animated and self._options.moving_geometry == "BAKE":
             raise UserError(
                 f"{obj.name} cannot be animated in glTF, because {reason}. To write it as it is at "

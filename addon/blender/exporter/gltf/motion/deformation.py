@@ -22,10 +22,15 @@ from .probes import Probe, Span, pose_matrices, tracks_of, world_matrix
 
 # Of a mesh's size. A skin is allowed twice its own, so that most need no corrections.
 _TOLERANCE, _SKIN_TOLERANCE = 1 / 500, 1 / 400
+_MOST_UNCORRECTED = 1 / 100  # of a mesh's size, before it is better off without its skin
 _MOST_TARGETS = 256  # that WebGL 2 guarantees three.js room for
 _MOST_BYTES = 2**31
 _VIEWERS_WEIGHTS = 4  # of a vertex; three.js reads no more
 Freeze = Callable[[bpy.types.Object, CannotBake], None]  # warns, or refuses the export
+
+
+class SkinCollapses(CannotBake):
+    """Where Blender keeps a mesh whole, its skin in glTF is too flat for corrections to restore."""
 
 
 class Skinning(NamedTuple):
@@ -126,6 +131,9 @@ class Baker:
         offsets, far = np.zeros_like(misses), np.flatnonzero(distances > 1)
         scale = float(np.linalg.norm(skinning.joints[:, :3, :3], axis=1).mean()) or 1.0
         offsets[far] = _unskinned(linear[far], (misses * shares)[far], scale)
+        left = (np.einsum("nij,nj->ni", linear, offsets) - misses * shares) @ unturn.T
+        if np.abs(left).max() > _MOST_UNCORRECTED * self._size:
+            raise SkinCollapses
         if normals is None:
             return Target(offsets, np.empty((0, 3)))
         owners = geometry.corners if geometry.attributes[NORMAL].domain == "CORNER" else slice(None)
