@@ -115,8 +115,9 @@ class Attribute:
     @property
     def is_surely_finite(self) -> bool:
         """Integers are, unless their mapping is absurd."""
-        steps = (*self.mapping.scale, *self.mapping.offset) if self.mapping else (0,)
-        return self.stored.dtype.kind != "f" and max(map(abs, steps)) < 1e20
+        if self.stored.dtype.kind == "f":
+            return False
+        return not self.mapping or max(map(abs, self.mapping.scale + self.mapping.offset)) < 1e20
 
     def take(self, indices: Array, domain: str | None = None) -> "Attribute":
         rows = kernels.gather(self.stored, indices)

@@ -12,12 +12,12 @@ import numpy as np
 
 from ... import native
 from ...common.arrays import Array
-from ...model.geometry import FLAT, PACKED_NORMAL, POSITION, Attribute, Geometry
+from ...model.geometry import FLAT, PACKED_NORMAL, POSITION, Attribute, Edges, Geometry
 from ...native import mesh_kernels
 from .. import compat
 from . import attributes
 
-_SHARP = "sharp_edge"
+SHARP = "sharp_edge"
 
 
 def write(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> None:
@@ -25,13 +25,26 @@ def write(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> None:
 
     A zero normal is left to Blender. Edges across which the normals differ become sharp.
     """
-    if compat.NORMALS_AS_ATTRIBUTE and native.available():
+    if can_encode():
         _encode(mesh, geometry, normals)
     elif normals.domain == "POINT" and FLAT not in geometry.attributes:
         mesh.normals_split_custom_set_from_vertices(compat.normals_argument(normals.values()))
     else:  # the call for vertices would smooth a flat face whose normals are zero
         normals = normals.take(geometry.corners) if normals.domain == "POINT" else normals
         mesh.normals_split_custom_set(compat.normals_argument(normals.values()))
+
+
+def can_encode() -> bool:
+    """Tell whether the library can encode normals, and this Blender can take the result."""
+    return compat.NORMALS_AS_ATTRIBUTE and native.available() is not None
+
+
+def codes_of(positions: Array, corners: Array, edges: Edges, normals: Array) -> Array:
+    """Return the attribute that holds these vertex normals, for triangles with no sharp edge."""
+    is_sharp, codes = np.zeros(len(edges.vertices), bool), np.empty((len(corners), 2), np.int16)
+    surface = mesh_kernels.Surface(positions, corners, edges.of_corners, None, None, is_sharp)
+    mesh_kernels.encode_normals(surface, normals, False, codes, np.empty_like(corners))
+    return codes
 
 
 def _encode(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> None:
@@ -41,7 +54,7 @@ def _encode(mesh: bpy.types.Mesh, geometry: Geometry, normals: Attribute) -> Non
         with _scratch(mesh, surface.corners) as scratch:
             mesh_kernels.encode_normals(surface, normals.values(), at_corners, codes, scratch)
     if at_corners and surface.sharp_edges.any():
-        attributes.write(mesh, _SHARP, "BOOLEAN", "EDGE", surface.sharp_edges)
+        attributes.write(mesh, SHARP, "BOOLEAN", "EDGE", surface.sharp_edges)
 
 
 @contextmanager
@@ -63,7 +76,7 @@ def _scratch(mesh: bpy.types.Mesh, corners: Array) -> Iterator[Array]:
 
 def _surface_of(mesh: bpy.types.Mesh, geometry: Geometry) -> mesh_kernels.Surface:
     """Return the mesh's arrays, which are good until it next changes."""
-    starts, sharp_edges = geometry.face_starts, _mask(mesh, _SHARP)
+    starts, sharp_edges = geometry.face_starts, _mask(mesh, SHARP)
     return mesh_kernels.Surface(
         positions=attributes.peek(mesh.attributes[POSITION]),
         corners=np.ascontiguousarray(geometry.corners, np.int32),

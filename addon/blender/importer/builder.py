@@ -24,12 +24,12 @@ from ...model.passes.tracks import hold_unanimated
 from ...model.scene import Material, Mesh, Node, Scene
 from ...model.transform import IDENTITY
 from .. import compat
-from ..data import geometry_nodes, mesh_writer, point_colors
+from ..data import geometry_nodes, mesh_batches, mesh_writer, point_colors
 from ..data.cached_meshes import is_from_library
 from ..data.custom_properties import set_extras
 from ..data.gltf.origins import set_origin
 from ..data.gltf.unsigned import unsigned_note
-from . import cameras_and_lights, deformation, splats
+from . import cameras_and_lights
 from .bindings import Binding, Bindings, bind_visibility
 from .credits import keep_credits
 from .materials.variants import add_variants, move_variants
@@ -38,6 +38,8 @@ from .name_order import by_name, quickest_order
 
 @dataclass
 class Built:
+    """The datablocks that were made of a scene's nodes and meshes."""
+
     objects: dict[Node, bpy.types.Object] = field(default_factory=dict)
     meshes: dict[Mesh, bpy.types.Mesh] = field(default_factory=dict)
     triangles: int = 0  # of each mesh once
@@ -74,9 +76,10 @@ def build(
     hold_unanimated(scene)
 
     builder = _Builder(materials, options, context.scene.render)
-    for done, mesh in enumerate(ordered := quickest_order(by_name(geometries))):
-        builder.add_mesh(mesh, geometries.pop(mesh), mesh in instanced)
-        progress(0.8 * done / len(ordered))
+    ordered = quickest_order(by_name(geometries))
+    for batch in mesh_batches.batches([geometries[mesh] for mesh in ordered]):
+        builder.add_meshes({mesh: geometries.pop(mesh) for mesh in ordered[batch]}, instanced)
+        progress(0.8 * batch.start / len(ordered))
     nodes = by_name(node for node in scene.nodes if not node.bone)
     built = builder.built
     made = {node: builder.new_object(node) for node in quickest_order(nodes)}
@@ -153,15 +156,24 @@ class _Builder:
             )
         )
 
-    def add_mesh(self, mesh: Mesh, geometry: Geometry, is_instanced: bool) -> None:
+    def add_meshes(self, batch: dict[Mesh, Geometry], instanced: set[Mesh | None]) -> None:
+        prepared = mesh_batches.prepared(list(batch.values()), self._options.normals)
+        for (mesh, geometry), ready in zip(batch.items(), prepared, strict=True):
+            self._add_mesh(mesh, geometry, ready, mesh in instanced)
+
+    def _add_mesh(
+        self, mesh: Mesh, geometry: Geometry, prepared: Geometry, is_instanced: bool
+    ) -> None:
         mesh.adopt_metadata(geometry)
         if mesh.is_splats and compat.GAUSSIAN_SPLATS and not (mesh.deforms or is_instanced):
+            from . import splats
+
             self._splats[mesh] = splats.new_splats(mesh, geometry)
             return
         data = self.built.meshes[mesh] = bpy.data.meshes.new(mesh.name)
         for slot in mesh.slots:
             data.materials.append(self._materials[slot.material] if slot.material else None)
-        mesh_writer.fill(data, geometry, self._options.normals)
+        mesh_writer.fill(data, prepared, self._options.normals)
         set_extras(data, mesh.extras)
         set_origin(data, _origin(mesh, geometry) | {"is_instanced": is_instanced})
         self.built.triangles += geometry.triangle_count
@@ -191,6 +203,8 @@ class _Builder:
     def _mesh_object(self, name: str, mesh: Mesh) -> bpy.types.Object:
         obj = bpy.data.objects.new(name, self.built.meshes[mesh])
         if geometry := self._undeformed.pop(mesh, None):
+            from . import deformation
+
             if mesh.morph_names:
                 deformation.add_shape_keys(obj, mesh, geometry)
             if mesh.joint_names:
