@@ -39,7 +39,8 @@ def sample_of(count: int) -> Array:
 
 def find_voids(sample: Array) -> list[list[Void]]:
     """Return for each axis the voids that part stray points, or distant sites, from the rest."""
-    places = [np.unique(column).astype(float) for column in sample.T]
+    ordered = np.sort(sample.T).astype(float)  # `np.unique` would load numpy's masked arrays
+    places = [column[np.diff(column, prepend=-np.inf) > 0] for column in ordered]
     gaps = [np.diff(column) for column in places]
     # The cloud's size, were its widest gaps closed.
     size = max(float(np.sort(each)[: -1 - len(each) // 100].sum()) for each in gaps)

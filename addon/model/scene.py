@@ -36,6 +36,8 @@ class ImageSize(NamedTuple):
 
 @dataclass(eq=False)
 class Image:
+    """A picture, whose file is read only when it is needed."""
+
     name: str
     # A PNG, JPEG, WebP or KTX2 file as the source has it: its bytes, or its path, at which it may
     # be missing. None if there is nothing usable.
@@ -63,6 +65,8 @@ class TintFactor(NamedTuple):
 
 @dataclass(eq=False)
 class Material:
+    """A material as glTF defines it, with what it reads of a mesh."""
+
     name: str
     definition: Json = field(default_factory=dict)  # as in glTF; textures index Scene.textures
     colored: bool = False  # whether the first colour attribute tints it
@@ -153,6 +157,8 @@ class Mesh:
 
 @dataclass(eq=False)
 class Camera:
+    """A perspective or an orthographic camera, in glTF's terms."""
+
     name: str
     vertical_fov: float | None  # None if orthographic
     extent: tuple[float, float]  # the orthographic width and height
@@ -164,6 +170,8 @@ class Camera:
 
 @dataclass(eq=False)
 class Light:
+    """A punctual light, in glTF's units."""
+
     name: str
     kind: str  # point, spot or directional
     color: Vector
@@ -188,6 +196,8 @@ class Instances:
 
 @dataclass(eq=False)
 class Skin:
+    """The joints that deform a mesh, with a matrix for each from the mesh to the joint at rest."""
+
     name: str
     joints: list["Node"]
     inverse_binds: Array
@@ -223,6 +233,8 @@ class Visibility:
 
 @dataclass(eq=False, repr=False, slots=True)
 class Node:
+    """A place in the hierarchy, and whatever hangs there."""
+
     name: str = ""
     parent: "Node | None" = None
     transform: Transform = IDENTITY
@@ -274,6 +286,8 @@ Property = tuple[Camera | Light | Original | Visibility, str]
 
 @dataclass(eq=False)
 class Clip:
+    """An animation: tracks that play together."""
+
     name: str
     tracks: dict[tuple[Node, str], Track]  # by node, and one of TRANSFORM_PATHS or "weights"
     extras: object = None
@@ -294,6 +308,8 @@ class Layer(NamedTuple):
 
 @dataclass(eq=False)
 class Scene:
+    """All that a file holds, whichever format it has."""
+
     nodes: list[Node]  # parents before their children
     layers: list[Layer] = field(default_factory=lambda: [Layer("")])
     clips: list[Clip] = field(default_factory=list)

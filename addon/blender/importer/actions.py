@@ -22,6 +22,7 @@ Channel = tuple[str, int, str]  # a curve's data path, index and group
 _MOST_SLOTS = 256
 _PROPERTIES = {"translation": "location", "rotation": "rotation_quaternion", "scale": "scale"}
 _FREE_HANDLE = 0
+_FARTHEST_FRAME, _LARGEST = 1e9, 3e38  # a key is two float32
 
 
 class _Curves(NamedTuple):
@@ -96,7 +97,7 @@ def _channels(owner: Animated, node: Node, path: str, track: Track) -> Iterator[
 
 def _frames(times: Array, fps: float) -> Array:
     """Times are float32 in the file: what was a whole frame should be one again."""
-    frames = times * fps
+    frames = (times * fps).clip(-_FARTHEST_FRAME, _FARTHEST_FRAME)
     return np.where(np.abs(frames - frames.round()) < 1e-3, frames.round(), frames)
 
 
@@ -124,8 +125,8 @@ def _add_keys(curves: list[bpy.types.FCurve], track: Track, frames: Array, fps: 
 def _points(frames: Array, values: Array) -> Array:
     """For each column, a row of frame and value for each key."""
     points = np.empty((values.shape[1], len(frames), 2), np.float32)
-    points[..., 0] = np.minimum(np.maximum(frames, -1e9), 1e9)  # `clip` is slower to call
-    points[..., 1] = np.minimum(np.maximum(values, -3e38), 3e38).T
+    points[..., 0] = frames
+    points[..., 1] = np.minimum(np.maximum(values, -_LARGEST), _LARGEST).T  # `clip` is slow to call
     return points
 
 

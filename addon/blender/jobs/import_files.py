@@ -19,6 +19,8 @@ from .import_model import import_model
 
 @dataclass
 class Outcome:
+    """What came in of the files that were imported together, and what did not."""
+
     objects: list[bpy.types.Object] = field(default_factory=list)
     triangles: int = 0
     reports: dict[Path, Report] = field(default_factory=dict)  # of each file that came in

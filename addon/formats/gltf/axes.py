@@ -28,10 +28,8 @@ def part(path: str, values: Vector) -> Vector:
 
 
 def parts(path: str, rows: Array) -> Array:
-    """A stack of translations, rotations or scales."""
-    columns, signs, _ = _PARTS[path]
-    converted: Array = rows.take(columns, axis=-1) * signs
-    return converted
+    """A stack of translations, rotations or scales, in doubles."""
+    return _converted(rows, _PARTS[path])
 
 
 def matrices(rows: Array) -> Array:
@@ -43,8 +41,15 @@ def matrices(rows: Array) -> Array:
 
 
 def parts_in_gltf(path: str, rows: Array) -> Array:
-    columns, signs, _ = _PARTS_IN_GLTF[path]
-    converted: Array = rows.take(columns, axis=-1) * signs
+    return _converted(rows, _PARTS_IN_GLTF[path])
+
+
+def _converted(rows: Array, change: Mapping) -> Array:
+    """Reorder the columns, and negate them one by one, since numpy is slow along short rows."""
+    converted: Array = rows.take(change.columns, axis=-1).astype(float, copy=False)
+    for column, sign in enumerate(change.scale):
+        if sign < 0:
+            converted[..., column] *= sign
     return converted
 
 

@@ -31,8 +31,10 @@ _SET_TYPES = {
 _DERIVED = {"NORMAL": "morph target normals", "TANGENT": "tangents"}
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class MeshReader:
+    """Reads the meshes of one file."""
+
     accessors: Accessors
     materials: Materials
     variant_count: int

@@ -32,8 +32,10 @@ SET = re.compile(r"(TEXCOORD|COLOR|JOINTS|WEIGHTS)_(\d{1,3})", re.ASCII)
 _CUSTOM_KINDS = {"SCALAR": "FLOAT", "VEC2": "FLOAT2", "VEC3": "FLOAT_VECTOR", "VEC4": "FLOAT_COLOR"}
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Primitive:
+    """A primitive's accessors, and how to interpret them. None has been read yet."""
+
     record: Record
     mode: int
     indices: Accessor | None
@@ -90,8 +92,10 @@ def read_primitive(primitive: Primitive, accessors: Accessors, report: Report) -
     return _Reader(primitive, accessors, report).geometry()
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class _Reader:
+    """Reads one primitive's arrays."""
+
     primitive: Primitive
     accessors: Accessors
     report: Report

@@ -7,5 +7,5 @@ from ...common.arrays import Array
 
 def median(values: Array) -> float:
     """Of one or more finite numbers."""
-    middles = [(values.size - 1) // 2, values.size // 2]
-    return float(np.partition(values, middles, axis=None)[middles].mean())
+    ordered = np.sort(values, axis=None)  # with SIMD, sooner than a partition at two places
+    return float(ordered[[(values.size - 1) // 2, values.size // 2]].mean())

@@ -179,10 +179,11 @@ def _compensate(node: Node, unit: float, offset: Vector) -> None:
     """Make up, in the node or its instances, for its mesh now being `unit * old + offset`."""
     many = node.instances
     parts = node.transform if many is None else (many.translation, many.rotation, many.scale)
-    translation, rotation, scale = (np.array(part, float) for part in parts)
-    scale /= unit
+    translation, rotation, scale = (np.asarray(part, float) for part in parts)
+    scale = scale / unit
     shift = np.einsum("...ij,...j->...i", rotation_matrix(rotation), scale * offset)
-    translation = np.where(np.isclose(translation, shift, 1e-9, 0), 0, translation - shift)
+    translation = translation - shift
+    translation[np.abs(translation) <= 1e-9 * np.abs(shift)] = 0
     if many is None:
         node.transform = Transform.of(translation, rotation, scale)
     else:

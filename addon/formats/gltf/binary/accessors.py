@@ -111,7 +111,9 @@ class Accessors:
         """The values in doubles."""
         self.allowance.spend(accessor.length * accessor.width, accessor.record.where)
         with np.errstate(invalid="ignore"):
-            values: Array = np.multiply(self.stored(accessor), accessor.unit, dtype=np.float64)
+            values = self.stored(accessor).astype(np.float64)
+        if accessor.unit != 1:
+            values *= accessor.unit
         return values
 
     def is_packed(self, accessor: Accessor) -> bool:

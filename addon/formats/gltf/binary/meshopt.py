@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,8 +19,9 @@ EXT = "EXT_meshopt_compression"
 _LONGEST_TAIL = 64  # that the rules look at: a channel mode for every 4 of 256 bytes
 
 
-@dataclass(frozen=True)
-class Meshopt:
+class Meshopt(NamedTuple):
+    """One of the two extensions, with what its specification allows."""
+
     name: str
     newest_attribute_version: int
     lacks_filters: tuple[str, ...]
