@@ -19,9 +19,12 @@
 struct Vec3 {
     float x, y, z;
 
+    // `(&x)[axis]` may only read x, and Clang for Windows then drops the stores of y and z.
     float operator[](int axis) const {
         assert(axis >= 0 && axis < 3);
-        return (&x)[axis];
+        float value;
+        memcpy(&value, reinterpret_cast<const char*>(this) + axis * sizeof(value), sizeof(value));
+        return value;
     }
 };
 
