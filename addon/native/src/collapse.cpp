@@ -1,8 +1,8 @@
 // Collapse edges, the least visible first. Every collapse is allowed at its price, so any mesh can
 // be reduced to nothing, whatever its seams, holes and separate parts.
+#include "damage.h"
 #include "heap.h"
 #include "rescaled.h"
-#include "star.h"
 #include "steps.h"
 
 namespace {
@@ -30,7 +30,7 @@ Outcome collapse(Mesh& mesh, size_t place_count, size_t wedge_count, size_t goal
                  size_t tries) {
     size_t given = mesh.count;
     mesh.connect(place_count);
-    Star star(mesh, given, place_count, wedge_count);
+    PricedStar star(mesh, given, place_count, wedge_count);
     auto queue = heap_of<Entry>(place_count, [](Entry a, Entry b) { return a.rate < b.rate; });
     Move* moves =
         allocate_unset<Move>(place_count); // without a target once a place's star has changed
