@@ -114,6 +114,7 @@ class PreviousMesh:
         old = self._info
         info.vertices, info.triangles, info.columns = old.vertices, old.triangles, old.columns
         info.tables, info.active, info.point_radius = dict(old.tables), old.active, old.point_radius
+        info.point_ranges, info.metadata = old.point_ranges, old.metadata
         info.source_digest, info.recipe = old.source_digest, old.recipe
         info.digest = zlib.crc32(old.source_digest.encode())
 

@@ -5,14 +5,21 @@ import zlib
 import numpy as np
 import pytest
 
+from cache_parts import Opened
 from glb import Glb
 from meshopt_gltf.cli import main
+from meshopt_gltf.common.errors import Report
+from meshopt_gltf.common.jobs import run_to_end
+from meshopt_gltf.common.options import CacheOptions
 from meshopt_gltf.lod import build
 from meshopt_gltf.lod.graph import SOURCE
 from meshopt_gltf.model.scene import ImageLoss
+from meshopt_gltf.pgeo import Cache
+from meshopt_gltf.pgeo.paged_mesh import PagedMesh
 from meshopt_gltf.pipeline import image_sizes
+from meshopt_gltf.pipeline.build_cache import Origin, cache_scene
 from shapes import Random, torus
-from support import ASSETS, convert
+from support import ASSETS, convert, one_mesh
 from textured_site import square
 
 
@@ -115,3 +122,17 @@ def test_the_revision_is_raised_whenever_the_levels_change(tmp_path):
     made = convert(ASSETS / "packed/still-life-kept.glb", tmp_path / "a.pgeo")
     checksum = zlib.crc32(made.tables.groups.tobytes() + made.tables.runs.tobytes())
     assert (build.REVISION, checksum) == (5, 2758334441)
+
+
+def test_a_cloud_that_is_copied_from_its_cache_keeps_its_metadata_and_its_ranges(tmp_path):
+    points = Random(0).rand(3000, 3)
+    glb, metadata = one_mesh({"POSITION": points}, None, mode=0), {"coordinate_system": "EPSG:4978"}
+    opened = Opened(convert(glb.write(tmp_path / "a.glb")).path)
+    opened.description["meshes"][0]["metadata"] = metadata
+    old = Cache(opened.write(tmp_path / "old.pgeo"))
+    scene, (mesh,) = old.scene()
+    mesh.load = None  # so that it can only be copied
+    origin = Origin(sources={mesh: PagedMesh(old, 0)})
+    new = run_to_end(cache_scene(scene, tmp_path / "new.pgeo", CacheOptions(), Report(), origin))
+    assert new.load(0).metadata == metadata
+    assert new.meshes[0].point_ranges == old.meshes[0].point_ranges != ()
