@@ -3,12 +3,16 @@
 import numpy as np
 import pytest
 
-from benchmarks.hard_scenes import sheet_frames
+from benchmarks.hard_scenes import parts, sheet_frames
 from glb import Glb
+from meshopt_gltf.common.errors import Report
+from meshopt_gltf.common.jobs import run_to_end
+from meshopt_gltf.common.options import CacheOptions
 from meshopt_gltf.formats import gltf
 from meshopt_gltf.lod import build, select
 from meshopt_gltf.lod.build import Goal
 from meshopt_gltf.lod.graph import levels_of
+from meshopt_gltf.pipeline.build_cache import cache_scene
 from shapes import Random, grid, torus
 from support import contents, convert, one_mesh, open_edges, ring
 from views import HERE
@@ -87,3 +91,12 @@ def test_a_mesh_with_wide_rows_has_smaller_tasks(tmp_path, tasks, monkeypatch):
     cache = convert(one_mesh(arrays | extras, faces).write(tmp_path / "wide.glb"))
     assert max(task.runs.wedges.nbytes for task in tasks) < 16_384 * 40
     assert not cracks(cache, [0], 3000)
+
+
+def test_closed_meshes_are_loaded_once_and_built_before_the_last_is_read(tmp_path, tasks):
+    parts(glb := Glb(), Random(0), 1000)
+    scene, tasks_at_each_load = gltf.read(glb.write(tmp_path / "parts.glb")), []
+    for mesh in scene.users():
+        mesh.load = lambda load=mesh.load: tasks_at_each_load.append(len(tasks)) or load()
+    run_to_end(cache_scene(scene, tmp_path / "a.pgeo", CacheOptions(threads=1), Report()))
+    assert len(tasks_at_each_load) == 1000 and tasks_at_each_load[-1] > 0
