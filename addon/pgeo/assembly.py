@@ -1,18 +1,20 @@
 """Put decoded patches together into a mesh, and make sure that Blender can trust it."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.arrays import Array, all_finite, in_range, non_degenerate, start_offsets
 from ..common.errors import UserError
-from ..lod.columns import ID_BYTES, offsets, side_by_side
+from ..lod.columns import ID_BYTES, offsets
 from ..lod.graph import Graph
 from ..lod.surface import Patch, vertex_ids
 from ..model.clouds import POINT_GROWTH
 from ..model.geometry import NORMAL, POSITION, PROXY_NORMAL, Attribute, Edges, Geometry
 from ..native import cache_kernels, kernels
+from . import version_1
 from .meshes import TOPOLOGY_WIDTHS, MeshInfo
 
 LEVEL = ".level"  # an attribute of faces: 0 for the source's own
@@ -147,21 +149,28 @@ def _simplified(
     columns = carried(info, rows)
     if surface.moved is not None:
         columns[POSITION] = _moved_positions(info, surface, loose)
-    keys = [column.stored for column in columns.values() if column.domain == "POINT"]
-    if not info.source_digest:  # version 1 numbers its vertices at every level
-        keys.append(vertex_ids(rows))
-    vertex_rows, corners, corner_rows, kept = cache_kernels.weld(
-        side_by_side([key[:first_loose] for key in keys]), surface.triangles
-    )
+    keys = _vertex_keys(info, surface, columns[POSITION])
+    vertex_rows, corners, corner_rows, kept = cache_kernels.weld(keys, surface.triangles)
     ends = len(vertex_rows) + places_in(vertex_ids(loose), loose_edges)
     vertex_rows = np.append(vertex_rows, np.arange(first_loose, len(rows), dtype=np.int32))
     geometry = Geometry({}, corners.ravel(), ends.astype(np.int32))
     columns = {NORMAL if name == PROXY_NORMAL else name: own for name, own in columns.items()}
     geometry.attributes = distribute(columns, geometry, vertex_rows, corner_rows.ravel())
-    if not info.source_digest:  # in release 1.0's order, which the proxies that it saved have
-        order = np.argsort(vertex_ids(rows)[vertex_rows], kind="stable").astype(np.int32)
-        geometry = geometry.with_vertices(order, np.argsort(order).astype(np.int32))
+    if version_1.numbers_every_level(info):
+        geometry = version_1.in_saved_order(geometry, vertex_ids(rows)[vertex_rows])
     return geometry, kept
+
+
+def _vertex_keys(info: MeshInfo, surface: Patch, position: Attribute) -> Array:
+    """Return a uint8 table of all that a vertex holds, for each of the surface's rows."""
+    is_moved, words = surface.moved is not None, [0] if version_1.numbers_every_level(info) else []
+    for column, (start, end) in zip(info.carried, pairwise(offsets(info.carried)), strict=True):
+        if column.domain == "POINT" and not (is_moved and column.name == POSITION):
+            words += range(start // 4, end // 4)
+    keys = surface.rows.view(np.uint32).take(words, axis=1)
+    if is_moved:
+        keys = np.concatenate([keys, position.stored[: len(keys)].view(np.uint32)], axis=1)
+    return keys.view(np.uint8)
 
 
 def places_in(ids: Array, wanted: Array) -> Array:

@@ -8,6 +8,8 @@ from ..common.arrays import Array
 from ..common.errors import UserError
 from ..common.records import Record
 from ..lod.graph import RUN, Graph
+from ..model.geometry import Geometry
+from .meshes import MeshInfo
 from .tables import CHUNK, MESH, PAGE, RECORDS, Tables
 
 _COUNTS = struct.Struct("<8Q")
@@ -67,6 +69,17 @@ def with_border_errors(graph: Graph) -> Graph:
     edges = np.where(triangles, 2 * groups["radius"] / np.sqrt(triangles.clip(min=1)), 0)
     groups["error"] = np.maximum(groups["error"], edges)
     return graph._replace(groups=groups)
+
+
+def numbers_every_level(info: MeshInfo) -> bool:
+    """Say whether a mesh's simplified rows have vertex numbers, which then keep them apart."""
+    return not info.source_digest
+
+
+def in_saved_order(geometry: Geometry, numbers: Array) -> Geometry:
+    """Sort a cut's vertices by those numbers, as the proxies that release 1.0 saved have them."""
+    order = np.argsort(numbers, kind="stable").astype(np.int32)
+    return geometry.with_vertices(order, np.argsort(order).astype(np.int32))
 
 
 def _widened(table: Array, record: np.dtype[np.void]) -> Array:

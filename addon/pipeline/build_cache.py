@@ -34,7 +34,8 @@ from .encoding.previous import Previous
 from .encoding.resources import Resources, check_disk
 from .encoding.scene import encode_scene
 from .encoding.workers import start_workers
-from .locate_cache import choose_path, find_fresh, fresh_at, was_read_by_blender
+from .locate_cache import choose_path, find_fresh, fresh_at
+from .migration import was_read_by_blender
 from .only_copies import AtHand, OpenScene, check_replaceable
 
 
