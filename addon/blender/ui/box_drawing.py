@@ -9,9 +9,9 @@ from mathutils import Matrix, Quaternion, Vector, geometry
 
 from ..data.cached_meshes import mesh_of
 from ..proxy import erasures
+from .box_scope import BOX_NAME, take_as_box
 from .status import Status
 
-_NAME = "Paged Geometry Box"
 _LEAST_DRAG = 4  # pixels
 _STEEP = 0.3  # the sine of the angle above which a view looks down on the ground
 _NAVIGATION = ("MIDDLEMOUSE", "WHEEL", "TRACKPAD", "NUMPAD", "NDOF")
@@ -55,7 +55,7 @@ class DrawBox(bpy.types.Operator):
             sketch.finish_base(mouse)
             context.workspace.status_text_set("Move to set its height, and click. Esc cancels.")
         if sketch.has_base and (click == "PRESS" or sketch.goes_through):
-            _take_as_box(context, sketch.empty)
+            take_as_box(context, sketch.empty)
             self._sketch = None
             self.cancel(context)
             return {"FINISHED"}
@@ -168,12 +168,8 @@ class ShowBox(bpy.types.Operator):
         empty.matrix_world = obj.matrix_world @ Matrix(
             (routine.cache_to_mesh(mesh) @ from_box).tolist()
         )
-        _take_as_box(context, empty)
+        take_as_box(context, empty)
         return {"FINISHED"}
-
-
-def is_drawn_box(obj: bpy.types.Object) -> bool:
-    return bool(obj.name.startswith(_NAME) and obj.type == "EMPTY" and not obj.children)
 
 
 def _region_under(area: bpy.types.Area, mouse: Vector) -> bpy.types.Region | None:
@@ -217,21 +213,10 @@ def _depth_of_scene(context: bpy.types.Context, direction: Vector) -> tuple[floa
 
 
 def _new_box(context: bpy.types.Context) -> bpy.types.Object:
-    empty = bpy.data.objects.new(_NAME, None)
+    empty = bpy.data.objects.new(BOX_NAME, None)
     empty.empty_display_type, empty.show_in_front, empty.hide_render = "CUBE", True, True
     context.scene.collection.objects.link(empty)
     return empty
-
-
-def _take_as_box(context: bpy.types.Context, empty: bpy.types.Object) -> None:
-    """Make an empty the only selected object, in place of the box that was drawn before it."""
-    formers = (obj for obj in context.scene.objects if obj != empty and is_drawn_box(obj))
-    bpy.data.batch_remove(list(formers))
-    empty.name = _NAME
-    for obj in context.selected_objects:
-        obj.select_set(False)
-    empty.select_set(True)
-    context.view_layer.objects.active = empty
 
 
 CLASSES = (DrawBox, ShowBox)

@@ -8,32 +8,14 @@ from mathutils import Matrix
 
 from ...common.errors import Report, UserError, counted, system_errors_as_messages
 from ...common.totals import geometry_in_words
-from ..data.cached_meshes import cached_objects, is_cached, mesh_of, point_count, triangle_count
+from ..data.cached_meshes import mesh_of, point_count, triangle_count
 from ..data.saved_properties import settings_of
 from ..detail.purposes import follower
-from ..proxy import erasures
+from .box_scope import active_box, objects_in_scope
 from .status import Status
 
 if TYPE_CHECKING:
     from ...common.arrays import Array
-
-
-def active_box(context: bpy.types.Context) -> bpy.types.Object | None:
-    """Return the active object if it is a cube empty."""
-    obj = context.object
-    return obj if obj and obj.type == "EMPTY" and obj.empty_display_type == "CUBE" else None
-
-
-def objects_in_scope(context: bpy.types.Context) -> list[bpy.types.Object]:
-    """Return the selection or, if that is only a box, all visible proxies and their parts."""
-    if (
-        (box := active_box(context))
-        and context.selected_objects == [box]
-        and not cached_objects([box])
-    ):
-        meshes = (obj for obj in context.visible_objects if obj.type == "MESH")
-        return [obj for obj in meshes if is_cached(mesh_of(obj)) or erasures.part_key(obj)]
-    return list(context.selected_objects)
 
 
 class EditOperator(bpy.types.Operator):

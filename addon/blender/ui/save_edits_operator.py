@@ -14,7 +14,7 @@ from ...common.options import ExportOptions
 from ...common.requests import ExportRequest
 from ..data.cached_meshes import cached_objects, mesh_of
 from . import preferences
-from .box_drawing import is_drawn_box
+from .box_scope import is_drawn_box
 from .fields import CompressionFields, OverwriteFields
 from .job_operators import JobOperator
 from .labels import draw_wrapped, folded

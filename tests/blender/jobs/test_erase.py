@@ -10,7 +10,7 @@ from drawing import drawn
 from glb import Glb
 from looking import count, cracks, drawn_corners, select
 from meshopt_gltf.blender.detail.purposes import follower
-from meshopt_gltf.blender.ui import panels
+from meshopt_gltf.blender.ui import box_scope, edit_panel, panels
 from meshopt_gltf.common import memory
 from shapes import Random
 from support import SOURCE_TRIANGLES, convert, reported, ring
@@ -185,6 +185,27 @@ def test_a_box_alone_acts_on_every_visible_proxy(proxy, remaining):
     operators.paged_geometry_show_box(erasure="Inside 1")
     assert bpy.context.object.location[:] == pytest.approx((1, 0, 3), abs=1e-5)
     assert bpy.context.object.scale[:] == pytest.approx(np.divide(BOX["size"], 2))
+
+
+def test_a_drawn_box_acts_on_the_proxies_that_were_selected(proxy, remaining):
+    def draw_box():
+        bpy.context.scene.collection.objects.link(empty := bpy.data.objects.new("Sketch", None))
+        empty.empty_display_type, empty.location = "CUBE", BOX["center"]
+        empty.scale = np.divide(BOX["size"], 2)
+        box_scope.take_as_box(bpy.context, empty)
+        bpy.context.view_layer.update()
+
+    bpy.context.scene.collection.objects.link(ground := proxy.copy())
+    select(proxy)
+    draw_box()
+    draw_box()
+    operators.paged_geometry_erase()
+    texts = drawn(edit_panel.EditPanel.draw)
+    assert {f"The box acts on {proxy.name}", "Inside 1"}.issubset(texts)
+    assert (full_count(proxy), full_count(ground)) == (remaining, SOURCE_TRIANGLES)
+    operators.select_all(action="DESELECT")
+    draw_box()
+    assert "The box acts on 2 objects" in drawn(edit_panel.EditPanel.draw)
 
 
 def test_a_part_and_its_proxy_are_the_whole_surface(proxy, remaining, capfd):
