@@ -14,7 +14,7 @@ from ...common.jobs import Job
 from ...common.options import DEFAULT_TEXTURE_BUDGET
 from ...common.requests import ImportRequest
 from ...common.totals import geometry_in_words
-from . import file_summary, preferences
+from . import file_summary, preferences, view_clipping
 from .job_operators import JobOperator, progress_cursor
 from .status import Status
 
@@ -145,6 +145,8 @@ class ImportOperator(JobOperator, ImportHelper):
         keep_texture_budget = self.properties.is_property_set("texture_budget")
         with progress_cursor(context) as show:
             outcome = yield from import_files(context, requests, show, keep_texture_budget)
+        if self.is_interactive():
+            view_clipping.extend_to(context, outcome.objects)
         for line in outcome.shared_report.lines():
             self.report({"WARNING"}, line)
         if reports := outcome.reports:

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import bpy
 
-from ...common.errors import UserError
+from ...common.errors import UserError, counted
 from ..data.cached_meshes import (
     any_cached,
     cached_objects,
@@ -23,7 +23,6 @@ from .cache_operators import RebuildCache
 from .labels import Icon, draw_rows, draw_wrapped
 from .proxy_operators import MakeProxy
 
-_LISTED = 8  # meshes that do not refine
 State = tuple[str, Icon]
 _FRESHNESS: dict[str | None, State] = {
     "fresh": ("Up to date", "CHECKMARK"),
@@ -56,12 +55,19 @@ class MainPanel(Sidebar):
         column = layout.column(align=True)
         column.prop(settings, "pixel_error")
         column.prop(settings, "triangle_limit")
-        reasons = notices.not_refining | follower.obstacles()
-        obstacles = [f"{name}: {why}" for name, why in sorted(reasons.items())]
-        if len(obstacles) > _LISTED:
-            obstacles[_LISTED:] = [f"and {len(obstacles) - _LISTED:,} more"]
-        _draw_notes(layout, "Not refining", obstacles)
+        _draw_notes(layout, "Not refining", _by_reason(notices.not_refining | follower.obstacles()))
         _draw_notes(layout, "Last render or export", list(notices.warnings))
+
+
+def _by_reason(reasons: dict[str, str]) -> list[str]:
+    """Return a line for each reason, which names the first of the meshes that have it."""
+    meshes: dict[str, list[str]] = {}
+    for name, reason in sorted(reasons.items()):
+        meshes.setdefault(reason, []).append(name)
+    return [
+        f"{first} and {counted(len(others), 'other')}: {reason}" if others else f"{first}: {reason}"
+        for reason, (first, *others) in meshes.items()
+    ]
 
 
 def _draw_counts(
