@@ -45,7 +45,7 @@ def shown_corners():
     for instance in bpy.context.evaluated_depsgraph_get().object_instances:
         parent = None if instance.is_instance else instance.object.parent
         is_pattern = parent and parent.instance_type in ("VERTS", "FACES")  # which no render shows
-        if instance.object.type == "MESH" and not is_pattern:
+        if instance.object.type == "MESH" and instance.show_self and not is_pattern:
             mesh, world = instance.object.data, np.array(instance.matrix_world, float)
             places = np.empty(3 * len(mesh.vertices), "f4")
             corners = np.empty(3 * len(mesh.loop_triangles), "i4")

@@ -37,6 +37,8 @@ def scratch_depsgraph(
     try:
         scene.frame_current = like.frame_current
         scene.render.fps, scene.render.fps_base = like.render.fps, like.render.fps_base
+        for name in ("use_simplify", "simplify_subdivision", "simplify_child_particles"):
+            setattr(scene.render, name, getattr(like.render, name))
         for obj in objects:
             scene.collection.objects.link(obj)
         scene.view_layers[0].update()

@@ -28,7 +28,8 @@ from ..data.gltf.material_digests import Digests, image_path
 from ..data.gltf.material_origins import unedited_source
 from ..data.scratch_scenes import scratch_scene
 from .material_copies import MaterialCopies, tiled_nodes
-from .shader_graph import nodes_in, uvs_of
+from .material_rewiring import rewired
+from .shader_graph import Coordinates, Socket, coordinates_of, nodes_in
 from .surfaces import complete_surface
 
 _DEFAULT = "Meshopt glTF default"  # on a stub, the layer that a node without a name reads
@@ -64,12 +65,15 @@ def define_materials(
     edited = {s: material for s, material in materials.items() if not reused.define(s, material)}
     with closing(MaterialCopies()) as copies, tempfile.TemporaryDirectory() as folder:
         translated: dict[bpy.types.Material, Material] = {}
+        lacking = defaultdict[Material, list[str]](list)
         for source, material in edited.items():
-            translated |= _by_tile(source, material, copies, Path(folder)) or {source: material}
+            plain, lacking[material] = rewired(source, lambda each: copies.copy(each)[0])
+            if len({(c.uv_map, c.matrix.tobytes()) for c in _tilings(plain)}) > 1:
+                lacking[material].append("the UVs of a second UDIM image")
+            translated |= _by_tile(plain, material, copies, Path(folder)) or {plain: material}
         _define_anew(translated, textures, report)
-        lacking = {m: complete_surface(source, m) for source, m in translated.items()}
-        for source, material in edited.items():
-            lacking[material] += ["the UVs of a second UDIM image"] * _has_two_tilings(source)
+        for source, material in translated.items():
+            lacking[material] += complete_surface(source, material)
         for path in copies.missing_files:
             report.note("Missing textures", path.name)
     for source, material in materials.items():
@@ -78,8 +82,8 @@ def define_materials(
     return [f"{part} of material {m.name}" for m in edited.values() for part in lacking[m]]
 
 
-def _has_two_tilings(source: bpy.types.Material) -> bool:
-    return len({(uvs, mapping.tobytes()) for uvs, mapping in map(uvs_of, tiled_nodes(source))}) > 1
+def _tilings(source: bpy.types.Material) -> list[Coordinates]:
+    return [coordinates_of(Socket(node.outputs[0])) for node in tiled_nodes(source)]
 
 
 def _by_tile(
@@ -90,7 +94,7 @@ def _by_tile(
         return {}
     first, *others = sorted({tile.number for node in nodes for tile in node.image.tiles})
     material.tiles = {first: material} | {n: Material(f"{material.name} {n}") for n in others}
-    material.tiled_by, material.tile_mapping = uvs_of(nodes[0])
+    material.tiled_by, material.tile_mapping, *_ = _tilings(source)[0]
     return {copies.for_tile(source, n, folder): tile for n, tile in material.tiles.items()}
 
 

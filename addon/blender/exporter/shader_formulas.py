@@ -8,7 +8,8 @@ import numpy as np
 
 from ...model.formulas import ALPHA_OF, COLOR_OF, OF_OBJECT, Formula, apply, constant
 from ...model.shader_math import BLENDS, LUMINANCE, MATH, operand_count
-from .shader_graph import Socket
+from ..data.gltf.photometry import blackbody
+from .shader_graph import Socket, name_of
 
 # These stand for what no formula can give. They occur only as factors of a whole formula.
 TEXTURE, UNKNOWN = Formula("TEXTURE"), Formula("UNKNOWN")
@@ -58,7 +59,7 @@ class FormulaReader:
         return next(iter(textured), second if first is UNKNOWN else first)
 
     def _skip(self, node: bpy.types.Node) -> Formula:
-        self.skipped[node.label or node.name] = None
+        self.skipped[name_of(node)] = None
         return UNKNOWN
 
     def _applied(self, node: bpy.types.Node, operation: str, *operands: Formula) -> Formula:
@@ -130,6 +131,10 @@ class FormulaReader:
         color = self._applied(output.node, "COMBINE", *self._operands(output))
         return color if mode == "RGB" else self._applied(output.node, "FROM_HSV", color)
 
+    def _blackbody(self, output: Socket) -> Formula | None:
+        (kelvin,) = self._operands(output)
+        return constant(blackbody(kelvin.rows.item(0))) if kelvin.is_constant else None
+
     def _ramp(self, output: Socket) -> Formula:
         ramp: bpy.types.ColorRamp = output.node.color_ramp  # type: ignore[attr-defined]
         colors = np.array([ramp.evaluate(place) for place in _TABLE])
@@ -171,6 +176,7 @@ _READERS: dict[str, Callable[[FormulaReader, Socket], Formula | None]] = {
     **dict.fromkeys(("MIX", "MIX_RGB"), FormulaReader._mix),
     **dict.fromkeys(("SEPARATE_COLOR", "SEPXYZ"), FormulaReader._separate),
     **dict.fromkeys(("COMBINE_COLOR", "COMBXYZ"), FormulaReader._combine),
+    "BLACKBODY": FormulaReader._blackbody,
     "VALTORGB": FormulaReader._ramp,
     **dict.fromkeys(("CURVE_RGB", "CURVE_FLOAT"), FormulaReader._curves),
     "MAP_RANGE": FormulaReader._map_range,

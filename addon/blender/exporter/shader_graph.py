@@ -88,20 +88,66 @@ def surface_of(material: bpy.types.Material) -> Socket | None:
     return Socket(output.inputs["Surface"]) if output else None
 
 
-def uvs_of(image_node: bpy.types.Node) -> tuple[str, Array]:
-    """Return the UV map that it reads, and the 2x3 matrix of the Mapping nodes in between.
+def name_of(node: bpy.types.Node) -> str:
+    return node.label or node.name
 
-    The name is empty for a mesh's default.
-    """
-    source, matrix = Socket(image_node.inputs["Vector"]).source(), np.eye(4)
-    while source and isinstance(node := source.node, bpy.types.ShaderNodeMapping):
-        given = {each.socket.name: each.path()[-1].default for each in source.inputs()}
-        location, rotation, scale = (
-            np.resize(given.get(name, 0), 3).tolist() for name in ("Location", "Rotation", "Scale")
+
+def upstream(socket: Socket) -> list[Socket]:
+    """Return the outputs that an input depends on, the nearest first."""
+    found: dict[Socket, None] = {}
+    pending = [socket]
+    for each in pending:  # the list grows as it is walked
+        if (source := each.source()) and source not in found:
+            found[source] = None
+            pending += source.inputs()
+    return list(found)
+
+
+class Coordinates(NamedTuple):
+    """Where an Image Texture node looks its image up."""
+
+    uv_map: str  # empty for a mesh's default
+    matrix: Array  # 2x3, through which the UVs pass
+    are_uvs: bool  # and not, say, generated coordinates, or UVs that are distorted or sheared
+    is_plain: bool  # a UV map, through at most one Mapping node that holds its own values
+
+
+def coordinates_of(image: Socket) -> Coordinates:
+    """Follow the Vector input of the node that has this output."""
+    source, matrix, plain = image.input("Vector").source(), np.eye(4), []
+    while source and (step := _affine_step(source)) is not None:
+        matrix = matrix @ step
+        plain.append(
+            source.node.type == "MAPPING" and not any(map(Socket.source, source.inputs()[1:]))
         )
-        step = np.array(Matrix.LocRotScale(location, Euler(rotation), scale))
-        matrix = matrix @ (np.linalg.pinv(step) if node.vector_type == "TEXTURE" else step)
-        source = source.input("Vector").source()
+        source = source.inputs()[0].source()
     reader = source and source.node
     name = getattr(reader, "uv_map", "") or getattr(reader, "attribute_name", "")
-    return name, matrix[:2, (0, 1, 3)]
+    is_attribute = bool(source and source.node.type == "ATTRIBUTE")
+    are_uvs = not source or is_attribute or source.socket.name == "UV"
+    are_uvs &= getattr(image.node, "projection", "") == "FLAT"
+    across, along = matrix[:2, :2].T
+    are_uvs &= bool(abs(across @ along) <= 1e-4 * np.linalg.norm(across) * np.linalg.norm(along))
+    return Coordinates(
+        name, matrix[:2, (0, 1, 3)], are_uvs, plain in ([], [True]) and not is_attribute
+    )
+
+
+def _affine_step(output: Socket) -> Array | None:
+    """Return the matrix of a Mapping or Vector Math node whose other inputs are constant."""
+    ends = {each.socket.identifier: each.path()[-1] for each in output.inputs()[1:]}
+    if any(end.socket.is_output and end.node.type != "VALUE" for end in ends.values()):
+        return None
+    given = {name: np.resize(end.default, 3).tolist() for name, end in ends.items()}
+    if isinstance(node := output.node, bpy.types.ShaderNodeMapping):
+        turn = Euler(given["Rotation"])
+        step = np.array(Matrix.LocRotScale(given.get("Location"), turn, given["Scale"]), float)
+        return np.linalg.pinv(step) if node.vector_type == "TEXTURE" else step
+    if not isinstance(node, bpy.types.ShaderNodeVectorMath) or len(given) != 1:
+        return None
+    (value,) = given.values()
+    if node.operation in ("ADD", "SUBTRACT"):
+        return np.array(
+            Matrix.Translation(np.multiply(value, 1 if node.operation == "ADD" else -1))
+        )
+    return np.diag([*value, 1]) if node.operation in ("MULTIPLY", "SCALE") else None

@@ -3,62 +3,96 @@
 Blender's exporter finds the textures, but passes over most of the nodes around them in silence.
 """
 
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import NamedTuple
 
 import bpy
+import numpy as np
 
 from ...common.records import Json
 from ...model.formulas import COLOR_OF, OF_OBJECT, Formula, apply
 from ...model.scene import Material, TintFactor
-from ...model.tints import with_constants_in_definition
+from ...model.tints import product_of, with_constants_in_definition
 from .shader_formulas import ONE, TEXTURE, UNKNOWN, ZERO, FormulaReader, is_computable
-from .shader_graph import Socket, surface_of
+from .shader_graph import Socket, name_of, surface_of
 
 _LIT = {"BSDF_PRINCIPLED": "Base Color", "BSDF_DIFFUSE": "Color"}
+_FACTORS = ["Metallic", "Roughness"]
+_EMISSION = ("Emission Color", "Emission Strength")
 _GLOWING = ("EMISSION", "BACKGROUND")
 _CUT_OUT = ({"SUBTRACT"}, {"ROUND", "LESS_THAN", "GREATER_THAN"})  # an alpha mask's last nodes
-_UNLIT = "KHR_materials_unlit"
-# The inputs that glTF can take from a texture, but not from the vertices.
-_OTHER_INPUTS = ("Metallic", "Roughness", "Emission Color", "Emission Strength")
+_UNLIT, _STRENGTH = "KHR_materials_unlit", "KHR_materials_emissive_strength"
 
 
 class _Surface(NamedTuple):
     color: Formula | None = None  # None if the shader has no colour that glTF knows
     alpha: Formula = ONE
     is_lit: bool = False
+    # The linked inputs that glTF can take from a texture or a factor, but not from the vertices.
+    others: Mapping[str, Formula] = MappingProxyType({})
 
 
 def complete_surface(source: bpy.types.Material, material: Material) -> list[str]:
-    """Set its tint and its base colour factor, and return the parts that glTF has no form for."""
+    """Set its tint and its factors, and return the parts that glTF has no form for."""
     definition, material.tint = material.definition, ()
     if not (socket := surface_of(source)):
         return []
     reader = _SurfaceReader(source, is_masked=definition["alphaMode"] == "MASK")
-    color, alpha, is_lit = reader.surface(socket)
+    surface = reader.surface(socket)
     lacking = [f"the node {name}" for name in reader.formulas.skipped] + reader.lacking
-    if color and color.attributes() and not is_lit:
+    lacking += ["the displacement"] * bool(socket.input("Displacement").source())
+    lacking += ["the volume"] * bool(socket.input("Volume").source() and not socket.source())
+    _set_constants(definition, surface.others)
+    if surface.color and surface.color.attributes() and not surface.is_lit:
         _make_unlit(definition)
-    if not color or not (is_lit or _UNLIT in definition["extensions"]):
-        return lacking
-    pbr, colors, alphas = definition["pbrMetallicRoughness"], color.factors(), alpha.factors()
-    if TEXTURE in (*colors, *alphas) and "baseColorTexture" not in pbr:
-        lacking.append("the image in the colour or the alpha")
-    elif max(colors.count(TEXTURE), alphas.count(TEXTURE)) > 1:
-        lacking.append("the second image in the colour or the alpha")
-    if not alpha.equals(1) and is_computable(alpha) and definition["alphaMode"] == "OPAQUE":
-        definition["alphaMode"] = "BLEND"
-    pbr["baseColorFactor"] = [1.0] * 4
-    material.tint = tuple(
+    if surface.color and (surface.is_lit or _UNLIT in definition["extensions"]):
+        lacking += _set_base_color(material, surface.color.factors(), surface.alpha.factors())
+    return lacking
+
+
+def _set_base_color(material: Material, colors: list[Formula], alphas: list[Formula]) -> list[str]:
+    """Share the factors out between the definition and the tint, and return what neither takes."""
+    definition, pbr = material.definition, material.definition["pbrMetallicRoughness"]
+    tint = tuple(
         TintFactor(factor, is_alpha)
         for factors, is_alpha in ((colors, False), (alphas, True))
         for factor in factors
-        if factor not in (TEXTURE, UNKNOWN)
+        if is_computable(factor)
     )
-    material.definition, material.tint = with_constants_in_definition(definition, material.tint)
+    if any(is_computable(each) and not each.equals(1) for each in alphas):
+        definition["alphaMode"] = definition["alphaMode"].replace("OPAQUE", "BLEND")
+    if colors != [UNKNOWN]:  # or else Blender's exporter may know better
+        pbr["baseColorFactor"] = [1.0] * 4
+    pbr["baseColorFactor"] = [*pbr.get("baseColorFactor", [1.0] * 3)[:3], 1.0]
+    material.definition, material.tint = with_constants_in_definition(definition, tint)
     painted = (each.attribute for each in colors if each.operation == COLOR_OF)
     if (name := next((n for n in painted if not n.startswith(OF_OBJECT)), None)) is not None:
         material.colored, material.attributes["Color"] = True, name
-    return lacking
+    is_bright = not material.tint and product_of(tint, {}, 1)[0, :3].max() > 1.01
+    faults = {
+        "the image in the colour": TEXTURE in colors and "baseColorTexture" not in pbr,
+        "the image in the alpha": TEXTURE in alphas and definition["alphaMode"] == "OPAQUE",
+        "the second image in the colour": colors.count(TEXTURE) > 1,
+        "the second image in the alpha": alphas.count(TEXTURE) > 1,
+        "the part of the colour above 1": is_bright,
+    }
+    return [part for part, is_lacking in faults.items() if is_lacking]
+
+
+def _set_constants(definition: Json, inputs: Mapping[str, Formula]) -> None:
+    """Set the other factors that nodes work out from constants."""
+    for name in _FACTORS:
+        if name in inputs and inputs[name].is_constant:
+            factor = float(inputs[name].rows.clip(0, 1).item(0))
+            definition["pbrMetallicRoughness"][f"{name.lower()}Factor"] = factor
+    if "Emission" in inputs and inputs["Emission"].is_constant:
+        glow = np.resize(inputs["Emission"].rows.clip(0), 3)
+        strength = max(1.0, float(glow.max()))
+        definition["emissiveFactor"] = (glow / strength).tolist()
+        definition["extensions"].pop(_STRENGTH, None)
+        if strength > 1:
+            definition["extensions"][_STRENGTH] = {"emissiveStrength": strength}
 
 
 def _make_unlit(definition: Json) -> None:
@@ -88,22 +122,25 @@ class _SurfaceReader:
         if node.type in ("MIX_SHADER", "ADD_SHADER"):
             return self._mixture(source)
         if node.type not in _LIT:
-            self.lacking.append(f"the node {node.label or node.name}")
+            self.lacking.append(f"the node {name_of(node)}")
             return _Surface()
         color = read(source.input(_LIT[node.type]))
         if node.type != "BSDF_PRINCIPLED":
             return _Surface(color, is_lit=True)
-        self.lacking += [
-            f"the attribute in the {name}"
-            for name in _OTHER_INPUTS
-            if source.input(name).socket.is_linked and read(source.input(name)).attributes()
-        ]
-        return _Surface(color, self._alpha(source.input("Alpha")), is_lit=True)
+        linked = {each.socket.name: each for each in inputs if each.socket.is_linked}
+        others = {name: read(linked[name]) for name in _FACTORS if name in linked}
+        if not linked.keys().isdisjoint(_EMISSION):
+            others["Emission"] = apply("MULTIPLY", *(read(source.input(n)) for n in _EMISSION))
+        self.lacking += [f"the attribute in the {n}" for n, f in others.items() if f.attributes()]
+        return _Surface(color, self._alpha(source.input("Alpha")), True, others)
 
     def _mixture(self, output: Socket) -> _Surface:
         *factor, one, other = output.inputs()
         sides = first, second = self.surface(one), self.surface(other)
         ranked = sorted(sides, key=lambda side: (not side.is_lit, not side.color))
+        unlike = not factor or first.is_lit != second.is_lit
+        if unlike and (dropped := ranked[1].color) and dropped.attributes():
+            self.lacking.append("the attribute in the second shader")
         if not factor:
             return ranked[0]
         node, mixed = output.node, self.formulas.mixed

@@ -42,6 +42,7 @@ from .object_colors import ObjectColors
 from .object_inputs import drop_randoms
 from .shape_keys import CannotBake
 from .tangents import add_tangents
+from .uv_attributes import take_vectors_for_uvs
 
 _GENERATE = {"POINTCLOUD", "CURVES", *BECOME_MESHES}  # what they show is among the instances
 _EXPORTED = {"MESH", "EMPTY", "ARMATURE", "LATTICE", "CAMERA", "LIGHT", *_GENERATE}
@@ -82,6 +83,7 @@ def read_model(
             still[source] = material
     for lacking in define_materials(still, scene.textures, report, options.custom_properties):
         omit(lacking, report)
+    take_vectors_for_uvs(scene, list(materials.values()), reader.meshes.substituted)
     add_tangents(scene, reader.meshes.substituted)
     colors = ObjectColors(scene, reader.objects_by_node(), reader.animator.colors, report)
     colors.apply(list(materials.values()))
@@ -244,7 +246,8 @@ class _Reader:
             return
         elif kind == "MESH":
             if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
-                self._add_mesh(node, obj)
+                if not _shows_only_instances(obj):
+                    self._add_mesh(node, obj)
                 if _may_deform(obj) or obj in self._repertoires.scripted:
                     self._deformable.append(obj)
             generates = self._options.apply_modifiers and _may_generate(obj)
@@ -331,9 +334,18 @@ class _Reader:
         for system in hair_systems(obj) if self._options.apply_modifiers else ():
             slot = self.meshes.slot(obj, system.settings.material - 1)
             self.animator.follow_hair(obj, node, system.name, slot)
+        if any(system.settings.render_type in ("HALO", "LINE") for system in obj.particle_systems):
+            omit(f"the halo particles of {obj.name}", self._report)
         is_wanted = self._options.apply_modifiers or (keys and not keys.use_relative)
         is_measured = bool(is_wanted) and node.mesh not in self.meshes.substituted
-        self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)
+        if not _shows_only_instances(obj):
+            self.animator.follow_shape(obj, node, self._skins.get(obj), is_measured)
+
+
+def _shows_only_instances(obj: bpy.types.Object) -> bool:
+    """Tell whether it is an emitter or an instancer that neither viewports nor renders show."""
+    is_hidden = not (obj.show_instancer_for_viewport or obj.show_instancer_for_render)
+    return is_hidden and bool(obj.particle_systems or obj.instance_type != "NONE")
 
 
 def _may_deform(obj: bpy.types.Object) -> bool:

@@ -348,3 +348,30 @@ def test_a_skin_that_would_collapse_is_baked_without_it(export, miss, capfd, pos
         body.modifiers.new("Thick", "SOLIDIFY").thickness = 0.3
     assert miss(0, 6, 11, 12) < CLOSE
     assert "Baked with no skin, as glTF's would collapse: body" in reported(capfd)
+
+
+def test_shape_keys_go_through_a_subdivision_that_the_scene_simplifies(miss):
+    (obj := cube()).modifiers.new("Smooth", "SUBSURF").levels = 3
+    key(shape_key(obj), "value", {0: 0, 12: 1})
+    bpy.context.scene.render.use_simplify, bpy.context.scene.render.simplify_subdivision = True, 1
+    assert miss(0, 12) < CLOSE
+
+
+@pytest.mark.parametrize("by", ["faces", "particles"])
+def test_a_hidden_instancer_gives_only_its_instances(miss, by):
+    prototype, obj = cube(size=0.2), authoring.primitive("plane", size=4)
+    if by == "faces":
+        prototype.parent, obj.instance_type = obj, "FACES"
+    else:
+        settings = obj.modifiers.new("Grass", "PARTICLE_SYSTEM").particle_system.settings
+        settings.type, settings.count, settings.render_type = "HAIR", 3, "OBJECT"
+        settings.instance_object = prototype
+    obj.show_instancer_for_viewport = obj.show_instancer_for_render = False
+    assert miss(1) < CLOSE
+
+
+def test_halo_particles_are_a_warning(export, capfd):
+    grid().modifiers.new("Dust", "PARTICLE_SYSTEM")
+    bpy.context.scene.frame_end = 2
+    export()
+    assert "the halo particles of grid" in reported(capfd)

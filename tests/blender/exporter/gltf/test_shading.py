@@ -7,7 +7,7 @@ import pytest
 import authoring
 from authoring import added, key, painted
 from meshopt_gltf.model.shader_math import BLENDS, MATH
-from packing import pack
+from packing import distinct, pack
 from support import reported
 
 PAINT, MASK = (0.2, 0.45, 0.7, 0.8), (0.55, 0.25, 0.1, 0.4)
@@ -234,8 +234,8 @@ def test_a_texture_keeps_the_factors_around_it(export, viewer, capfd):
     assert drawn(viewer, packed)[0] == pytest.approx((0.02, 0.2025, 0.49), abs=CLOSE)
 
 
-def picture(c):
-    return c.node("TexImage", image=bpy.data.images.new("wood", 4, 4))[0]
+def picture(c, *vector):
+    return c.node("TexImage", *vector, image=bpy.data.images.new("wood", 4, 4, alpha=True))[0]
 
 
 @pytest.mark.parametrize(
@@ -245,6 +245,8 @@ def picture(c):
         (lambda c: c.node("Gamma", picture(c), 2)[0], "Base Color", "node Gamma"),
         (lambda c: c.mix("MIX", c.mask, picture(c), c.paint), "Base Color", "node Mix"),
         (lambda c: c.mix("MULTIPLY", 1, picture(c), picture(c)), "Base Color", "second image"),
+        (lambda c: c.mix("MULTIPLY", 1, picture(c), (2, 2, 2, 1)), "Base Color", "above 1"),
+        (lambda c: picture(c, c.node("TexCoord")[0]), "Base Color", "coordinates of the node"),
         (lambda c: c.mask, "Roughness", "attribute in the Roughness"),
     ],
 )
@@ -261,3 +263,62 @@ def test_an_animated_mixture_of_attributes_is_named(export, capfd):
     key(canvas.shader.inputs["Metallic"], "default_value", {0: 0, 9: 1})
     export()
     assert "some of the animation of material paint" in reported(capfd)
+
+
+@pytest.mark.parametrize("kind, metallic", [("BsdfDiffuse", 0), ("BsdfAnisotropic", 1)])
+def test_a_shader_other_than_principled_keeps_its_texture(export, kind, metallic):
+    (canvas := Canvas()).show(canvas.node(kind, picture(canvas))[0])
+    pbr = export().doc["materials"][0]["pbrMetallicRoughness"]
+    assert ("baseColorTexture" in pbr, pbr.get("metallicFactor", 1)) == (True, metallic)
+    assert len(bpy.data.materials) == 1
+
+
+def test_an_image_that_mixes_in_transparency_is_the_alpha(export):
+    (canvas := Canvas()).feed(leaf := picture(canvas))
+    sides = canvas.node("BsdfTransparent")[0], canvas.shader.outputs[0]
+    canvas.show(canvas.node("MixShader", leaf.node.outputs["Alpha"], *sides)[0])
+    assert export().doc["materials"][0]["alphaMode"] == "BLEND"
+
+
+def test_heights_are_not_taken_for_a_normal_map(export, capfd):
+    (canvas := Canvas()).feed(bump := canvas.node("Bump")[0], "Normal")
+    canvas.tree.links.new(picture(canvas), bump.node.inputs["Height"])
+    assert "normalTexture" not in export().doc["materials"][0]
+    assert "the node Bump of material paint" in reported(capfd)
+
+
+def test_factors_that_nodes_work_out(export):
+    (canvas := Canvas()).feed(canvas.node("Math", 0.1, 0.2)[0], "Roughness")
+    canvas.feed(canvas.node("Gamma", (2, 0.5, 0, 1), 2)[0], "Emission Color")
+    canvas.shader.inputs["Emission Strength"].default_value = 1
+    (material,) = export().doc["materials"]
+    strength = material["extensions"]["KHR_materials_emissive_strength"]["emissiveStrength"]
+    assert np.multiply(material["emissiveFactor"], strength) == pytest.approx((4, 0.25, 0))
+    assert material["pbrMetallicRoughness"]["roughnessFactor"] == pytest.approx(0.3)
+
+
+def stored_uvs(c):
+    layer = c.object.data.attributes.new("stored", "FLOAT_VECTOR", "POINT")
+    layer.data.foreach_set("vector", [1, 0, 0, 3, 0, 0, 1, 2, 0, 3, 2, 0])
+    return c.node("Attribute", attribute_name="stored")[1]
+
+
+def doubled(c):
+    (two := c.node("Value")[0]).default_value = 2
+    return c.node("Mapping", c.node("TexCoord")[2], (1, 0, 0), (0, 0, 0), two)[0]
+
+
+def shifted(c):
+    moved = c.node("Mapping", c.node("TexCoord")[2], (0.5, 0, 0))[0]
+    return c.node("VectorMath", moved, (2, 2, 2), operation="MULTIPLY")[0]
+
+
+@pytest.mark.parametrize("vector", [stored_uvs, doubled, shifted])
+def test_a_texture_lies_where_its_vector_puts_it(export, vector):
+    (canvas := Canvas()).feed(picture(canvas, vector(canvas)))
+    packed = export(lossless=True)
+    info = packed.doc["materials"][0]["pbrMetallicRoughness"]["baseColorTexture"]
+    move = info.get("extensions", {}).get("KHR_texture_transform", {})
+    uvs = packed.attribute(f"TEXCOORD_{info.get('texCoord', 0)}")
+    uvs = uvs * move.get("scale", 1) + move.get("offset", 0)
+    assert distinct(uvs.round(4)) == {(1, 1), (3, 1), (1, -1), (3, -1)}

@@ -79,9 +79,9 @@ class Animator:
         """Let a part keep its current values, if nothing shows it or the user has agreed."""
         if shows and self._options.moving_geometry == "BAKE":
             raise UserError(
-                f"{obj.name} cannot be animated in glTF, because viewers cannot play the changes "
-                f"to its {part}. To write that as it is at the current frame, set Moving Geometry "
-                "to Bake or Freeze."
+                f"{obj.name} cannot be animated in glTF, because changes to its {part} cannot be "
+                "baked. To write that as it is at the current frame, set Moving Geometry to Bake "
+                "or Freeze."
             )
         self._report.note("Written as they are at the current frame", f"{obj.name} ({part})")
 

@@ -1,4 +1,4 @@
-"""Notice when a modifier animates a mesh's attributes or materials, which viewers cannot play."""
+"""Notice when a modifier animates a mesh's attributes or materials, which are not baked."""
 
 from collections.abc import Callable, Iterable
 
