@@ -8,7 +8,7 @@ import numpy as np
 
 from ..common.arrays import Array, all_finite, in_range, non_degenerate, start_offsets
 from ..common.errors import UserError
-from ..lod.columns import ID_BYTES, offsets
+from ..lod.columns import ID_BYTES
 from ..lod.graph import Graph
 from ..lod.surface import Patch, vertex_ids
 from ..model.clouds import POINT_GROWTH
@@ -114,7 +114,7 @@ def finished(info: MeshInfo, geometry: Geometry) -> Geometry:
 
 def carried(info: MeshInfo, rows: Array) -> dict[str, Attribute]:
     """The columns of the vertex table, with a value for each row."""
-    columns = zip(info.carried, offsets(info.carried), strict=False)
+    columns = zip(info.carried, info.offsets, strict=False)
     return {column.name: column.read(rows, start) for column, start in columns}
 
 
@@ -164,7 +164,7 @@ def _simplified(
 def _vertex_keys(info: MeshInfo, surface: Patch, position: Attribute) -> Array:
     """Return a uint8 table of all that a vertex holds, for each of the surface's rows."""
     is_moved, words = surface.moved is not None, [0] if version_1.numbers_every_level(info) else []
-    for column, (start, end) in zip(info.carried, pairwise(offsets(info.carried)), strict=True):
+    for column, (start, end) in zip(info.carried, pairwise(info.offsets), strict=True):
         if column.domain == "POINT" and not (is_moved and column.name == POSITION):
             words += range(start // 4, end // 4)
     keys = surface.rows.view(np.uint32).take(words, axis=1)

@@ -135,7 +135,7 @@ class Sections:
         sizes = [min(entry.size, entry.stored * lz4.MAX_EXPANSION) for entry in entries]
         data = np.empty(sum(sizes), np.uint8)
         for number, (start, end) in enumerate(pairwise(accumulate(sizes, initial=0))):
-            data.data[start:end] = self.block(name, number)
+            data[start:end] = np.frombuffer(self.block(name, number), np.uint8)
         if len(data) % RECORDS[name].itemsize:
             raise UserError(f"the section {name!r} ends in the middle of a record.")
         data.flags.writeable = False

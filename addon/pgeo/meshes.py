@@ -87,8 +87,13 @@ class MeshInfo:
         return carried_among(self.columns)
 
     @functools.cached_property
+    def offsets(self) -> list[int]:
+        """Where each of those starts in a row, and lastly the row's size."""
+        return offsets(self.carried)
+
+    @property
     def row_size(self) -> int:
-        return offsets(self.carried)[-1]
+        return self.offsets[-1]
 
     @functools.cached_property
     def table_widths(self) -> dict[str, int]:

@@ -35,7 +35,7 @@ from .layout import (
 )
 from .meshes import CHUNK_ROWS, Table, parse_meshes
 from .page_cache import recent_pages
-from .tables import Tables
+from .tables import Tables, read_tables
 from .validate import check_objects, check_tables
 
 
@@ -118,7 +118,8 @@ class Cache:
     def tables(self) -> Tables:
         """All of them, checked. A large cache has tens of megabytes of groups, runs and chunks."""
         with errors_name_file(self.path):
-            check_tables(tables := Tables(*map(self._read_table, Tables._fields)), self.meshes)
+            tables = read_tables(self._read_table, len(self._page_starts))
+            check_tables(tables, self.meshes)
         return tables
 
     def checked(self) -> Self:
@@ -227,9 +228,10 @@ class Cache:
     def drawn(self, mesh: int, runs: Array) -> Iterator[assembly.Drawn]:
         """What the runs in this mask draw. An error in assembling that names the mesh."""
         graph = self.graphs[mesh]
-        sizes, is_used = graph.triangles(), np.zeros(len(graph.groups), bool)
+        is_used = np.zeros(len(graph.groups), bool)
         is_used[graph.runs["group"][runs]] = True
-        of_points = is_used & (sizes == 0)
+        has_cloud = self.meshes[mesh].point_slot is not None
+        of_points = is_used & (has_cloud and graph.triangles() == 0)
         with errors_name_file(self.path):
             surface = self._joined(mesh, is_used & ~of_points, runs)
             points = self._joined(mesh, of_points, runs)
@@ -279,6 +281,8 @@ class Cache:
         """Read a table's uint8 rows, or those with these numbers. An absent table has none."""
         info = self.meshes[mesh]
         width = info.table_widths[name]
+        if numbers is None and name not in info.tables:
+            return np.empty((0, width), np.uint8)
         table = info.tables.get(name, Table(0, 0))
         pieces = list(table.pieces())
         if numbers is not None:

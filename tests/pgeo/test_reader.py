@@ -142,8 +142,11 @@ def test_a_fault_keeps_its_number_when_the_graph_is_checked_in_batches(
         Cache(opened.write(tmp_path / "b.pgeo")).checked()
 
 
+@pytest.mark.parametrize("on_threads", [False, True])
 @pytest.mark.parametrize("table", ["groups", "runs", "chunks"])
-def test_a_damaged_table_is_refused_only_once_it_is_used(source, table):
+def test_a_damaged_table_is_refused_only_once_it_is_used(source, table, on_threads, monkeypatch):
+    if on_threads:
+        monkeypatch.setattr("meshopt_gltf.pgeo.tables._WORTH_THREADS", 0)
     path = convert(source).path
     data, start = bytearray(path.read_bytes()), Cache(path)._sections.blocks[table][0][0]
     data[start] ^= 1
