@@ -29,10 +29,12 @@ class ObjectColors:
         self,
         scene: Scene,
         objects: dict[Node, bpy.types.Object],
+        prototypes: dict[Mesh, bpy.types.Object],
         probes: dict[bpy.types.Object, ObjectColorProbe],
         report: Report,
     ) -> None:
         self._scene, self._objects, self._probes, self._report = scene, objects, probes, report
+        self._prototypes = prototypes
         self._materials: dict[tuple[Material, str, ObjectColorProbe | None], Material] = {}
         self._meshes: dict[tuple[object, ...], Mesh] = {}
         self.originals: dict[Mesh, Mesh] = {}  # of the meshes that it makes
@@ -46,7 +48,9 @@ class ObjectColors:
             names = {n for slot in mesh.slots if slot.material for n in read[slot.material]}
             for node in nodes if names else ():
                 obj = self._owner(node)
-                values = {name: object_input(name, obj, node, worlds[node]) for name in names}
+                is_instance = node.instances or node not in self._objects or obj.type == "EMPTY"
+                shaded = self._prototypes.get(mesh, obj) if is_instance else obj
+                values = {n: object_input(n, obj, shaded, node, worlds[node]) for n in names}
                 self._color(node, mesh, values, self._probes.get(obj))
 
     def _owner(self, node: Node) -> bpy.types.Object:

@@ -19,8 +19,13 @@ Values = dict[str, Array]  # by attribute; one row, or one for each instance
 _WORD = 2**32 - 1
 
 
-def object_input(name: str, obj: bpy.types.Object, node: Node, world: Array) -> Array:
-    """Return one row, or one for each of the node's instances. `obj` is, or instances, the node."""
+def object_input(
+    name: str, obj: bpy.types.Object, prototype: bpy.types.Object, node: Node, world: Array
+) -> Array:
+    """Return one row, or one for each of the node's instances.
+
+    `obj` is the node's object, and then its own `prototype`, or else the object that instances it.
+    """
     extras = node.extras if isinstance(node.extras, dict) else {}
     attributes = node.instances.attributes if node.instances else extras
     value: object
@@ -35,8 +40,10 @@ def object_input(name: str, obj: bpy.types.Object, node: Node, world: Array) -> 
         value = places @ world[:3, :3].T + world[:3, 3]
     elif (plain := name.removeprefix(INSTANCE_PROPERTY)) in attributes:
         value = attributes[plain]
+    elif plain != name:
+        value = _property(plain, obj, prototype)
     else:
-        value = _property(obj, plain.removeprefix(OBJECT_PROPERTY))
+        value = _property(name.removeprefix(OBJECT_PROPERTY), prototype)
     return np.atleast_2d(np.asarray(value, np.float32))
 
 
@@ -49,10 +56,11 @@ def drop_randoms(scene: Scene) -> None:
             node.extras = {k: v for k, v in node.extras.items() if k != OBJECT_RANDOM} or None
 
 
-def _property(obj: bpy.types.Object, name: str) -> object:
-    """Look for a custom property and then a built-in one, on the object and then on its data."""
+def _property(name: str, *objects: bpy.types.Object) -> object:
+    """Look for a custom property and then a built-in one, on each object and then its data."""
     paths = (f'["{bpy.utils.escape_identifier(name)}"]', name)
-    found = (read_value(block, path) for block in (obj, obj.data) if block for path in paths)
+    blocks = (block for obj in objects for block in (obj, obj.data) if block)
+    found = (read_value(block, path) for block in blocks for path in paths)
     return next((v for v in found if v is not None and np.array(v).dtype.kind in "bif"), 0)
 
 

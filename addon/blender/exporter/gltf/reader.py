@@ -32,6 +32,7 @@ from .motion.deformation import SkinCollapses
 from .motion.dependencies import Dependencies
 from .motion.hair import hair_systems
 from .motion.instance_reader import InstanceReader
+from .motion.instancers import InstanceProbe
 from .motion.materials import MaterialProbe
 from .motion.probes import world_matrix
 from .motion.recorder import Recorder
@@ -73,7 +74,6 @@ def read_model(
             except SkinCollapses:
                 unskinned |= reader.animator.collapsed
     materials, sources = reader.meshes.materials, reader.meshes.sources
-    collapse_instances(scene, reader.meshes.instanced & sources.keys())
     still = {}
     for source, material in materials.items():
         probe = reader.material_probes.get(source)
@@ -85,8 +85,11 @@ def read_model(
         omit(lacking, report)
     take_vectors_for_uvs(scene, list(materials.values()), reader.meshes.substituted)
     add_tangents(scene, reader.meshes.substituted)
-    colors = ObjectColors(scene, reader.objects_by_node(), reader.animator.colors, report)
+    colors = ObjectColors(
+        scene, reader.objects_by_node(), reader.prototypes, reader.animator.colors, report
+    )
     colors.apply(list(materials.values()))
+    collapse_instances(scene, reader.meshes.instanced & sources.keys())
     sources |= {mesh: sources[old] for mesh, old in colors.originals.items() if old in sources}
     drop_randoms(scene)
     start_together(reader.playing)
@@ -139,13 +142,14 @@ class _Reader:
         self._repertoires = repertoires
         self.animator = Animator(self._depsgraphs, repertoires, dependencies, options, report)
         instances = InstanceReader(
-            self.meshes, lambda obj: self._carried_by(obj, obj.data), options, report
+            self.meshes, lambda obj: self._carried_by(obj, obj.data), repertoires, options, report
         )
         self._recorder = Recorder(
             context.scene, self._depsgraphs, self.animator.followed, repertoires, instances, options
         )
         self.playing: list[Clip] = []  # the clips that are playing in Blender now
         self.material_probes: dict[bpy.types.Material, MaterialProbe | None] = {}
+        self.prototypes: dict[Mesh, bpy.types.Object] = {}  # the object of each instanced mesh
         self._has_instancers = False
         self._extras = functools.partial(extras_of, custom_properties=options.custom_properties)
         self._nodes: dict[poses.Posed, Node] = {}
@@ -187,6 +191,10 @@ class _Reader:
         for node in scene.nodes if switches else ():
             if node.parent and node not in of_objects:  # an instance
                 node.visibility = node.parent.visibility
+        for probe in animator.followed.probes:
+            self.prototypes |= probe.prototypes if isinstance(probe, InstanceProbe) else {}
+        for obj in objects if self._copied.instancers else ():
+            self.prototypes |= {mesh: obj} if (mesh := nodes[obj].mesh) else {}
         self._copied.expand(scene, nodes, self._chosen)
         return scene
 

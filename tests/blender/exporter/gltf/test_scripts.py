@@ -34,7 +34,13 @@ def test_an_object_and_what_follows_it(on_frame, miss):
     assert miss(2, 9, 24) < CLOSE
 
 
-@pytest.mark.parametrize("part", ["bone", "shape key", "vertex", "modifier", "member"])
+def test_an_object_that_only_renders_show(on_frame, export):
+    (obj := cube()).hide_viewport = True
+    on_frame(lambda frame: setattr(obj.location, "x", frame))
+    assert export().moved() == {"Scene": {"cube"}}
+
+
+@pytest.mark.parametrize("part", ["bone", "shape key", "vertex", "modifier", "member", "prototype"])
 def test_what_shapes_a_mesh(on_frame, miss, part):
     if part == "bone":
         skinned(armature := rig())
@@ -45,6 +51,9 @@ def test_what_shapes_a_mesh(on_frame, miss, part):
         owner, name = cube().data.vertices[0].co, "x"
     elif part == "modifier":
         owner, name = cube().modifiers.new("Twist", "SIMPLE_DEFORM"), "angle"
+    elif part == "prototype":
+        authoring.scatter(authoring.primitive("plane", size=6), prototype := cube())
+        owner, name = prototype.data.vertices[0].co, "x"
     else:
         authoring.instance_of(member := cube())
         owner, name = member.location, "x"

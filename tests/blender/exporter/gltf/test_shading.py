@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import authoring
-from authoring import added, key, painted
+from authoring import added, instance_of, key, painted
 from meshopt_gltf.model.shader_math import BLENDS, MATH
 from packing import distinct, pack
 from support import reported
@@ -153,6 +153,20 @@ def test_objects_that_share_a_mesh_have_their_own_colours(export, viewer, tmp_pa
     (canvas := Canvas()).feed(OF_OBJECTS[graph](canvas))
     twin = added("twin é", canvas.object.data, location=(1, 0, 0), color=MASK)
     canvas.object.color, canvas.object["wear"], twin["wear"] = PAINT, 0.3, [0.1, 0.9, 0.5]
+    assert drawn(viewer, export()) == pytest.approx(rendered(2, tmp_path), abs=CLOSE)
+
+
+@pytest.mark.parametrize("has_shape_key", [False, True])
+@pytest.mark.parametrize("kind", ["OBJECT", "INSTANCER"])
+def test_a_property_of_a_collection_instance_or_its_member(
+    export, viewer, tmp_path, kind, has_shape_key
+):
+    canvas = Canvas()
+    canvas.feed(canvas.node("Attribute", attribute_type=kind, attribute_name="wear")[0])
+    if has_shape_key:
+        authoring.shape_key(canvas.object)
+    bpy.context.scene.collection.objects.link(twin := (first := instance_of(canvas.object)).copy())
+    canvas.object["wear"], first["wear"], twin.location.x = 0.2, 0.6, 1
     assert drawn(viewer, export()) == pytest.approx(rendered(2, tmp_path), abs=CLOSE)
 
 

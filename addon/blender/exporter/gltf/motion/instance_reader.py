@@ -19,6 +19,7 @@ from ...shader_formulas import OBJECT_RANDOM
 from ..geometry import Drawn
 from ..instance_attributes import Table, tables_of
 from ..meshes import MeshReader, has_only_our_points
+from .actions import Repertoires
 from .hair import hair_systems, lines_of, local_strands
 from .instancers import Content, Copies, InstanceProbe
 from .looks import differ, names_read
@@ -39,10 +40,12 @@ class InstanceReader:
         self,
         meshes: MeshReader,
         carried: Callable[[bpy.types.Object], Light | Camera | None],
+        repertoires: Repertoires,
         options: ExportOptions,
         report: Report,
     ) -> None:
         self._meshes, self._carried, self._options, self._report = meshes, carried, options, report
+        self._repertoires = repertoires
         self._tables: dict[bpy.types.Object, Table] = {}  # the latest of each owner
 
     def read(self, probes: list[InstanceProbe]) -> None:
@@ -92,7 +95,8 @@ class InstanceReader:
     def _drawn(self, obj: bpy.types.Object, owner: bpy.types.Object) -> bpy.types.ID | None:
         original = obj.original
         is_as_stored = is_plain(original) and has_only_our_points(original)
-        if is_as_stored and not (mesh_of(original).shape_keys or mesh_of(original).animation_data):
+        mesh = mesh_of(original) if is_as_stored else None
+        if mesh and not (mesh.shape_keys or self._repertoires.may_change(mesh)):
             # Its points are its mesh's loose vertices over again.
             return original.data if obj.type == "MESH" and original != owner else None
         return obj.data

@@ -65,6 +65,7 @@ class InstanceProbe(Probe):
         super().__init__(inputs)
         self._node, self.owner, self.depsgraph, self._freeze = node, owner, depsgraph, freeze
         self.keep_still = keep_still
+        self.prototypes: dict[Mesh, bpy.types.Object] = {}  # once it has finished
         self._worlds: list[Array] = []
         self._pieces: dict[_Identity, _Piece] = {}
         self._seen = Counter[Kind]()
@@ -138,7 +139,7 @@ class InstanceProbe(Probe):
     def finish(self, scene: Scene) -> None:
         if self._is_frozen:
             self._worlds, self.spans = self._worlds[:1], []
-        for piece in self._pieces.values():
+        for (original, *_), piece in self._pieces.items():
             if not piece.content or min(piece.copies) >= len(self._worlds):
                 continue
             content, weights = piece.content, None
@@ -157,6 +158,7 @@ class InstanceProbe(Probe):
                 if weights is not None:
                     users = [node for node in (self._node, *nodes) if node.mesh is content]
                     set_weights(users, content, weights, self.spans)
+                self.prototypes |= {n.mesh: original for n in nodes if n.mesh} | {content: original}
             scene.nodes += nodes
 
     def _local_matrices(self, piece: _Piece) -> tuple[Array, Columns]:

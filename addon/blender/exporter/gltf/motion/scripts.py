@@ -18,7 +18,8 @@ from .stage import keyed_values, write_values
 Handler = Callable[..., object]
 # By datablock, the data paths that scripts may set. It has an entry even if none can be named.
 Scripted = dict[bpy.types.ID, set[str]]
-_COLOR = "color"
+# The type and the width of each property of objects that is compared before and after handlers.
+_WATCHED = dict.fromkeys(HIDING, ("?", 1)) | {"color": ("f4", 4), "matrix_basis": ("f4", 16)}
 
 
 def find_scripted(context: bpy.types.Context, repertoires: Repertoires) -> Scripted:
@@ -80,17 +81,18 @@ def _noting_updates(depsgraph: bpy.types.Depsgraph, found: Scripted) -> Iterator
 
 @contextmanager
 def _noting_properties(found: Scripted) -> Iterator[None]:
-    """Note the changes to objects that Blender's updates do not tell apart."""
-    layouts = dict.fromkeys(HIDING, ("?", 1)) | {_COLOR: ("f4", 4)}
+    """Note the changes to objects that Blender's updates do not tell apart, or do not report."""
     objects = bpy.data.objects[:]
-    before = {name: read_field(bpy.data.objects, name, *layouts[name]) for name in layouts}
+    before = {
+        name: read_field(bpy.data.objects, name, *layout) for name, layout in _WATCHED.items()
+    }
     yield
     if objects != bpy.data.objects[:]:
         raise UserError(
             "a script adds or removes objects as the frame changes, which glTF cannot do. To write "
             "the scene as it is now, set Animation to Current Frame."
         )
-    for name, layout in layouts.items():
+    for name, layout in _WATCHED.items():
         differs = before[name] != read_field(bpy.data.objects, name, *layout)
         for number in np.flatnonzero(differs.any(axis=1)).tolist():
             found[objects[number]].add(name)
