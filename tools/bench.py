@@ -13,7 +13,7 @@ from benchmarks.giants import write_film_set
 from benchmarks.growth import write_rocks
 from benchmarks.hard_scenes import HARD_SCENES
 from benchmarks.harness import FOLDER, ROOT, alternating, heading, measure, row, workload
-from benchmarks.materials import write_town
+from benchmarks.materials import DIFFERENCES, write_town
 from benchmarks.survey import write_survey
 from benchmarks.tiles import write_tiles
 from benchmarks.workloads import WORKLOADS
@@ -104,17 +104,17 @@ def growth(arguments: argparse.Namespace) -> None:
 
 
 def materials(arguments: argparse.Namespace) -> None:
-    def opening(count: int, are_alike: bool) -> Callable[[], Json]:
-        path = write_town(FOLDER / f"town-{count}-{are_alike:d}.glb", count, are_alike)
+    def opening(count: int, differences: int) -> Callable[[], Json]:
+        path = write_town(FOLDER / f"town-{count}-{differences}.glb", count, differences)
         measure("build_cache", path, cached := path.with_suffix(".pgeo"), 1, 0)
         return lambda: measure("open_proxy", cached)
 
     count = arguments.materials
     heading("materials that differ in", f"CPU s for {count:,}", f"for {10 * count:,}", "growth")
-    for name, are_alike in (("their images", True), ("their images and tints", False)):
-        sizes = {"few": opening(count, are_alike), "many": opening(10 * count, are_alike)}
+    for differences in range(1, len(DIFFERENCES) + 1):
+        sizes = {"few": opening(count, differences), "many": opening(10 * count, differences)}
         few, many = (found["cpu"] for found in alternating(arguments.runs, **sizes).values())
-        row(name, few, many, f"{many / few:.1f}x")
+        row(", ".join(DIFFERENCES[:differences]), few, many, f"{many / few:.1f}x")
 
 
 def looks(arguments: argparse.Namespace) -> None:

@@ -16,8 +16,11 @@ COUNT = 6
 COUNTS_USERS = bpy.app.version >= (4, 5)  # 4.2 counts the images of a copied material twice
 
 
-def street(folder, colour, normal=None, tint=lambda n: 1, shade=lambda n: n, files=()):
-    """`colour` and `normal` give each material's image by number, and `shade` an image's pixels."""
+def street(folder, colour, normal=None, tint=lambda n: 1, shade=lambda n: n, files=(), more=None):
+    """`colour` and `normal` give each material's image by number, and `shade` an image's pixels.
+
+    `more` gives its other fields.
+    """
     glb, textures = Glb(), {}
 
     def texture(number):
@@ -33,7 +36,9 @@ def street(folder, colour, normal=None, tint=lambda n: 1, shade=lambda n: n, fil
 
     for n in range(COUNT):
         fields = {"normalTexture": texture(normal(n))} if normal else {}
-        material = glb.material(f"Wall {-n % 4}", (tint(n), 1, 1), texture(colour(n)), **fields)
+        fields |= more(n) if more else {}
+        base = colour and texture(colour(n))
+        material = glb.material(f"Wall {-n % 4}", (tint(n),) * 3, base, **fields)
         arrays = {"POSITION": TRIANGLE, "TEXCOORD_0": TRIANGLE[:, :2]}
         glb.node(f"House {n}", mesh=glb.mesh(f"House {n}", arrays, material=material))
     return glb
@@ -52,6 +57,14 @@ def one_each(number):
     return number
 
 
+def glows(number):
+    return {"emissiveFactor": [(1 + number) / 10, 0, 0]}
+
+
+def is_unlit(number):
+    return {"extensions": {"KHR_materials_unlit": {}}}
+
+
 STREETS = {  # and the sizes of the batches that the stock importer is given
     "one image each": ({"colour": one_each}, [1]),
     "two images each": ({"colour": one_each, "normal": lambda n: 10 + n}, [1]),
@@ -62,8 +75,14 @@ STREETS = {  # and the sizes of the batches that the stock importer is given
         {"colour": one_each, "normal": lambda n: 10 + n, "shade": lambda n: n % 10},
         [1, 2, 2, 1],
     ),
-    "a tint each": ({"colour": one_each, "tint": lambda n: n / 10}, [2, 2, 2]),
-    "tints and shared images": ({"colour": lambda n: n % 2, "tint": lambda n: n / 10}, [3, 3]),
+    "a tint each": ({"colour": one_each, "tint": lambda n: (5 + 3 * n) % 10 / 10}, [1]),
+    "tints and white": ({"colour": one_each, "tint": lambda n: (1 + n % 3) / 3}, [2]),
+    "tints and shared images": ({"colour": lambda n: n % 2, "tint": lambda n: n / 10}, [2]),
+    "tints on no texture": ({"colour": None, "normal": one_each, "tint": lambda n: n / 5.5}, [1]),
+    "unlit tints": ({"colour": one_each, "tint": lambda n: 0.8 - n / 10, "more": is_unlit}, [1]),
+    "tints and files": ({"colour": one_each, "tint": lambda n: n / 10, "files": (2, 3)}, [1, 2]),
+    "a glow each": ({"colour": one_each, "more": glows}, [2, 2, 2]),
+    "glows and shared images": ({"colour": lambda n: n % 2, "more": glows}, [3, 3]),
     "files": ({"colour": one_each, "files": (2, 3, 4)}, [1, 2, 1]),
     "files and a shared image": ({"colour": one_each, "normal": lambda n: 10, "files": (2,)}, [2]),
 }
@@ -101,7 +120,7 @@ def test_a_failure_in_a_later_batch_leaves_nothing(load, tmp_path, monkeypatch):
     monkeypatch.setattr(rich, "_BATCH", 2)
     monkeypatch.setattr(stock, "build_materials", failing)
     with pytest.raises(RuntimeError, match="memory"):
-        load(street(tmp_path, one_each, tint=lambda n: n / 10))
+        load(street(tmp_path, one_each, more=glows))
     assert not (bpy.data.materials or bpy.data.images or bpy.data.objects)
 
 
@@ -110,6 +129,6 @@ def test_a_scripts_own_context_is_kept(load, tmp_path, monkeypatch):
     other = bpy.data.scenes.new("Other")
     place = {"scene": other, "view_layer": other.view_layers[0], "collection": other.collection}
     with bpy.context.temp_override(**place):
-        load(street(tmp_path, one_each, tint=lambda n: n % 4 / 10))
+        load(street(tmp_path, one_each, more=lambda n: glows(n % 4)))
         assert (bpy.context.scene, bpy.context.blend_data) == (other, bpy.data)
     assert (len(other.objects), len(bpy.context.scene.objects)) == (COUNT, 0)

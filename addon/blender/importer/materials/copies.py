@@ -1,4 +1,4 @@
-"""A site has thousands of materials that differ only in their images. Copying one is quick."""
+"""A site has thousands of materials that differ only in images and tint. Copying one is quick."""
 
 import json
 from collections import Counter, defaultdict
@@ -13,6 +13,7 @@ from ....model.scene import Image, Material, Texture
 from ...data.gltf.material_digests import Digests
 from ...data.scratch_data import LAST_NAME, updates_confined
 from ..name_order import by_name, quickest_order
+from .base_colors import marked_definition
 
 
 class Copy(NamedTuple):
@@ -142,8 +143,8 @@ def images_of(material: Material, textures: list[Texture]) -> list[Image]:
 
 
 def _all_but_images(material: Material, textures: list[Texture], private: list[Image]) -> str:
-    """Describe all of a material but which its `private` images are."""
-    definition = copied(material.definition) | {"extras": None}
+    """Describe all of a material but its base colour, and which its `private` images are."""
+    definition = copied(marked_definition(material)) | {"extras": None}
     for _, info in textures_of(definition):
         image, sampler = textures[info["index"]]
         info["index"] = [private.index(image) if image in private else [id(image)], sampler]

@@ -11,7 +11,7 @@ from ...data.gltf.image_origins import mark_sized
 from ...data.gltf.material_digests import Digests
 from ...data.scratch_data import shelf
 from ..name_order import by_name, quickest_order
-from . import copies, stock
+from . import base_colors, copies, stock
 from .plain import COLORS
 
 _BATCH = 100  # materials
@@ -21,13 +21,25 @@ def rich_materials(
     materials: list[Material], scene: Scene, digests: Digests, report: Report, pack: bool
 ) -> dict[Material, bpy.types.Material]:
     earlier, templates = set(bpy.data.images), copies.templates_for(materials, scene.textures)
-    built = _in_batches([m for m in materials if m not in templates], scene, report, pack)
+    tinted = {
+        copy.template
+        for material, copy in templates.items()
+        if base_colors.color_of(material) != base_colors.color_of(copy.template)
+    }
+    given = {
+        base_colors.marked(m) if m in tinted else m: m for m in materials if m not in templates
+    }
+    built = {given[m]: made for m, made in _in_batches(list(given), scene, report, pack).items()}
     copied = copies.make_copies(templates, built, report) if templates else {}
+    if marked := {m: made for m, made in built.items() if m in tinted}:
+        marked |= {m: made for m, made in copied.items() if templates[m].template in tinted}
+        base_colors.replace_marks(marked)
     if left := [material for material in templates if material not in copied]:
         built |= _in_batches(left, scene, report, pack)
     mark_sized(set(bpy.data.images) - earlier, {t.image for t in scene.textures if t.image})
     for material, made in copied.items():
-        copies.note_copy(made, built[templates[material].template], digests)
+        if material not in marked:
+            copies.note_copy(made, built[templates[material].template], digests)
     return built | copied
 
 
