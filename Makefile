@@ -19,9 +19,10 @@ NODE_TOOLS := tools/node/node_modules
 PIP_INSTALL := -m pip install -qq --disable-pip-version-check
 # actionlint's makers publish nothing on PyPI, so it comes from conda-forge.
 ACTIONLINT := .venv-actionlint
+WINDOWS := .venv-wine-$(BLENDER)
 CONDA_CLIENT = $(firstword $(shell for c in micromamba mamba conda; do command -v $$c; done; true))
 
-.PHONY: demo ruins test test-numpy sanitize lint format lint-workflows extension wheel bench assets setup clean
+.PHONY: demo ruins test test-numpy test-wine sanitize lint format lint-workflows extension wheel bench assets setup clean
 
 demo: setup
 	@$(RUN) tools/demo.py
@@ -36,6 +37,11 @@ test: setup $(NODE_TOOLS)
 # Blender chooses its numpy, but the command line gets the newest. That needs BLENDER=5.3's Python.
 test-numpy: setup $(NODE_TOOLS) $(NEWEST_NUMPY)/ready
 	PYTHONPATH=$(CURDIR)/$(NEWEST_NUMPY) $(RUN) -m pytest -q -m "not blender" --ignore tests/release $(ARGS)
+
+# The tests on Blender for Windows, under Wine. It needs x64 Linux, and micromamba or conda.
+test-wine: $(VENV)/ready $(WINDOWS)/ready $(NODE_TOOLS)
+	@command -v wine >/dev/null || .ci/install-libraries wine wine64
+	$(RUN) tools/wine.py $(WINDOWS) $(BLENDER) -q $(ARGS)
 
 # The tests that reach the C++, with its assertions and the sanitizers on. It needs Linux and g++.
 sanitize: $(VENV)/ready
@@ -94,6 +100,13 @@ $(ACTIONLINT)/ready: tools/requirements-actionlint.txt
 	rm -rf $(ACTIONLINT)
 	$(or $(CONDA_CLIENT),$(error actionlint needs micromamba or conda)) create -q -y \
 		-p "$(CURDIR)/$(ACTIONLINT)" --override-channels -c conda-forge --file $<
+	touch $@
+
+$(WINDOWS)/ready: pyproject.toml tools/requirements-wine.txt tools/requirements.txt tools/requirements-$(BLENDER).txt
+	rm -rf $(WINDOWS)
+	CONDA_SUBDIR=win-64 $(or $(CONDA_CLIENT),$(error Python for Windows needs micromamba or conda)) create -q -y \
+		-p "$(CURDIR)/$(WINDOWS)" --override-channels -c conda-forge \
+		--file tools/requirements-wine.txt python=$(PYTHON_VERSION)
 	touch $@
 
 $(NODE_TOOLS): tools/node/package.json
