@@ -8,11 +8,10 @@ import shutil
 import subprocess
 import sys
 import tomllib
-import zipfile
 from pathlib import Path
 
+import licences
 import native_library
-import sdists
 
 ROOT = native_library.ROOT
 WHEEL_PLATFORMS = {
@@ -65,17 +64,6 @@ def bundled_name(wheel: Path) -> str:
     return wheel.name.replace("-cp313-cp313-", "-0-cp313-cp313-")
 
 
-def write_licences(bundled: list[Path], folder: Path) -> None:
-    """Those in the wheels, and those of the C code that the lz4 wheel holds and does not credit."""
-    for wheel in bundled:
-        with zipfile.ZipFile(wheel) as archive:
-            licences = [n for n in archive.namelist() if "LICENSE" in n or "NOTICE" in n]
-            archive.extractall(folder, licences)
-    for library, header in {"liblz4": "lz4.h", "xxhash": "xxhash.h"}.items():
-        text = (sdists.unpacked("lz4") / "lz4libs" / header).read_text()
-        (folder / f"LICENSE.{library}.txt").write_text(text[: text.index("*/") + 3])
-
-
 def blender_tool(*arguments: object) -> None:
     """Blender's extension tool is a plain script inside the bpy package."""
     bpy = importlib.util.find_spec("bpy")
@@ -101,7 +89,7 @@ def build(platform: str, folder: Path) -> Path:
     (stage / "wheels").mkdir()
     for wheel in (bundled := wheels(platform)):
         shutil.copy(wheel, stage / "wheels" / bundled_name(wheel))
-    write_licences(bundled, stage / "licenses")
+    licences.write(bundled, stage / "licenses")
     manifest = (ROOT / "blender_manifest.toml").read_text()
     added = {"platforms": [platform], "wheels": [f"./wheels/{bundled_name(w)}" for w in bundled]}
     lines = [f"{key} = {json.dumps(value)}\n" for key, value in added.items()]

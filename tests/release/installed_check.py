@@ -4,8 +4,6 @@ import importlib
 import importlib.util
 import json
 import os
-import platform
-import runpy
 import shutil
 import sys
 import traceback
@@ -36,7 +34,7 @@ def triangles():
     return sum(len(obj.data.polygons) for obj in bpy.context.selected_objects if obj.type == "MESH")
 
 
-def check_features(archive, decoder, assets):
+def check_features(archive, decoder, assets, scans):
     assert not importlib.util.find_spec("lz4")
     bpy.ops.extensions.package_install_files(
         filepath=archive, repo="user_default", enable_on_install=True
@@ -72,22 +70,10 @@ def check_features(archive, decoder, assets):
     ktx2 = importlib.import_module(f"{MODULE}.addon.formats.gltf.ktx2")
     assert ktx2.to_png(Path(assets, "images/quadrants-etc1s.ktx2").read_bytes())[1:4] == b"PNG"
     importlib.import_module(f"{MODULE}.addon.pipeline.image_sizes")  # which loads Pillow
-    check_surveys()
-
-
-def check_surveys():
-    """Open each format of scans, from files that the zip's own libraries write."""
-    import numpy as np
-
-    surveys = runpy.run_path(Path(__file__).parents[1] / "helpers/survey_files.py")
-    points = np.eye(3)
-    Path("a.obj").write_text("v 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 2 3\n")
-    names = ["a.obj", *(surveys["write_las"](name, points) for name in ("b.las", "c.laz"))]
-    if (sys.platform, platform.machine()) != ("darwin", "x86_64"):
-        names.append(surveys["write_e57"]("d.e57", {"points": surveys["cartesian"](points)}))
-    for name in names:
-        bpy.ops.import_scene.meshopt_gltf(filepath=name)
-        assert len(bpy.context.object.data.vertices) == 3
+    for path in map(str, Path(scans).iterdir()):
+        bpy.ops.import_scene.meshopt_gltf(filepath=path)
+        data = bpy.context.object.data
+        assert len(data.attributes["position"].data) == 3, path
 
 
 def stock_export(**options):

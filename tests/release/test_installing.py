@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,11 +14,15 @@ import pytest
 
 import build_extension
 import native_library
+from each_format import write_one_of_each
+from meshopt_gltf.pgeo import Cache
 from support import ASSETS, ROOT
-from systems import symlink
+from systems import WINDOWS
 
 PLATFORM = native_library.this_platform()
 COMPILED, PURE = (5, 1) if PLATFORM == "macos-x64" else (6, 2)  # bundled packages
+BLENDERS_PACKAGES = ("bpy", "numpy", "zstandard", "requests")
+BLENDERS_PACKAGES += ("urllib3", "idna", "certifi", "charset_normalizer")  # for requests
 pytestmark = pytest.mark.skipif(
     PLATFORM not in {"linux-x64", "windows-x64", "macos-arm64", "macos-x64"},
     reason="not all of the zip's wheels exist for this platform",
@@ -37,14 +42,36 @@ def new_environment(folder):
     return Path(paths["purelib"]), Path(paths["scripts"])
 
 
+def share_with(site, installed):
+    """Link a package into another environment. Windows may not allow symbolic links."""
+    if not WINDOWS:
+        (site / installed.name).symlink_to(installed)
+    elif installed.is_dir():
+        shutil.copytree(installed, site / installed.name, copy_function=link_or_copy)
+    else:
+        link_or_copy(installed, site / installed.name)
+
+
+def link_or_copy(source, target):
+    try:
+        os.link(source, target)
+    except OSError:  # it is on another drive
+        shutil.copy(source, target)
+
+
+@pytest.fixture
+def scans(tmp_path):
+    return write_one_of_each(tmp_path / "scans")[0].parent
+
+
 @pytest.fixture
 def clean_blender(tmp_path):
     """Run installed_check.py with an empty user folder, in an environment of bpy and its needs."""
     site, programs = new_environment(tmp_path / "venv")
-    for name in ("bpy", "numpy", "requests", "urllib3", "idna", "certifi", "charset_normalizer"):
+    for name in BLENDERS_PACKAGES:
         distribution = importlib.metadata.distribution(name)
         for top in {file.parts[0] for file in distribution.files} - {"..", "__pycache__"}:
-            symlink(site / top, distribution.locate_file(top))
+            share_with(site, Path(distribution.locate_file(top)))
     (tmp_path / "user").mkdir()
     environment = os.environ | {"BLENDER_USER_RESOURCES": str(tmp_path / "user"), "PYTHONPATH": ""}
     script = Path(__file__).with_name("installed_check.py")
@@ -53,6 +80,8 @@ def clean_blender(tmp_path):
 
 
 def repository_files():
+    if not shutil.which("git"):
+        pytest.skip("it needs git")
     listed = call("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT)
     return [name for name in listed.split("\0") if (ROOT / name).is_file()]
 
@@ -75,20 +104,25 @@ def test_blenders_exporter_calls_the_hooks_of_the_zip(clean_blender, archive):
     assert "all checks passed" in clean_blender("check_exporter_hooks", archive, ASSETS)
 
 
-def test_the_zip_installs_and_does_everything(clean_blender, archive):
+def test_the_zip_installs_and_does_everything(clean_blender, archive, scans):
     names = zipfile.ZipFile(archive).namelist()
     count = COMPILED * len(build_extension.pythons(PLATFORM)) + PURE
     assert sum(name.endswith(".whl") for name in names) == count
-    notices = b"".join(zipfile.ZipFile(archive).read(name) for name in names if "LICENSE" in name)
-    for credited in (
-        b"Arseny Kapoulkine",
-        b"Yann Collet",
-        b"Steeve Morin",
-        b"Binomial",
-        b"Montaigu",
-    ):
-        assert credited in notices
-    assert "all checks passed" in clean_blender("check_features", archive, "native", ASSETS)
+    assert "all checks passed" in clean_blender("check_features", archive, "native", ASSETS, scans)
+
+
+def test_the_zip_credits_each_wheel_and_the_code_inside_it(archive):
+    with zipfile.ZipFile(archive) as opened:
+        names = [name for name in opened.namelist() if "LICENSE" in name]
+        notices = "".join(opened.read(name).decode() for name in names)
+        wheels = [Path(name).name for name in opened.namelist() if name.endswith(".whl")]
+    for wheel in wheels:
+        assert any(name.startswith(f"licenses/{wheel.partition('-')[0]}-") for name in names)
+    credited = ["Arseny Kapoulkine", "Yann Collet", "Steeve Morin", "Binomial", "Montaigu"]
+    credited += ["laz 0.", "pyo3 0.", "rayon 1.", "byteorder 1."]
+    if PLATFORM != "macos-x64":
+        credited += ["Boost Software License", "Daniel Bahr", "Xerces-C++"]
+    assert [name for name in credited if name not in notices] == []
 
 
 def test_the_oldest_blender_picks_wheels_that_it_can_load(archive):
@@ -99,17 +133,17 @@ def test_the_oldest_blender_picks_wheels_that_it_can_load(archive):
     assert all("-cp311-" in name or "-none-any" in name for name in picked.values())
 
 
-def test_a_zip_of_the_bare_repository_imports_on_numpy(clean_blender, tmp_path):
+def test_a_zip_of_the_bare_repository_imports_on_numpy(clean_blender, tmp_path, scans):
     with zipfile.ZipFile(tmp_path / "bare.zip", "w") as archive:
         for name in repository_files():
             archive.write(ROOT / name, f"meshopt-gltf-main/{name}")
-    output = clean_blender("check_features", tmp_path / "bare.zip", "numpy", ASSETS)
+    output = clean_blender("check_features", tmp_path / "bare.zip", "numpy", ASSETS, scans)
     assert "The slower numpy decoder was used, because the native library is not part" in output
     assert "all checks passed" in output
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 13), reason="once is enough: it needs no Blender")
-def test_pip_installs_a_git_url_and_a_wheel(tmp_path):
+def test_pip_installs_a_git_url_and_a_wheel(tmp_path, scans):
     repository = tmp_path / "repository"
     for name in repository_files():
         (repository / name).parent.mkdir(parents=True, exist_ok=True)
@@ -127,6 +161,10 @@ def test_pip_installs_a_git_url_and_a_wheel(tmp_path):
         tool, asset = programs / "meshopt-gltf", ASSETS / "packed/worm-cz.glb"
         assert "native (meshoptimizer" in call(tool, "info", asset, cwd=folder)
         assert "236 triangles" in call(tool, "cache", asset, "-o", folder, cwd=folder)
+        (caches := folder / "caches").mkdir()
+        call(tool, "cache", scans, "-o", caches, cwd=folder)
+        built = {path.stem: Cache(path).meshes[0].vertices for path in caches.iterdir()}
+        assert built == {path.stem: 3 for path in scans.iterdir()}
 
 
 def test_enabling_loads_nothing_heavy():
