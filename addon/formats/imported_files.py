@@ -2,14 +2,15 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 from ..common.errors import UserError
 from ..common.files import leads_to_another_share
 from ..common.sources import SourceFile
+from .usd_layers import named_layers
 
 _LIBRARY = re.compile(rb"mtllib[ \t]+([^\r\n\0]+)")
-_USD_LAYER = re.compile(rb"@([^@\n\0]+\.usd[acz]?)@", re.IGNORECASE)
 _BLOCK = 1 << 18
 
 
@@ -35,7 +36,9 @@ def usd_layers(path: Path, quickly: bool) -> list[Path]:
     try:
         from pxr import Tf, UsdUtils
     except ImportError:  # it comes with Blender, but not with the `bpy` module of 4.2
-        return _text_layers(path)
+        return named_layers(path)
+    if sys.platform == "win32":
+        named_layers(path)  # which refuses a layer on another share, before USD visits it
     try:
         layers, _, missing = UsdUtils.ComputeAllDependencies(str(path.absolute()))
     except Tf.ErrorException:
@@ -44,13 +47,3 @@ def usd_layers(path: Path, quickly: bool) -> list[Path]:
     # A layer inside a package is written as `package.usdz[layer.usdc]`.
     found = (path.parent / re.sub(r"(?i)(?<=\.usdz)\[.*\]$", "", name) for name in names if name)
     return list(dict.fromkeys(found))
-
-
-def _text_layers(path: Path) -> list[Path]:
-    layers = [path]
-    for layer in layers:  # the list grows as it is walked
-        if os.path.isfile(layer) and (file := SourceFile(layer))[:5] == b"#usda":
-            names = map(os.fsdecode, _USD_LAYER.findall(file[:]))
-            named = (Path(os.path.normpath(layer.parent / name)) for name in names)
-            layers += [other for other in dict.fromkeys(named) if other not in layers]
-    return layers

@@ -15,7 +15,7 @@ from meshopt_gltf.common.sources import SourceFile
 from meshopt_gltf.formats.gltf.ktx2 import encode_png
 from meshopt_gltf.pgeo import Cache
 from support import ASSETS, ROOT, convert, one_mesh, ring, textured
-from systems import symlink
+from systems import WINDOWS, symlink
 
 FACE = "v 0 0 0\nv 1 0 0\nv 0 1 0\nvt 0 0\nusemtl a\nf 1/1 2/1 3/1\n"
 
@@ -70,7 +70,10 @@ def test_the_caches_of_earlier_releases(load, tmp_path, reads, release):
     path.touch()
     before = path.read_bytes()
     load(source, triangle_budget=300)
-    assert (path.read_bytes(), reads) == (before, [])
+    assert path.read_bytes() == before
+    assert reads == (
+        ["ring.glb"] if WINDOWS else []
+    )  # which cannot hold that date to the nanosecond
     rewrite_in_disguise(source, source.read_bytes()[::-1])
     assert freshness.check(Cache(path)) == "changed"
 
@@ -104,8 +107,11 @@ def test_a_material_library_of_any_name_that_arrives_or_changes(load, tmp_path):
         assert shader.inputs["Base Color"].default_value[:3] == color
 
 
-def test_a_usd_file_s_layer(load, tmp_path):
-    (source := tmp_path / "a.usda").write_text("#usda 1.0\n(\nsubLayers = [@./part.usdc@]\n)\n")
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_a_usd_file_s_layer(load, tmp_path, is_binary):
+    (source := tmp_path / "a.usd").write_text("#usda 1.0\n(\nsubLayers = [@./part.usdc@]\n)\n")
+    if is_binary:
+        shutil.copy(ROOT / "tests/data/usd/names-a-layer.usdc", source)
     for add, triangles in (("plane", 2), ("cube", 12)):
         getattr(bpy.ops.mesh, f"primitive_{add}_add")()
         bpy.ops.wm.usd_export(filepath=str(tmp_path / "part.usdc"))
