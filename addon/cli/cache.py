@@ -1,7 +1,9 @@
 """Build the paged-geometry caches of models. Needs no Blender."""
 
 import functools
+import glob
 import os
+import sys
 import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Sequence
@@ -64,6 +66,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     flags.add_reading(parser)
 
 
+def _expanded(paths: list[Path]) -> list[Path]:
+    """Expand `*` and `?` on Windows, whose shells do not, and where no name can hold them."""
+    if sys.platform != "win32":
+        return paths
+    matches = (sorted(glob.glob(str(path).replace("[", "[[]"))) or [path] for path in paths)  # noqa: PTH207
+    return [Path(match) for found in matches for match in found]
+
+
 def run(arguments: Namespace) -> int:
     options = CacheOptions(
         arguments.lz4_level,
@@ -75,7 +85,7 @@ def run(arguments: Namespace) -> int:
         arguments.overwrite,
     )
     reading, report = flags.read_options(arguments), Report()
-    sources = models_in(arguments.inputs, report, reading.allowed_folders)
+    sources = models_in(_expanded(arguments.inputs), report, reading.allowed_folders)
     for line in report.lines():
         print_error(f"warning: {line}")
     if arguments.merge:

@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from typing import NoReturn
@@ -16,6 +17,10 @@ _COMMANDS = {"import": import_, "cache": cache, "pack": pack, "info": info, "aud
 def run() -> NoReturn:
     gc.set_threshold(200_000)  # a large scene is many objects, and none of them is garbage
     sys.setswitchinterval(0.0003)  # a thread between two kernels soon gets the interpreter back
+    if isinstance(
+        sys.stdout, io.TextIOWrapper
+    ):  # on Windows, a pipe's code page lacks most letters
+        sys.stdout.reconfigure(errors="backslashreplace")
     status = main(sys.argv[1:])
     if "bpy" in sys.modules:  # bpy 4.2 can crash while the interpreter shuts down
         with muted_output():  # on Windows, it then reports all its memory as leaked

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from ..common.errors import Report
@@ -53,11 +53,13 @@ def muted_output() -> Iterator[None]:
     """Standard output is for results, and Blender's own code chatters there."""
     sys.stdout.flush()
     saved = os.dup(1)
-    with Path(os.devnull).open("w") as nowhere:
+    with Path(os.devnull).open("w", encoding="utf-8", errors="replace") as nowhere:
         os.dup2(nowhere.fileno(), 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+        try:
+            # On a Windows console, Python's own stream fails once its descriptor is anything else.
+            with redirect_stdout(nowhere):
+                yield
+        finally:
+            sys.stdout.flush()
+            os.dup2(saved, 1)
+            os.close(saved)

@@ -13,10 +13,10 @@ _known: dict[str, int] = {}
 
 
 def checksum_of(file: SourceFile) -> int:
-    """Return the file's CRC-32, reading it only if this version has not been read before."""
-    if (checksum := known_checksum(file)) is None:
+    """Return the file's CRC-32, reading it unless a reliable stamp shows that it has been read."""
+    if not file.stamp.is_reliable or (checksum := known_checksum(file)) is None:
         checksum = _known[_key(file)] = file.checksum()
-        if len(file) >= _WORTH_SAVING:
+        if _is_saved(file):
             with suppress(OSError):
                 _folder().mkdir(parents=True, exist_ok=True)
                 (_folder() / _key(file)).write_text(f"{checksum:08x}")
@@ -24,11 +24,15 @@ def checksum_of(file: SourceFile) -> int:
 
 
 def known_checksum(file: SourceFile) -> int | None:
-    """Return the file's CRC-32 if that needs no reading."""
-    if (key := _key(file)) not in _known and len(file) >= _WORTH_SAVING:
+    """Return the file's CRC-32 as of when it was last read with this stamp, if it has been."""
+    if (key := _key(file)) not in _known and _is_saved(file):
         with suppress(OSError, ValueError):
             _known[key] = int((_folder() / key).read_text(), 16)
     return _known.get(key)
+
+
+def _is_saved(file: SourceFile) -> bool:
+    return file.stamp.is_reliable and len(file) >= _WORTH_SAVING
 
 
 def _key(file: SourceFile) -> str:

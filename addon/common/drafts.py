@@ -17,6 +17,8 @@ from io import BufferedRandom
 from pathlib import Path
 from typing import BinaryIO
 
+from .windows import check_path_length
+
 if sys.platform == "win32":
     import msvcrt
 else:
@@ -97,4 +99,5 @@ def _take(lock: BinaryIO) -> None:
 
 
 def _new_lock_path(folder: Path) -> Path:
-    return folder / f".{os.urandom(8).hex()}.pgeo.lock"
+    check_path_length(path := folder / f".{os.urandom(8).hex()}.pgeo.lock")
+    return path

@@ -2,15 +2,17 @@
 
 import os
 import stat
+import sys
 import time
 import unicodedata
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from . import drafts
 from .errors import UserError
+from .windows import check_path_length
 
 _MODELS = {".glb", ".gltf", ".bin", ".blend", ".pgeo"}
 _REPLACE_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1, 1, 2)  # seconds
@@ -18,6 +20,7 @@ _REPLACE_PAUSES = (0.01, 0.03, 0.1, 0.3, 0.6, 1, 1, 2)  # seconds
 
 def regular_file_size(path: Path) -> int:
     """The size of an ordinary file. A device, a pipe or a folder is refused unopened."""
+    check_path_length(path)
     status = path.stat()
     if not stat.S_ISREG(status.st_mode):
         raise UserError("this is not an ordinary file.")
@@ -32,9 +35,18 @@ def link_target(path: Path) -> Path:
 def same_file(one: Path, other: Path) -> bool:
     """Whether both exist and are one, whatever the links or the case in their names."""
     try:
-        return one.samefile(other)
+        return identity(one) == identity(other)
     except OSError:
         return False
+
+
+def identity(path: Path) -> tuple[int, int] | Path:
+    """Return what all the names of a file have in common, and no other file has.
+
+    On Windows, WebDAV and some cloud drives give every file the number 0.
+    """
+    status = path.stat()
+    return (status.st_dev, status.st_ino) if status.st_ino else link_target(path)
 
 
 def folded_name(path: PurePath) -> str:
@@ -56,7 +68,7 @@ def check_writable(folder: Path) -> None:
 
 def check_output(path: Path, suffix: str, inputs: Iterable[Path]) -> None:
     """Before the work, refuse an unwritable folder, an input, and another kind of model's name."""
-    target = link_target(path)
+    check_path_length(target := link_target(path))
     check_writable(target.parent)
     if any(same_file(target, source) for source in inputs):
         raise UserError("the output would overwrite the input.")
@@ -85,7 +97,22 @@ def _replace_patiently(draft: Path, target: Path) -> None:
             return
         except PermissionError:
             time.sleep(pause)
-    draft.replace(target)
+    try:
+        draft.replace(target)
+    except PermissionError as error:
+        error.strerror = "it is open in another program, or you may not change it"
+        raise
+
+
+def flush_to_disk(descriptor: int) -> None:
+    """Wait until a file would survive a power cut, before it replaces what may be an only copy."""
+    if sys.platform == "darwin":  # where `fsync` leaves the data in the drive's own cache
+        import fcntl
+
+        with suppress(OSError):  # not every file system can
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+            return
+    os.fsync(descriptor)
 
 
 def identify_wrong_download(start: bytes) -> str | None:

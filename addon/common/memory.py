@@ -1,32 +1,19 @@
 """How much memory the machine has, and how much of it this process may use."""
 
-import ctypes
 import os
 import sys
 from contextlib import suppress
 from pathlib import Path
 
+from . import windows
+
 _CGROUPS = Path("/sys/fs/cgroup")
-
-
-class _MemoryStatus(ctypes.Structure):
-    """Windows' MEMORYSTATUSEX."""
-
-    _fields_ = (
-        ("length", ctypes.c_uint32),
-        ("load", ctypes.c_uint32),
-        ("total_physical", ctypes.c_uint64),
-        ("others", ctypes.c_uint64 * 6),
-    )
 
 
 def installed_bytes() -> int:
     """Return the machine's memory, or less where a container or a resource limit allows less."""
     if sys.platform == "win32":
-        status = _MemoryStatus(ctypes.sizeof(_MemoryStatus))
-        if not ctypes.windll.kernel32.GlobalMemoryStatusEx(ctypes.byref(status)):
-            raise ctypes.WinError()
-        return int(status.total_physical)
+        return windows.physical_memory()
     import resource
 
     limits = [resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]

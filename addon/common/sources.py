@@ -4,7 +4,7 @@ It is never mapped, since touching a mapping of a file that has shrunk kills the
 kept open, which on Windows would stop that program from saving.
 """
 
-import time
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,12 +13,12 @@ from pathlib import Path
 
 import numpy as np
 
+from . import windows
 from .arrays import Array
 from .errors import UserError
 from .files import regular_file_size
 from .stamps import Stamp
 
-_CLOCK_TICK = 0.016  # seconds: the coarsest clock that a system stamps files with
 _CHECKSUM_BLOCK = 1 << 22
 
 
@@ -35,12 +35,10 @@ class SourceFile:
     """The bytes that a file has now, by slice. Once it changes, any read raises `SourceChanged`."""
 
     def __init__(self, path: Path) -> None:
-        regular_file_size(path)
-        with FileIO(path) as file:
+        with _open(path) as file:
             self.stamp = Stamp.of(file)
         self.path = path
-        if 0 <= (age := time.time() - self.stamp.touched / 1e9) < _CLOCK_TICK:
-            time.sleep(_CLOCK_TICK - age)  # another write in the same tick would leave no trace
+        self.stamp.wait_for_next_tick()
 
     def __len__(self) -> int:
         return self.stamp.size
@@ -80,8 +78,7 @@ class SourceFile:
     def opened(self) -> Iterator[FileIO]:
         """Open the file for a while. Its stamp is compared last, to vouch for all that was read."""
         try:
-            regular_file_size(self.path)
-            with FileIO(self.path) as file:
+            with _open(self.path) as file:
                 yield file
                 if Stamp.of(file) != self.stamp:
                     raise SourceChanged(self.path)
@@ -89,3 +86,10 @@ class SourceFile:
             raise SourceChanged(self.path) from None
         except OSError as error:
             raise UserError(f"{self.path.name}: {error.strerror}.") from error
+
+
+def _open(path: Path) -> FileIO:
+    regular_file_size(path)
+    if sys.platform == "win32":
+        return FileIO(windows.open_shared(path, windows.GENERIC_READ))
+    return FileIO(path)

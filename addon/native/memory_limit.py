@@ -16,6 +16,7 @@ from typing import TypeVar
 import numpy as np
 
 from ..common.jobs import Job
+from ..common.windows import extended_length
 from .library import require
 
 T = TypeVar("T")
@@ -52,17 +53,6 @@ def _encoded(folder: Path) -> bytes:
     if sys.platform != "win32":
         return os.fsencode(path)
     return extended_length(path).encode("utf-16-le", "surrogatepass")
-
-
-def extended_length(path: str) -> str:
-    """Return a normalized absolute Windows path in the form that MAX_PATH does not limit.
-
-    Windows does not tidy such a path, so the separator that ends a drive's root is removed.
-    """
-    path = path.rstrip("\\")
-    if path.startswith(("\\\\?\\", "\\\\.\\")):
-        return "\\\\?\\" + path[4:]
-    return "\\\\?\\UNC" + path[1:] if path.startswith("\\\\") else "\\\\?\\" + path
 
 
 def _apply_latest() -> None:

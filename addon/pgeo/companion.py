@@ -203,6 +203,8 @@ class Companion:
         return None if now is None else "fresh" if now == then.checksum else "changed"
 
     def _is_untouched(self, now: Stamp, then: Fingerprint) -> bool:
+        if not now.is_reliable:
+            return False
         if then.touched is None:  # the cache's own date tells when its build last saw the file
             return now[:2] == (then.size, then.modified) and now.touched < self.written
         return now == (then.size, then.modified, then.touched, then.inode)

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..common.errors import UserError, errors_name_file
+from ..common.stamps import Stamp
 from ..common.totals import Totals, sum_quickly
 from ..formats.registry import CACHE, format_of
 
-_Version = tuple[Path, int, int, int]  # a file, its size and its two dates
+_Version = tuple[Path, Stamp]
 
 
 class Counted(NamedTuple):
@@ -24,8 +25,7 @@ def count_files(paths: Iterable[Path]) -> Counted | None:
     for path in paths:
         with suppress(OSError, ValueError):
             if path.is_file():
-                status = path.stat()
-                versions.append((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+                versions.append((path, Stamp.at(path)))
     return _count_all(tuple(versions)) if versions else None
 
 

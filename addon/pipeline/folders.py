@@ -1,6 +1,7 @@
 """Find the models in folders, passing over none in silence."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -8,6 +9,9 @@ from ..common.errors import Report, UserError
 from ..common.files import link_target
 from ..common.named_files import NamedFiles, NotAllowed
 from ..formats.registry import format_named
+
+# Such things as macOS's `._` twins, and the folders that Windows keeps at the top of a drive.
+_HIDDEN = re.compile(r"\.|\$RECYCLE\.BIN$|System Volume Information$", re.IGNORECASE)
 
 
 def models_in(
@@ -33,8 +37,7 @@ def _walk(folder: Path, named: NamedFiles, visited: set[Path], report: Report) -
         return
     visited.add(target)
     try:
-        # Hidden files are such things as macOS's `._` twins.
-        paths = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = sorted(path for path in folder.iterdir() if not _HIDDEN.match(path.name))
     except OSError:
         yield folder
         return

@@ -8,6 +8,7 @@ from pathlib import Path
 from ..common.errors import UserError
 from ..common.files import check_writable, link_target, same_file
 from ..common.options import ReadOptions
+from ..common.windows import check_path_length
 from ..formats.registry import format_of
 from ..pgeo import Cache
 from . import migration
@@ -38,6 +39,7 @@ def is_fresh(cache: Cache, reading: ReadOptions) -> bool:
 
 def may_write(path: Path) -> bool:
     """Root could write in a folder that is marked read-only, and should not."""
+    check_path_length(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     check_writable(folder := link_target(path).parent)
     return bool(folder.stat().st_mode & 0o222)

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 from ..common.checksums import checksum_of
 from ..common.errors import UserError
+from ..common.files import identity
 from ..common.sources import SourceFile
 from ..pgeo import Cache
-from ..pgeo.companion import Companion, Fingerprint
+from ..pgeo.companion import Companion, Fingerprint, relative
 from ..pgeo.layout import HEADER_BYTES
 
 
@@ -78,12 +79,11 @@ class _Given:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self._files = {path: path.stat() for path in paths if os.path.isfile(path)}
-        self._identities = {(status.st_dev, status.st_ino) for status in self._files.values()}
+        self._identities = set(map(identity, self._files))
         self._by_checksum = functools.cache(self._read_those_of_size)
 
     def includes(self, path: Path | None) -> bool:
-        status = path.stat() if path and os.path.isfile(path) else None
-        return bool(status and (status.st_dev, status.st_ino) in self._identities)
+        return bool(path and os.path.isfile(path) and identity(path) in self._identities)
 
     def copies_of(self, fingerprint: Fingerprint) -> list[Path]:
         return self._by_checksum(fingerprint.size).get(fingerprint.checksum, [])
@@ -131,6 +131,9 @@ def _other(source: Companion, given: _Given, is_users_choice: bool) -> str | Non
 
 def _has_all_parts(path: Path, source: Companion) -> bool:
     """Say whether a copy of the model has all the files round it that the original had."""
-    parts = (each.path for each in (*source.fingerprints[1:], *source.references) if each.size)
-    folder = Path(source.fingerprints[0].path).parent
-    return all(os.path.isfile(path.parent / os.path.relpath(part, folder)) for part in parts)
+    parts = (each for each in (*source.fingerprints[1:], *source.references) if each.size)
+    original = source.path
+    return all(
+        original and part and os.path.isfile(path.parent / relative(part, original.parent))
+        for part in map(source.located, parts)
+    )

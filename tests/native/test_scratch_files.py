@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from meshopt_gltf.common.jobs import run_to_end
-from meshopt_gltf.native.memory_limit import extended_length, within_limit
+from meshopt_gltf.common.windows import extended_length
+from meshopt_gltf.native.memory_limit import within_limit
 
 COUNT = 1 << 20
 

@@ -15,6 +15,7 @@ from ...common.named_files import NamedFiles, NotAllowed
 from ...common.options import ExportOptions
 from ...common.requests import CacheRequest, ImportRequest
 from ...common.sources import SourceFile
+from ...common.stamps import Stamp
 from ...formats.gltf.images import warn_left_out
 from ...formats.registry import format_of
 from ...model.scene import Scene
@@ -67,8 +68,8 @@ def _may_have_missed_a_change(cache: Cache, source: Path) -> bool:
         return False
     listed = _listed_files(source, quickly=True)
     unlisted = (path for path in listed if not cache.companion.lists([path]))
-    files = map(SourceFile, filter(os.path.isfile, unlisted))
-    return any(file.stamp.touched >= cache.modified for file in files)
+    stamps = map(Stamp.at, filter(os.path.isfile, unlisted))
+    return any(stamp.touched >= cache.modified or not stamp.is_reliable for stamp in stamps)
 
 
 def _read(context: bpy.types.Context, path: Path, named: NamedFiles, report: Report) -> Scene:

@@ -19,8 +19,13 @@ def cache_of(scene: Scene, request: ImportRequest) -> Cache | None:
 
 
 def check(cache: Cache) -> Freshness:
-    """Look at each source file's stamp, and read a file once if its stamp has changed."""
+    """Look at each source file's stamp, and read a file if that has changed or is unreliable."""
     return cache.companion.freshness()
+
+
+def check_again(cache: Cache) -> Freshness:
+    """Repeat a check within one task, without reading again the files that have no change time."""
+    return at_a_glance(cache) or check(cache)
 
 
 def at_a_glance(cache: Cache) -> Freshness | None:

@@ -1,7 +1,6 @@
 """Take a scene's chunks as they are made, and write them out as a cache."""
 
 import itertools
-import os
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,7 +10,7 @@ from typing import IO
 import numpy as np
 
 from ...common.arrays import Array, end_to_end
-from ...common.files import replacing
+from ...common.files import flush_to_disk, replacing
 from ...common.jobs import Job, as_stage
 from ...common.lookahead import Mapper
 from ...common.options import CacheOptions
@@ -118,7 +117,7 @@ class Writer:
                 file.write(block)
                 yield 0.1 + 0.2 * number / (len(blocks) + len(pages.page_table))
             file.flush()
-            synced = mapper(os.fsync, [file.fileno()])
+            synced = mapper(flush_to_disk, [file.fileno()])
             yield from as_stage(audit(cache := Cache(draft), mapper), 0.3, 1)
             next(synced)
         return cache.moved_to(path)

@@ -33,8 +33,11 @@ class RenderedMeshes(NamedTuple):
     unchanged: list[CachedMesh]  # they hold their full detail already, or theirs is fixed
 
 
-def lacking_detail(uses: Survey, scene: bpy.types.Scene) -> list[CachedMesh]:
+def lacking_detail(
+    uses: Survey, scene: bpy.types.Scene, is_later_frame: bool = False
+) -> list[CachedMesh]:
     """Return the used meshes of which a cache has more, or refuse if any cannot get it."""
+    check = freshness.check_again if is_later_frame else freshness.check
     reduced = [obj for obj in uses.objects if provenance.lacks_detail(own_mesh(obj))]
     meshes, problems = cached.look_up(reduced)
     if settings_of(scene).render_strict:
@@ -44,7 +47,7 @@ def lacking_detail(uses: Survey, scene: bpy.types.Scene) -> list[CachedMesh]:
             "or turn off Require Caches to go on with the old geometry."
             for cache in found
             # A cache that was exported from a .blend does not age as that is worked on.
-            if cache.companion.reading and freshness.check(cache) == "changed"
+            if cache.companion.reading and check(cache) == "changed"
         ]
     problems += [
         f"{mesh.name} was edited as a proxy, so it cannot load its detail. Use Make Local to keep "
@@ -56,8 +59,10 @@ def lacking_detail(uses: Survey, scene: bpy.types.Scene) -> list[CachedMesh]:
     return meshes
 
 
-def rendered_meshes(uses: Survey, scene: bpy.types.Scene) -> RenderedMeshes:
-    meshes = lacking_detail(uses, scene)
+def rendered_meshes(
+    uses: Survey, scene: bpy.types.Scene, is_later_frame: bool = False
+) -> RenderedMeshes:
+    meshes = lacking_detail(uses, scene, is_later_frame)
     if settings_of(scene).render_detail == "FULL":
         reasons = dict.fromkeys(meshes, "the render's detail is Full")
     else:

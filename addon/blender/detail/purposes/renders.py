@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 @dataclass
 class _Progress:
     is_rendering: bool = False
+    has_checked_sources: bool = False  # in this render
     meshes: "RenderedMeshes | None" = None  # while a frame is to be refined
     planned_layers: tuple[tuple[str, str], ...] = ()  # the scenes and view layers of that frame
     script_errors: list[UserError] | None = None  # to raise, if a script is waiting for the render
@@ -107,7 +108,7 @@ def after_evaluation(depsgraph: bpy.types.Depsgraph) -> None:
 
 def end() -> None:
     """Go back to the proxies, on the main thread."""
-    _progress.is_rendering, _progress.meshes = False, None
+    _progress.is_rendering, _progress.has_checked_sources, _progress.meshes = False, False, None
     if bpy.app.background or on_main_thread():
         overrides.pop(Purpose.RENDER)
     elif overrides.has(Purpose.RENDER):
@@ -135,7 +136,9 @@ def _survey(scene: bpy.types.Scene, *others: bpy.types.Scene) -> "RenderedMeshes
 
     with main_thread.paused():
         uses = upkeep.surveyed([scene, *others])
-    return outputs.rendered_meshes(uses, scene)
+    meshes = outputs.rendered_meshes(uses, scene, _progress.has_checked_sources)
+    _progress.has_checked_sources = _progress.is_rendering
+    return meshes
 
 
 def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begun: bool) -> None:

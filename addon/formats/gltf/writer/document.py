@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -10,7 +9,7 @@ from urllib.parse import quote
 
 from ....common.drafts import clear_abandoned
 from ....common.errors import Report, UserError
-from ....common.files import check_output, link_target, replacing
+from ....common.files import check_output, flush_to_disk, link_target, replacing
 from ....common.jobs import Job, as_stage
 from ....common.options import PackOptions
 from ....common.records import Json
@@ -130,5 +129,5 @@ def _save(files: dict[Path, list[bytes]]) -> Job[int]:
                 done += file.write(block)
                 yield done / total
             file.flush()
-            os.fsync(file.fileno())
+            flush_to_disk(file.fileno())
     return total
