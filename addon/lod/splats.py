@@ -21,7 +21,7 @@ from .columns import Column, offsets
 from .graph import SOURCE, UNTIED
 from .runs import LINK, RECORD, Runs
 
-REVISION = 3  # raise this whenever the same splats would get other levels
+REVISION = 4  # raise this whenever the same splats would get other levels
 TASK_BRANCHES = 16  # two levels of the tree
 
 _SIBLINGS = 4

@@ -17,6 +17,7 @@ from ..layout import Entry
 from ..tables import CHUNK, PAGE
 
 FULL_DETAIL_RANK = 64
+UNCOMPRESSED = 0  # in place of an LZ4 level
 OWN_PAGE_BYTES = 8 << 10  # a smaller chunk shares its page
 _SHARED_PAGE_BYTES = 64 << 10
 _PAGES_AHEAD = 64
@@ -30,7 +31,7 @@ def stored_chunk(chunk: bytes, lz4_level: int) -> tuple[bytes, Entry]:
     """One that fills a page is compressed at once. The others are, when their pages are known."""
     if len(chunk) < OWN_PAGE_BYTES:
         return chunk, Entry(len(chunk), len(chunk), 0)
-    stored = lz4.compress(chunk, lz4_level)
+    stored = chunk if lz4_level == UNCOMPRESSED else lz4.compress(chunk, lz4_level)
     return stored, Entry(len(stored), len(chunk), zlib.crc32(stored))
 
 

@@ -13,6 +13,7 @@ from ...lod.splats import TASK_BRANCHES, Branch, Layout, Tree, leaves_of
 from ...lod.surface import Surface
 from ...native import kernels
 from ...pgeo.chunks import encode_points
+from ...pgeo.writer.pages import UNCOMPRESSED
 from .journal import Journal, key_of
 from .products import parts_of, produce
 from .recorder import Recorder
@@ -28,8 +29,8 @@ class SplatPlanner:
         self, recorder: Recorder, journal: Journal, workers: Workers, lz4_level: int
     ) -> None:
         self._recorder, self._journal, self._workers = recorder, journal, workers
-        # On splats the thorough levels take as long as all the rest, and save next to nothing.
-        self._lz4_level = lz4_level if lz4_level > DEFAULT_LZ4_LEVEL else 1
+        # On splats the fast level saves next to nothing, and the others take as long as the rest.
+        self._lz4_level = lz4_level if lz4_level > DEFAULT_LZ4_LEVEL else UNCOMPRESSED
 
     def steps(self, mesh: int, recipe: str, surface: Surface, positions: Array) -> Iterator[Step]:
         layout, leaves = Layout(surface.columns), leaves_of(positions)
