@@ -27,7 +27,7 @@ def dequantize(
         and kind in "bBhHif"
         and has_contiguous_rows(rows)
     ):
-        mapping = _doubles(columns + scale + offset)
+        mapping = doubles(columns + scale + offset)
         library.call(
             "kernel_dequantize", out, rows, len(rows), rows.strides[0], ord(kind), mapping, width
         )
@@ -39,7 +39,8 @@ def dequantize(
 
 
 @functools.lru_cache(maxsize=64)  # a file's meshes tend to share theirs
-def _doubles(values: tuple[float, ...]) -> Array:
+def doubles(values: tuple[float, ...]) -> Array:
+    """Return the values as an array for a kernel to read, which other callers may share."""
     return np.array(values, np.float64)
 
 

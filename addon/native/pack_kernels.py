@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..common.arrays import Array
+from .kernels import doubles
 from .library import require
 
 ON_GRID = 0.1  # of a step: more than float32 rounds by
@@ -48,7 +49,7 @@ def round_to_grid(
     """Round `rows * scale + offset`, or the rows as they are if neither is given."""
     rows = np.ascontiguousarray(rows, np.float32)
     count, width = rows.shape
-    mapping = np.array(scale + offset or (1,) * width + (0,) * width, np.float64)
+    mapping = doubles(scale + offset or (1,) * width + (0,) * width)
     whole, bounds = np.empty_like(rows), np.empty((2, width), np.float32)
     arguments = (whole, bounds, rows, count, width, mapping, ON_GRID)
     strays = require().call("kernel_round_to_grid", *arguments)

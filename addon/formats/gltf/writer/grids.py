@@ -129,8 +129,10 @@ def rounded_uvs(grid: UvTransform, uvs: Array) -> Rounded:
     return round_to_grid(uvs, (across, down), (-u * across, -v * down))
 
 
-def source_uv_grid(matrices: list[GridMatrix], uvs: Array, may_turn: bool) -> UvTransform | None:
-    """The one that the UVs lie on best, of those that the mesh's primitives had."""
+def source_uv_grid(
+    matrices: list[GridMatrix], uvs: Array, may_turn: bool
+) -> tuple[UvTransform, Rounded] | None:
+    """Return the one that the UVs lie on best, of those that the mesh had, and the UVs on it."""
     found = []
     for matrix in matrices:
         (a, b, u), (c, d, v) = matrix
@@ -140,14 +142,16 @@ def source_uv_grid(matrices: list[GridMatrix], uvs: Array, may_turn: bool) -> Uv
         if not all(scale) or (rotation and not may_turn):
             continue
         grid = UvTransform((u, v), rotation, scale)
-        if (shift := _shift_into_range(rounded_uvs(grid, uvs), signed=False)) is not None:
+        rounded = rounded_uvs(grid, uvs)
+        if (shift := _shift_into_range(rounded, signed=False)) is not None:
             miss = _mean_miss(uv_steps(grid, uvs)) if len(matrices) > 1 else 0
             if any(shift):
                 grid = grid._replace(
                     offset=tuple((grid.offset + grid.linear() @ shift / LARGEST).tolist())
                 )
-            found.append((round(miss, 2), grid))
-    return min(found, key=lambda each: each[0])[1] if found else None
+                rounded = rounded_uvs(grid, uvs)
+            found.append((round(miss, 2), grid, rounded))
+    return min(found, key=lambda each: each[0])[1:] if found else None
 
 
 def _mean_miss(steps: Array) -> float:

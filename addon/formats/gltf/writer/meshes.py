@@ -20,7 +20,6 @@ from ..extensions import splats
 from ..material_document import strict_json
 from ..meshes import VARIANTS
 from ..primitives import TRIANGLES
-from ..uv_transforms import UvTransform
 from . import vertices
 from .custom import integer_column, under_custom_names
 from .duplicates import DistinctMeshes
@@ -32,7 +31,7 @@ from .precision import Rounding, roundings, source_type
 from .streams import Column, Streams
 from .tiles import split_by_tile
 from .tolerances import Extent
-from .uvs import UvWriter
+from .uvs import SourceUvs, UvWriter
 from .values import present, shorts
 
 _UNCLAMPED = "Kept colours outside 0 to 1, which viewers draw but glTF's validator rejects, in"
@@ -75,14 +74,14 @@ class MeshWriter:
             yield 0.3 * done / len(meshes)
         del distinct
         chosen = roundings(scene, self._shapes, self._options)
-        uv_grids = {
+        source_uvs = {
             m: [self._uvs.source_grids(m, s, p) for p in s.parts] for m, s in self._shapes.items()
         }
         for done, (mesh, rounding) in enumerate(chosen.items()):
             shape = self._shapes.pop(mesh)
             primitives = [
                 self._primitive(mesh, shape, part, rounding, given)
-                for part, given in zip(shape.parts, uv_grids[mesh], strict=True)
+                for part, given in zip(shape.parts, source_uvs.pop(mesh), strict=True)
             ]
             extent = functools.partial(self._extent, primitives, rounding.grid)
             written[mesh] = WrittenMesh(len(self.records), rounding.grid, extent)
@@ -110,9 +109,9 @@ class MeshWriter:
         shape: Shape,
         part: Part,
         rounding: Rounding,
-        uv_grids: dict[str, UvTransform],
+        source_uvs: dict[str, SourceUvs],
     ) -> Json:
-        uv_columns, uv_sets = self._uvs.columns(mesh, part, shape.default_uv_map, uv_grids)
+        uv_columns, uv_sets = self._uvs.columns(mesh, part, shape.default_uv_map, source_uvs)
         columns = self._columns(mesh, part, rounding) | uv_columns | self._data(mesh, shape, part)
         grid, morphs = rounding.grid, [_morph(offsets, rounding) for offsets in part.morphs]
         turns = [self._morph_normals(grid.turned(t) if grid else t) for t in part.morph_normals]

@@ -3,6 +3,7 @@
 import functools
 import math
 from collections import defaultdict
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,13 @@ from .precision import source_type
 from .streams import Column
 
 
+class SourceUvs(NamedTuple):
+    """A UV set on the grid that it came on."""
+
+    grid: UvTransform
+    column: Column
+
+
 class UvWriter:
     """Every part must pass through `source_grids` before any does through `columns`."""
 
@@ -29,22 +37,23 @@ class UvWriter:
         self._new_uv_grids: dict[tuple[Slot, str], UvTransform | None] = {}
         self._maps_read = functools.cache(uv_maps_read)
 
-    def source_grids(self, mesh: Mesh, shape: Shape, part: Part) -> dict[str, UvTransform]:
-        """Return those that the UVs are still on. Others, if a texture reads them, wait."""
+    def source_grids(self, mesh: Mesh, shape: Shape, part: Part) -> dict[str, SourceUvs]:
+        """Return the UV sets that are still on theirs. Others, if a texture reads them, wait."""
         found = {}
         read = self._maps_read(part.slot, tuple(part.uvs), shape.default_uv_map)
         # A moving texture transform cannot undo a grid as well.
         are_floats = self._options.lossless or self._materials.moves_uvs(part.slot)
         for name, uvs in {}.items() if are_floats else part.uvs.items():
             given = shape.uv_grids[name] if self._options.keep_precision else []
-            if grid := grids.source_uv_grid(given, uvs, may_turn=not read.get(name, True)):
-                found[name] = grid
+            if source := grids.source_uv_grid(given, uvs, may_turn=not read.get(name, True)):
+                grid, rounded = source
+                found[name] = SourceUvs(grid, vertices.uvs(rounded))
             elif name in read and source_type(mesh, "TEXCOORD", self._options) != "f":
                 self._sharing[part.slot, name].append(uvs)
         return found
 
     def columns(
-        self, mesh: Mesh, part: Part, default: str, given: dict[str, UvTransform]
+        self, mesh: Mesh, part: Part, default: str, given: dict[str, SourceUvs]
     ) -> tuple[dict[str, Column], UvSets]:
         uvs = part.uvs
         if not uvs and self._maps_read(part.slot, ("",), ""):  # a texture must have some to read
@@ -52,8 +61,12 @@ class UvWriter:
         read, columns = self._maps_read(part.slot, tuple(uvs), default), []
         used: dict[str, UvTransform] = {}
         for name, values in uvs.items():
-            if name in read:
-                grid = given.get(name) or self._new_uv_grid(mesh, part.slot, name)
+            grid: UvTransform | None
+            column: Column | None
+            if name in read and name in given:
+                grid, column = given[name]
+            elif name in read:
+                grid = self._new_uv_grid(mesh, part.slot, name)
                 column = vertices.uvs(grids.rounded_uvs(grid, values)) if grid else None
             elif values[0].tolist() == [0, 1] and (values == (0, 1)).all():
                 continue  # another of the mesh's primitives has this set
@@ -84,12 +97,12 @@ class UvWriter:
         return vertices.rounded_floats(values, 16 if source else self._options.uv_bits)
 
 
-def _unread_uvs(mesh: Mesh, values: Array, grid: UvTransform | None) -> Column | None:
+def _unread_uvs(mesh: Mesh, values: Array, source: SourceUvs | None) -> Column | None:
     """On their grid if that needs no transform, since they have no texture to hold one."""
-    if not (grid and (bits := _bits_of_plain(grid))):
+    if not (source and (bits := _bits_of_plain(source.grid))):
         return None
     if bits < 16 and mesh.packing.squeezed_uvs:
-        return vertices.uvs(grids.rounded_uvs(grid, values))._replace(uv_bits=bits)
+        return source.column._replace(uv_bits=bits)
     if bits in (8, 16) and values.max() <= 1:
         return vertices.uvs(grids.rounded_uvs(UvTransform(), values))
     return None
