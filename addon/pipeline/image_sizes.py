@@ -4,11 +4,9 @@ import io
 import zlib
 from collections.abc import Callable, Iterator
 
-import numpy as np
 from PIL import Image, JpegImagePlugin, PngImagePlugin, WebPImagePlugin
 
 from ..common import limits
-from ..common.arrays import Array
 from ..common.errors import UserError
 from ..formats.gltf import ktx2
 from ..formats.gltf.images import media_type
@@ -49,12 +47,6 @@ def sizes_of(file: bytes, is_color: bool = False) -> list[ImageFile]:
     except (OSError, SyntaxError, ValueError, EOFError, UserError):  # Pillow raises all but ours
         pass  # whoever opens the original says what is wrong with it
     return sizes
-
-
-def pixels_of(file: bytes) -> Array:
-    """(height, width, 4) bytes, top row first, of any size but a KTX2 original."""
-    with opened(file) as image:
-        return np.asarray(image.convert("RGBA"))
 
 
 def opened(file: bytes) -> Image.Image:

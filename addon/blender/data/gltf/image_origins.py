@@ -3,13 +3,14 @@
 Only an image whose packed file is one of its sizes counts. Any other is the user's own.
 """
 
+import tempfile
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Self
 
 import bpy
-import numpy as np
 
 from ....formats.gltf import ktx2
 from ....model.scene import Image, ImageLoss, ImageSize
@@ -40,9 +41,6 @@ class SizedImage:
         if found is None or found not in checksums:
             return None
         level = checksums.index(found)
-        if image.is_dirty:  # a library's, whose pixels `load` has replaced
-            sides = tuple(image.size)  # type: ignore[arg-type,var-annotated]
-            level = next((n for n, size in enumerate(sizes) if size[:2] == sides), level)
         return cls(image, sizes, origin["cache"], origin["proxy"], origin["held"], level)
 
     def remember(self) -> None:
@@ -55,16 +53,10 @@ class SizedImage:
             self.sizes = (*self.sizes[:level], size, *self.sizes[level + 1 :])
             self.remember()
         self.image.buffers_free()
-        if not self.image.library:
+        if self.image.library:
+            _repack_linked(self.image, file)
+        else:
             self.image.pack(data=file, data_len=len(file))
-        elif level != self.proxy:  # it cannot be repacked, but its pixels can change
-            from ....pipeline.image_sizes import pixels_of
-
-            self.image.scale(size.width, size.height)
-            pixels = pixels_of(file)[::-1].ravel() * np.float32(1 / 255)
-            self.image.pixels.foreach_set(pixels)  # type: ignore[arg-type]
-            self.image.update()
-            self.image.gl_free()
         self.image.update_tag()
         self.loaded = level
 
@@ -83,9 +75,19 @@ def mark_sized(made: Iterable[bpy.types.Image], sources: Iterable[Image]) -> Non
             SizedImage(image, source.sizes, cache, level, level, level).remember()
 
 
+def _repack_linked(image: bpy.types.Image, file: bytes) -> None:
+    """Replace a library's packed file. Blender refuses to pack it, but reloading packs it again."""
+    packed = image.packed_files[0]
+    former = packed.filepath
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "image")).write_bytes(file)
+        packed.filepath = str(path)
+        image.reload()
+        packed.filepath = former
+
+
 def _checksum(image: bpy.types.Image) -> int | None:
     """None if it has unsaved paint, or names a file, which unpacking it would write over."""
-    is_painted = image.is_dirty and not image.library
-    if is_painted or image.filepath_raw or image.source != "FILE" or not image.packed_file:
+    if image.is_dirty or image.filepath_raw or image.source != "FILE" or not image.packed_file:
         return None
     return zlib.crc32(ktx2.original(image.packed_file.data))

@@ -18,7 +18,7 @@ from . import follower
 def load_originals(images: Iterable[bpy.types.Image], purpose: overrides.Purpose) -> None:
     """Give the images their originals until the purpose is popped, or refuse."""
     if reduced := [image for image in images if origin_of(image).get("proxy")]:
-        for image in (image for image in reduced if image.is_dirty and not image.library):
+        for image in (image for image in reduced if image.is_dirty):
             if tuple(image.size) != tuple(origin_of(image)["sizes"][0][:2]):  # type: ignore[arg-type]
                 raise UserError(
                     f"{image.name} was changed at a reduced size. Reload it, use Full Detail, and "
