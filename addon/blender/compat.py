@@ -133,6 +133,27 @@ def assign_action(
         holder.action_slot = slot
 
 
+def compositor_of(scene: bpy.types.Scene) -> bpy.types.NodeTree | None:
+    tree: bpy.types.NodeTree | None = getattr(
+        scene, "compositing_node_group" if VERSION >= (5, 0) else "node_tree"
+    )
+    return tree
+
+
+def scene_strips_of(edit: bpy.types.Scene) -> "list[bpy.types.SceneStrip]":
+    """Return the strips of a scene's sequencer that show a scene, even from inside meta strips."""
+    name = "strips_all" if VERSION >= (4, 4) else "sequences_all"
+    strips = getattr(edit.sequence_editor, name, ())
+    return [strip for strip in strips if strip.type == "SCENE" and strip.scene]
+
+
+def frames_of(strip: "bpy.types.Strip") -> range:
+    """Return the frames of the sequencer's timeline that a strip covers."""
+    if hasattr(strip, "left_handle"):
+        return range(strip.left_handle, strip.right_handle)
+    return range(strip.frame_final_start, strip.frame_final_end)
+
+
 def expose_bundled_modules() -> None:
     """Let `pxr` be imported in the `bpy` module, as it can be in Blender itself."""
     if not bpy.app.binary_path and hasattr(bpy.utils, "expose_bundled_modules"):

@@ -14,7 +14,7 @@ SIDE = 48
 TRIANGLES = 2 * SIDE**2
 
 
-def write_land(path, seed=0):
+def write_land(path, seed=0, color_sets=0):
     """Rough hills, with UVs and an attribute `_CLASS` that the simplifier ignores."""
     rng, steps = np.random.RandomState(seed), np.linspace(0, 1, SIDE + 1)
     uv = np.stack(np.meshgrid(steps, steps, indexing="ij"), -1).reshape(-1, 2)
@@ -26,6 +26,8 @@ def write_land(path, seed=0):
         "TEXCOORD_0": (uv + 0.02 * np.sin(40 * uv[:, ::-1])).astype("f4"),
         "_CLASS": (np.sin(30 * uv).prod(1, keepdims=True) > 0).astype("f4"),
     }
+    for number in range(color_sets):
+        arrays[f"COLOR_{number}"] = np.insert(uv, number, 0.5, axis=1).astype("f4")
     glb = Glb()
     glb.node("Land", mesh=glb.mesh("Land", arrays, faces.reshape(-1, 3)))
     return glb.write(path)

@@ -14,8 +14,8 @@ from .purposes import editing, exports, follower, holding, interface_lock, rende
 
 
 @persistent
-def _before_render(*_: object) -> None:
-    renders.begin()
+def _before_render(scene: bpy.types.Scene, *_: object) -> None:
+    renders.begin(scene)
 
 
 @persistent
@@ -33,7 +33,7 @@ def _after_frame_change(_: bpy.types.Scene, depsgraph: bpy.types.Depsgraph) -> N
 
 @persistent
 def _after_render(*_: object) -> None:
-    renders.end()
+    renders.end_scene()
 
 
 @persistent

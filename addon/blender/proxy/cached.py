@@ -8,6 +8,7 @@ import bpy
 
 from ...common.arrays import Array
 from ...common.errors import Report, UserError
+from ...lod import select
 from ...lod.graph import Graph
 from ...pgeo import Cache, version_1
 from ...pgeo.paged_mesh import PagedMesh, Size
@@ -51,17 +52,23 @@ class CachedMesh:
     def holds(self, cut: Array) -> bool:
         return links.holds_cut(self.data, self.cache, cut)
 
-    def with_safe_errors(self) -> "CachedMesh":
-        """Return the mesh with errors that a render can rely on, whichever release built it."""
-        return (
-            _OutdatedMesh(self.data, self.cache, self.objects) if self.cache.is_outdated else self
-        )
+    def for_render(self) -> "CachedMesh":
+        """Return the mesh with errors and a coarsest cut that a render can rely on."""
+        return _RenderedMesh(self.data, self.cache, self.objects)
 
 
-class _OutdatedMesh(CachedMesh):
+class _RenderedMesh(CachedMesh):
     @functools.cached_property
     def graph(self) -> Graph:
-        return version_1.with_border_errors(self.paged.graph)
+        graph = self.paged.graph
+        return version_1.with_border_errors(graph) if self.cache.is_outdated else graph
+
+    def proxy(self) -> Array:
+        """Open the whole border of any separated part, as the band that would close it shows."""
+        cut = super().proxy()
+        if not self.paged.seam:
+            return cut
+        return select.without_cracks([self.graph], [cut | self.paged.seam_groups])[0]
 
 
 def look_up(objects: Iterable[bpy.types.Object]) -> tuple[list[CachedMesh], list[str]]:

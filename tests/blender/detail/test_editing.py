@@ -103,6 +103,14 @@ def add_multires(land):
     operators.modifier_add(type="MULTIRES")
 
 
+def explode(land):
+    operators.quick_explode()
+
+
+def paint_dirt(land):
+    bpy.ops.paint.vertex_color_dirt()
+
+
 def add_a_shape_key(land):
     operators.shape_key_add()
 
@@ -112,7 +120,7 @@ def add_a_shape_key(land):
     [
         *(move_a_vertex, delete_by_selecting_in_object_mode, apply_a_modifier, convert),
         *(apply_a_modifier_that_reads_it, join_into_another, join_another, add_a_shape_key),
-        *(apply_a_constraint_that_reads_it, centre_the_geometry, add_multires),
+        *(apply_a_constraint_that_reads_it, centre_the_geometry, add_multires, explode, paint_dirt),
     ],
 )
 def test_an_edit_gives_what_it_does_on_a_full_import(source, tmp_path, edit):

@@ -226,6 +226,40 @@ def test_images_from_a_library_that_has_moved_with_its_cache(site, tmp_path, lin
     assert abs(refined - looking.render(tmp_path / "real.png")).max() == 0
 
 
+@pytest.mark.parametrize("exporter", ["gltf", "meshopt_gltf"])
+def test_an_export_has_the_original_file_of_a_librarys_image(site, tmp_path, exporter):
+    bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "set.blend"))
+    bpy.ops.wm.read_homefile(use_empty=True)
+    with bpy.data.libraries.load(str(tmp_path / "set.blend"), link=True) as (_, ours):
+        ours.objects = ["Tile 0"]
+    bpy.context.scene.collection.objects.link(ours.objects[0])
+    getattr(bpy.ops.export_scene, exporter)(filepath=str(path := tmp_path / "out.glb"))
+    assert texture(0) in path.read_bytes()
+    assert widths() == [256]
+
+
+def test_a_compositor_without_render_layers_has_an_images_original(site, tmp_path):
+    scene = looking.prepare_render(tmp_path / "out.png", 8)
+    looking.add_camera((0.5, -0.15, 0.5))
+    if bpy.app.version >= (5, 0):
+        tree = scene.compositing_node_group = bpy.data.node_groups.new("Mix", "CompositorNodeTree")
+        tree.interface.new_socket("Image", in_out="OUTPUT", socket_type="NodeSocketColor")
+        output = tree.nodes.new("NodeGroupOutput")
+    else:
+        scene.use_nodes = True
+        (tree := scene.node_tree).nodes.clear()
+        output = tree.nodes.new("CompositorNodeComposite")
+    (node := tree.nodes.new("CompositorNodeImage")).image = bpy.data.images["Photo 0"]
+    tree.links.new(node.outputs[0], output.inputs[0])
+    seen = []
+    bpy.app.handlers.render_post.append(record := lambda *_: seen.append(node.image.size[0]))
+    try:
+        bpy.ops.render.render()
+    finally:
+        bpy.app.handlers.render_post.remove(record)
+    assert (seen, widths()) == ([512], PROXIES)
+
+
 def paint(image, folder):
     image.pixels[0] = 0.5
 

@@ -9,6 +9,8 @@ import pytest
 
 import looking
 import twins
+from meshopt_gltf.blender.detail.plan import outputs
+from meshopt_gltf.blender.detail.uses.survey import survey
 from support import one_mesh
 from twins import ONLY_DRAWN, READ, SHADED, TRIANGLES, both, given_to_engine, open_land, stage
 
@@ -45,6 +47,83 @@ def test_only_what_is_only_drawn_is_reduced_in_the_distance(source, tmp_path, in
     assert (rendered_size(land) < TRIANGLES / 4) == (ingredient in ONLY_DRAWN)
     assert (rendered_size(land) == TRIANGLES) == (ingredient not in ONLY_DRAWN)
     assert looking.count(land) <= 100
+
+
+def measured_by_a_material(land):
+    value = twins.shade(twins.add_grid((0, 0, 0)), "Value").outputs[0]
+    target = value.driver_add("default_value").driver.variables.new().targets[0]
+    target.id, target.data_path = land, "dimensions.z"
+
+
+def read_by_point_density(land):
+    if not hasattr(bpy.types, "ShaderNodeTexPointDensity"):
+        pytest.skip("Blender 5 has no such node")
+    twins.shade(twins.add_grid((0, 0, 0)), "TexPointDensity").object = land
+
+
+def hiding_line_art(land):
+    if bpy.app.version < (4, 3):
+        pytest.skip("Grease Pencil has modifiers of its own")
+    grid = twins.add_grid((0, 0, 0))
+    bpy.ops.object.grease_pencil_add(type="LINEART_OBJECT")
+    bpy.context.object.modifiers[0].source_object = grid
+
+
+def in_a_uv_pass(land):
+    bpy.context.view_layer.use_pass_uv = True
+
+
+def with_pointiness_by_name(land):
+    twins.shade(land, "Attribute").attribute_name = "pointiness"
+
+
+@by_name(
+    [
+        measured_by_a_material,
+        read_by_point_density,
+        hiding_line_art,
+        in_a_uv_pass,
+        with_pointiness_by_name,
+    ]
+)
+def test_what_reads_a_mesh_from_elsewhere_has_its_full_detail(source, tmp_path, ingredient):
+    ingredient(land := open_land(source, 100))
+    stage(tmp_path, eye=(0, -90, 9), size=16)
+    assert rendered_size(land) == TRIANGLES
+
+
+@pytest.fixture
+def painted(blender, tmp_path):
+    """The land, with two sets of colours."""
+    return twins.write_land(tmp_path / "painted.glb", color_sets=2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "socket", "is_reduced"),
+    [("HueSaturation", "Color", True), ("ValToRGB", 0, False), ("MapRange", 0, False)],
+)
+def test_colours_that_nodes_sharpen_have_full_detail(painted, tmp_path, kind, socket, is_reduced):
+    colors = twins.shade(land := open_land(painted, 100), "VertexColor")
+    tree = colors.id_data
+    between = tree.nodes.new(f"ShaderNode{kind}")
+    tree.links.new(colors.outputs["Color"], between.inputs[socket])
+    tree.links.new(between.outputs[0], tree.nodes["Emission"].inputs[0])
+    stage(tmp_path, eye=(0, -90, 9), size=16)
+    assert (rendered_size(land) < TRIANGLES) == is_reduced
+
+
+@pytest.mark.parametrize("shown", [0, 1])
+def test_workbench_has_full_detail_for_colours_that_were_ignored(painted, shown):
+    land, scene = open_land(painted, 100), bpy.context.scene
+    land.data.materials.clear()
+    land.data.color_attributes.active_color_index = shown
+    scene.render.engine, scene.display.shading.color_type = "BLENDER_WORKBENCH", "VERTEX"
+    assert len(outputs.rendered_meshes(survey([scene]), scene).whole) == shown
+
+
+def test_an_export_has_the_detail_of_an_object_that_was_just_linked(source, tmp_path):
+    twins.add("Copy", open_land(source, 100).data.copy())
+    assert len(exported_corners(tmp_path, ".obj")) == 2 * 3 * TRIANGLES
 
 
 @by_name([twins.scattered_on, twins.hairy])
@@ -91,15 +170,19 @@ def with_persistent_data(land, folder):
     return last_frame(scene, folder)
 
 
-def in_another_scenes_sequencer(land, folder):
-    scene, edit = stage(folder), bpy.data.scenes.new("Edit")
-    edit.render.resolution_x = edit.render.resolution_y = scene.render.resolution_x
-    edit.render.filepath, editor = scene.render.filepath, edit.sequence_editor_create()
-    (editor.strips if bpy.app.version >= (4, 4) else editor.sequences).new_scene(
-        "Shot", scene, 1, 1
-    )
-    bpy.ops.render.render(write_still=True, scene="Edit")
-    return looking.pixels(bpy.data.images.load(scene.render.filepath))
+def seen_once_a_handler_has_moved_the_camera(land, folder):
+    camera, handlers = stage(folder).camera, bpy.app.handlers.frame_change_post
+    near, camera.location.y = camera.location.copy(), 900
+    handlers.append(move := lambda *_: setattr(camera, "location", near))
+    try:
+        return twins.photograph()
+    finally:
+        handlers.remove(move)
+
+
+def likewise_with_persistent_data(land, folder):
+    bpy.context.scene.render.use_persistent_data = True
+    return seen_once_a_handler_has_moved_the_camera(land, folder)
 
 
 def linked_and_in_no_scene(land, folder):
@@ -118,7 +201,8 @@ def linked_and_in_no_scene(land, folder):
         appearing_later,
         shown_by_a_handler,
         with_persistent_data,
-        in_another_scenes_sequencer,
+        seen_once_a_handler_has_moved_the_camera,
+        likewise_with_persistent_data,
         linked_and_in_no_scene,
     ]
 )

@@ -6,6 +6,7 @@ import pytest
 from mathutils import Matrix
 
 import looking
+import twins
 from drawing import drawn
 from glb import Glb
 from looking import count, cracks, drawn_corners, select
@@ -220,6 +221,19 @@ def test_a_part_and_its_proxy_are_the_whole_surface(proxy, remaining, capfd):
     assert full_count(proxy) == remaining and cracks(drawn_corners()) == 0
     operators.paged_geometry_restore()
     assert f"beneath: {part.name}" in reported(capfd)
+
+
+def test_a_render_has_no_band_round_a_part(blender, tmp_path):
+    land = twins.open_land(twins.write_land(tmp_path / "land.glb"), 100)
+    select(land)
+    operators.paged_geometry_full_detail()
+    source = {point.tobytes() for point in looking.positions(land.data)}
+    operators.paged_geometry_proxy()
+    operators.paged_geometry_separate(center=(0.1, -0.1, 0), size=(0.1, 0.1, 1))
+    twins.stage(tmp_path, eye=(0, -90, 9), size=16)
+    (rendered,) = twins.given_to_engine(lambda _: looking.positions(land.data))
+    assert not source.issuperset(point.tobytes() for point in looking.positions(land.data))
+    assert source.issuperset(point.tobytes() for point in rendered)
 
 
 def test_the_viewports_detail_meets_the_part(load):

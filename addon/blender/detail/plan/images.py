@@ -8,11 +8,12 @@ import numpy as np
 from ....common.jobs import run_to_end
 from ....lod import select
 from ....pipeline.texture_budget import level_for, levels_within, megabytes
+from ... import compat
 from ...data.gltf.image_origins import SizedImage, sized_images
 from ...data.saved_properties import settings_of
 from ..steps import Steps
 from ..uses import image_spans
-from ..uses.images import images_at_stake, images_of
+from ..uses.images import images_at_stake, images_in, images_of
 from . import ImageLevels
 from .render_images import safe_levels
 
@@ -27,6 +28,12 @@ def local_images(objects: Objects) -> list[SizedImage]:
 def originals(objects: Objects) -> ImageLevels:
     """Choose the original of every image that an output of these objects may use."""
     return {sized.image: 0 for sized in sized_images(images_at_stake(objects))}
+
+
+def composited(scenes: Iterable[bpy.types.Scene]) -> ImageLevels:
+    """Choose the original of every image in these scenes' compositors."""
+    found = (image for scene in scenes for image in images_in(compat.compositor_of(scene)))
+    return {sized.image: 0 for sized in sized_images(found)}
 
 
 def proxies(images: list[SizedImage]) -> ImageLevels:

@@ -3,7 +3,7 @@
 The result must be what a full import would give. Where it cannot be, the plan is refused.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import bpy
@@ -71,17 +71,27 @@ def rendered_meshes(
     if any_reduced_images():
         stored_images.require_originals(images.originals([*rendered_objects(scene), *uses.objects]))
     others = [obj for obj in uses.objects if not provenance.lacks_detail(own_mesh(obj))]
-    reducible = [mesh.with_safe_errors() for mesh in meshes if mesh not in reasons]
+    reducible = [mesh.for_render() for mesh in meshes if mesh not in reasons]
     return RenderedMeshes(uses, list(reasons), reducible, cached.look_up(others)[0])
 
 
-def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Report) -> Plan:
-    """Plan one view layer of one frame."""
+def before_frame(meshes: RenderedMeshes) -> Plan:
+    """Plan what no view decides. A frame that only composites images evaluates no view layer."""
+    composited = images.composited(meshes.uses.scenes) if any_reduced_images() else {}
+    return Plan(cuts.everything(meshes.whole), composited)
+
+
+def for_frame(
+    meshes: RenderedMeshes,
+    depsgraph: bpy.types.Depsgraph,
+    report: Report,
+    other_cameras: Sequence[bpy.types.Object] = (),
+) -> Plan:
+    """Plan one view layer of one frame, which other cameras than the scene's may be taking."""
     settings, whole = settings_of(depsgraph.scene.original), cuts.everything(meshes.whole)
     if settings.render_detail == "FULL":
-        everything = whole | cuts.everything(meshes.reducible)
-        return Plan(everything, images.originals(evaluated_objects(depsgraph)))
-    sight = views.frame_sight(depsgraph, meshes.reducible, settings.render_pixels)
+        return for_unknown_view(meshes, depsgraph)
+    sight = views.frame_sight(depsgraph, meshes.reducible, settings.render_pixels, other_cameras)
     settled = whole | {mesh: mesh.shown() for mesh in meshes.unchanged}
     if str(depsgraph.scene.render.engine) == "CYCLES":  # it pays for what it holds, not for copies
         seen = cuts.for_refinement(
@@ -97,6 +107,14 @@ def for_frame(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph, report: Re
     if any_reduced_images():
         plan.images = images.for_render(depsgraph, sight.image_pixels)
     return plan
+
+
+def for_unknown_view(meshes: RenderedMeshes, depsgraph: bpy.types.Depsgraph) -> Plan:
+    """Plan a frame that is right wherever its cameras and objects are."""
+    reasons = dict.fromkeys(meshes.reducible, "a script moves things after each frame change")
+    require_memory(reasons, "Turn off Persistent Data, or move them in frame_change_pre.")
+    everything = cuts.everything([*meshes.whole, *meshes.reducible])
+    return Plan(everything, images.originals(evaluated_objects(depsgraph)))
 
 
 def for_export(meshes: list[CachedMesh], objects: Iterable[bpy.types.Object]) -> Plan:

@@ -46,6 +46,7 @@ def objects_for(exporter: str, options: Mapping[str, object]) -> Objects:
         return list(context.view_layer.active_layer_collection.collection.all_objects)
 
     is_gltf = exporter == "export_scene.gltf"
+    context.view_layer.update()  # or it lacks the objects that a script has just linked
     if options.get("use_visible"):
         objects = [obj for obj in context.view_layer.objects if obj.visible_get()]
     elif exporter in _OF_THE_VIEW_LAYER:

@@ -40,8 +40,8 @@ _APPLYING = re.compile(
 EDITS = re.compile(
     _APPLYING.pattern + r"|object\.(join(_shapes|_uvs)?|(voxel|quadriflow)_remesh|shape_key_add"
     r"|data(layout)?_transfer|parent_set|origin_set|modifier_add|multires_.*|correctivesmooth_bind"
-    r"|shade_smooth_by_angle)|geometry\.(color_)?attribute_(add|remove|convert)"
-    r"|mesh\.(separate|uv_texture_.*|customdata_.*)|uv\.lightmap_pack"
+    r"|shade_smooth_by_angle|quick_explode)|geometry\.(color_)?attribute_(add|remove|convert)"
+    r"|mesh\.(separate|uv_texture_.*|customdata_.*)|uv\.lightmap_pack|paint\.vertex_color_dirt"
 )
 # Those of them that do so only with some values of their `type`.
 _EDITING_TYPES = {
@@ -53,7 +53,7 @@ _EDITING_TYPES = {
     ),
 }
 _ACTIVE_ONLY = re.compile(
-    r"geometry|constraint|mesh\.(uv|custom)|object\.(modifier|multires|shape|.*_(bind|remesh))"
+    r"geometry|constraint|paint|mesh\.(uv|custom)|object\.(modifier|multires|shape|.*_(bind|remesh))"
 )
 _TOGGLED_MODES = {
     "object.editmode_toggle": "EDIT",

@@ -3,13 +3,16 @@
 Meshes may change during a render only on the main thread or behind a locked interface. They change
 after each view layer's first evaluation in a frame, when the camera is in place and Blender does
 not yet draw. Later evaluations are for motion blur, and must see the same topology.
+
+The sequencer renders each scene strip as a render of its own, within a frame. The detail stays
+until the outermost render ends, as Blender may crash if datablocks are removed between its frames.
 """
 
 import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import bpy
@@ -20,7 +23,8 @@ from ...data.saved_properties import settings_of
 from .. import main_thread, notices, overrides
 from ..overrides import Purpose
 from ..plan import Plan
-from . import refusals, upkeep
+from ..uses import strips
+from . import late_moves, refusals, upkeep
 
 if TYPE_CHECKING:
     from ..plan.outputs import RenderedMeshes
@@ -28,10 +32,12 @@ if TYPE_CHECKING:
 
 @dataclass
 class _Progress:
-    is_rendering: bool = False
+    scenes: list[str] = field(default_factory=list)  # that are being rendered, outermost first
+    has_had_frame: bool = False  # so a render that begins now is a scene strip's
     has_checked_sources: bool = False  # in this render
     meshes: "RenderedMeshes | None" = None  # while a frame is to be refined
     planned_layers: tuple[tuple[str, str], ...] = ()  # the scenes and view layers of that frame
+    poses: late_moves.Poses | None = None  # as that frame began
     script_errors: list[UserError] | None = None  # to raise, if a script is waiting for the render
     writes_still: bool = False  # for that script
 
@@ -40,16 +46,18 @@ _progress = _Progress()
 
 
 def is_rendering() -> bool:
-    return _progress.is_rendering
+    return bool(_progress.scenes)
 
 
 def on_main_thread() -> bool:
     return threading.current_thread() is threading.main_thread()
 
 
-def begin() -> None:
-    _progress.is_rendering = True
-    notices.warnings.clear()
+def begin(scene: bpy.types.Scene) -> None:
+    if not _progress.has_had_frame:
+        _progress.scenes.clear()
+        notices.warnings.clear()
+    _progress.scenes.append(scene.name)
 
 
 @contextmanager
@@ -72,17 +80,20 @@ def for_script(scene: bpy.types.Scene, writes_still: bool) -> Iterator[None]:
 def begin_frame(scene: bpy.types.Scene) -> None:
     """Check the caches, and load the meshes from which evaluating the frame computes anything."""
     _progress.meshes, _progress.planned_layers = None, ()
+    _progress.has_had_frame = is_rendering()
     if not _wants_detail(scene):
+        if overrides.has(Purpose.RENDER):  # for the strip before this one
+            overrides.push(Purpose.RENDER, Plan(), Report())
         return
     try:
         if not (bpy.app.background or scene.render.use_lock_interface or on_main_thread()):
             raise UserError("Proxies cannot load their detail. Turn on Render > Lock Interface.")
         meshes = _survey(scene)
-        if not overrides.has(Purpose.RENDER):
-            from ..plan import cuts
+        if not overrides.has(Purpose.RENDER) or len(_progress.scenes) > 1:
+            from ..plan import outputs
 
-            overrides.push(Purpose.RENDER, Plan(cuts.everything(meshes.whole)), Report())
-        _progress.meshes = meshes
+            overrides.push(Purpose.RENDER, outputs.before_frame(meshes), Report())
+        _progress.meshes, _progress.poses = meshes, late_moves.watch()
     except (UserError, MemoryError) as error:
         _stop(scene, error, has_frame_begun=False)
 
@@ -97,18 +108,31 @@ def after_evaluation(depsgraph: bpy.types.Depsgraph) -> None:
 
     _progress.planned_layers += (layer,)
     try:
+        is_in_place = late_moves.catch_up(_progress.poses, depsgraph)
         uses = _progress.meshes.uses
         if not set(uses.objects).issuperset(cached_objects(evaluated_objects(depsgraph))):
             _progress.meshes = _survey(scene, *uses.scenes)  # a handler may have shown another
-        plan = outputs.for_frame(_progress.meshes, depsgraph, Report())
+        if is_in_place:
+            cameras = strips.cameras_for(scene, _rendering_scenes()[:-1])
+            plan = outputs.for_frame(_progress.meshes, depsgraph, Report(), cameras)
+        else:
+            plan = outputs.for_unknown_view(_progress.meshes, depsgraph)
         overrides.push(Purpose.RENDER, plan, Report())
     except (UserError, MemoryError) as error:
         _stop(scene, error, has_frame_begun=True)
 
 
+def end_scene() -> None:
+    """End the render of one scene, which may be only a strip of another."""
+    _progress.scenes, _progress.meshes = _progress.scenes[:-1], None
+    if not is_rendering():
+        end()
+
+
 def end() -> None:
     """Go back to the proxies, on the main thread."""
-    _progress.is_rendering, _progress.has_checked_sources, _progress.meshes = False, False, None
+    _progress.scenes, _progress.meshes = [], None
+    _progress.has_had_frame = _progress.has_checked_sources = False
     if bpy.app.background or on_main_thread():
         overrides.pop(Purpose.RENDER)
     elif overrides.has(Purpose.RENDER):
@@ -125,6 +149,10 @@ def _pop_once_stopped() -> float | None:
         return 0.1
     overrides.pop(Purpose.RENDER)
     return None
+
+
+def _rendering_scenes() -> list[bpy.types.Scene]:
+    return [bpy.data.scenes[name] for name in _progress.scenes if name in bpy.data.scenes]
 
 
 def _wants_detail(scene: bpy.types.Scene) -> bool:
@@ -154,6 +182,7 @@ def _stop(scene: bpy.types.Scene, cause: UserError | MemoryError, has_frame_begu
         _progress.script_errors.append(error)
     _progress.meshes = None
     with main_thread.paused():
-        for holder in [scene, *scene.timeline_markers]:
-            overrides.change_until_pop(Purpose.RENDER, holder, "camera", None)
-        overrides.change_until_pop(Purpose.RENDER, scene.render, "filepath", f"{os.devnull}/")
+        for each in {scene, *_rendering_scenes()}:
+            for holder in [each, *each.timeline_markers]:
+                overrides.change_until_pop(Purpose.RENDER, holder, "camera", None)
+            overrides.change_until_pop(Purpose.RENDER, each.render, "filepath", f"{os.devnull}/")

@@ -33,11 +33,12 @@ _PLACING_TYPES = {
     *("DAMPED_TRACK", "LOCKED_TRACK", "TRACK_TO", "STRETCH_TO", "LIMIT_DISTANCE"),
 }
 _TRANSFORM_PATHS = ("location", "rotation_", "scale", "matrix_", "delta_", "color", "hide_", '["')
+_WITH_OWN_NODES = bpy.types.Material, bpy.types.World, bpy.types.Light
 _USES_OF_FLOWS = {Flow.NOWHERE: Use.PLACED, Flow.TO_OUTPUT: Use.DRAWN, Flow.INTO_NODES: Use.READ}
 
 
 def known_references(block: bpy.types.ID) -> Iterator[Reference]:
-    """Yield the uses that an object or a particle system's settings is known to make."""
+    """Yield the uses that a datablock is known to make."""
     if isinstance(block, bpy.types.ParticleSettings):
         members = block.instance_collection.all_objects if block.instance_collection else ()
         drawn = block.instance_object, block.instance_collection, *members  # which have weights
@@ -48,7 +49,12 @@ def known_references(block: bpy.types.ID) -> Iterator[Reference]:
         bones = block.pose.bones if block.pose else ()
         for constraint in (*block.constraints, *(c for bone in bones for c in bone.constraints)):
             yield from _of_properties(constraint, constraint.type)
+    elif isinstance(block, bpy.types.ShaderNodeTree):
+        readers = (node for node in block.nodes if node.type != "TEX_COORD")  # as Point Density is
+        yield from ((obj, Use.READ) for node in readers if (obj := getattr(node, "object", None)))
     yield from _of_drivers(block)
+    if isinstance(block, _WITH_OWN_NODES) and block.node_tree:
+        yield from known_references(block.node_tree)
 
 
 def default_use(user: bpy.types.ID, used: bpy.types.ID) -> Use:
@@ -57,11 +63,7 @@ def default_use(user: bpy.types.ID, used: bpy.types.ID) -> Use:
         return Use.DRAWN  # a material, say, or a node group, which passes on its user's own use
     if isinstance(user, bpy.types.Collection):
         return Use.DRAWN
-    sees_no_geometry = (
-        bpy.types.Material | bpy.types.World | bpy.types.Light | bpy.types.Camera,
-        bpy.types.ShaderNodeTree,
-    )
-    if isinstance(user, sees_no_geometry):
+    if isinstance(user, (*_WITH_OWN_NODES, bpy.types.Camera, bpy.types.ShaderNodeTree)):
         return Use.PLACED
     # A geometry node tree's references are followed through each modifier that runs it.
     return Use.PLACED if isinstance(user, bpy.types.GeometryNodeTree) else Use.READ
@@ -88,7 +90,7 @@ def _of_modifiers(obj: bpy.types.Object) -> Iterator[Reference]:
                 yield from ((block, _USES_OF_FLOWS[flow]) for block, flow in nodes.references())
         else:  # these leave instances as they are
             yield from _of_properties(modifier, modifier.type)
-        if getattr(modifier, "source_type", None) == "SCENE":  # Line Art
+        if modifier.type in ("LINEART", "GP_LINEART"):  # whatever its source, all may hide lines
             yield from ((scene.collection, Use.READ) for scene in obj.users_scene)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import bpy
 
-from .shader_graph import Link, ShaderGraph
+from .shader_graph import Link, Node, ShaderGraph
 
 _SAFE_NODES = {
     f"ShaderNode{name}"
@@ -31,10 +31,17 @@ _PROCEDURAL = {
     for name in ("Brick", "Checker", "Gabor", "Gradient", "Magic", "Noise", "Voronoi", "Wave")
 }
 _OF_EACH_TRIANGLE = {"Parametric", "Pointiness", "Random Per Island", "Tangent"}
+_COMPUTED = {"pointiness", "random_per_island"}  # by Cycles, for an Attribute node
+# These pass a colour on without making much more of its small errors. So do shaders.
+_GENTLE = {
+    *("MIX", "MIX_RGB", "HUE_SAT", "BRIGHTCONTRAST", "GAMMA", "INVERT", "CURVE_RGB", "CLAMP"),
+    *("RGBTOBW", "SEPARATE_COLOR", "COMBINE_COLOR", "MUTED", "OUTPUT_AOV", "OUTPUT_MATERIAL"),
+}
 _GLOSSY = ("ShaderNodeBsdfAnisotropic", "ShaderNodeBsdfMetallic")
 _MIRROR_ROUGHNESS = 0.15  # below it, a reflection magnifies the least change of a normal
 
 RENDERED = ""  # in place of a name: whichever UV map or colour attribute is the rendered one
+ACTIVE = "\0"  # likewise, the one that is being edited
 
 
 @dataclass
@@ -42,8 +49,22 @@ class Needs:
     uv_maps: set[str] = field(default_factory=set)
     colors: set[str] = field(default_factory=set)
     attributes: set[str] = field(default_factory=set)  # of any kind
+    exact_colors: set[str] = field(default_factory=set)  # whose small errors would show
     generated_coordinates: bool = False
     full_detail: str = ""  # what it does that needs that, if anything
+
+
+def needs_of_scene(scene: bpy.types.Scene) -> Needs:
+    """Return what a render takes from every mesh, whatever its materials."""
+    needs, shading = Needs(), scene.display.shading
+    is_workbench = str(scene.render.engine) == "BLENDER_WORKBENCH"
+    if scene.render.use_freestyle:
+        needs.full_detail = "draws its edges with Freestyle"
+    if any(layer.use_pass_uv for layer in scene.view_layers):
+        needs.uv_maps.add(RENDERED)
+    if is_workbench and shading.color_type == "VERTEX":
+        needs.colors |= {RENDERED, ACTIVE}
+    return needs
 
 
 def needs_of(material: bpy.types.Material) -> Needs:
@@ -58,7 +79,24 @@ def needs_of(material: bpy.types.Material) -> Needs:
                 needs.full_detail = "fills it with a volume"
         elif node.kind not in ("MUTED", "OUTPUT_AOV"):
             _note(node.data, given, {link.socket.name for link in graph.outputs[node]}, needs)
+            if node.kind in ("VERTEX_COLOR", "ATTRIBUTE") and _is_sharpened(graph, node):
+                needs.exact_colors.add(_attribute_read_by(node.data))
     return needs
+
+
+def _attribute_read_by(node: bpy.types.Node) -> str:
+    return str(getattr(node, "layer_name" if node.type == "VERTEX_COLOR" else "attribute_name"))
+
+
+def _is_sharpened(graph: ShaderGraph, source: Node) -> bool:
+    """Tell whether a colour may go through a ramp or a threshold, as a painted mask does."""
+    reached = [link.target for link in graph.outputs[source] if link.socket.name != "Alpha"]
+    for node in reached:  # the list grows as it is walked
+        if not any(output.type == "SHADER" for output in node.data.outputs):
+            if node.kind not in _GENTLE:
+                return True
+            reached += {link.target for link in graph.outputs[node]}.difference(reached)
+    return False
 
 
 def _note(node: bpy.types.Node, inputs: dict[str, Link], outputs: set[str], needs: Needs) -> None:
@@ -79,11 +117,19 @@ def _note(node: bpy.types.Node, inputs: dict[str, Link], outputs: set[str], need
     elif isinstance(node, bpy.types.ShaderNodeVertexColor):
         needs.colors.add(node.layer_name)
     elif isinstance(node, bpy.types.ShaderNodeAttribute) and node.attribute_type == "GEOMETRY":
-        needs.attributes.add(node.attribute_name)
+        _note_attribute(node.attribute_name, needs)
     elif _may_exceed(inputs, "Transmission Weight", 0):
         needs.full_detail = "refracts"
     elif _is_mirror(node, inputs):
         needs.full_detail = "is a mirror"
+
+
+def _note_attribute(name: str, needs: Needs) -> None:
+    needs.attributes.add(name)
+    needs.generated_coordinates |= name == "generated"
+    needs.uv_maps |= {RENDERED} if name == "uv" else set()
+    if name in _COMPUTED:
+        needs.full_detail = f"reads {name}"
 
 
 def _is_mirror(node: bpy.types.Node, inputs: dict[str, Link]) -> bool:

@@ -19,6 +19,7 @@ _SIMULATING = {
     *("CLOTH", "SOFT_BODY", "COLLISION", "FLUID", "DYNAMIC_PAINT", "SURFACE", "EXPLODE"),
     "PARTICLE_SYSTEM",
 }
+_RENDERED_WITH_A_SCENE = bpy.types.Scene, bpy.types.NodeTree, bpy.types.World
 # The kinds of datablock that can lead from one object to another.
 _LINKING = {
     *("OBJECT", "COLLECTION", "SCENE", "NODETREE", "PARTICLE", "MESH", "CURVE", "CURVES", "KEY"),
@@ -109,7 +110,7 @@ def _references(block: bpy.types.ID, used: list[bpy.types.ID]) -> Iterator[Refer
         yield from ((obj, Use.DRAWN) for obj in rendered_objects(block))
         yield from ((obj, Use.READ) for obj in block.objects if is_simulated(obj))
         yield from ((obj, Use.PLACED) for obj in block.objects if obj.type == "CAMERA")
-        used = [each for each in used if isinstance(each, bpy.types.Scene | bpy.types.NodeTree)]
+        used = [each for each in used if isinstance(each, _RENDERED_WITH_A_SCENE)]
     elif isinstance(block, bpy.types.Collection):
         used = [*block.objects, *block.children]  # Blender omits those of a scene's own collection
     known = list(known_references(block))

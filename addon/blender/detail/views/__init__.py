@@ -1,5 +1,7 @@
 """From where the scene is looked at, and what a frame shows of it. This only reads."""
 
+from collections.abc import Sequence
+
 import bpy
 
 from ....lod import sight
@@ -10,17 +12,21 @@ from .drawn import Drawn
 
 
 def frame_sight(
-    depsgraph: bpy.types.Depsgraph, meshes: list[CachedMesh], pixel_error: float
+    depsgraph: bpy.types.Depsgraph,
+    meshes: list[CachedMesh],
+    pixel_error: float,
+    other_cameras: Sequence[bpy.types.Object] = (),
 ) -> sight.Sight:
     """Trace what a frame shows, directly or not. `meshes` are those that may be reduced.
 
     The result does not depend on the detail that those hold now, so a frame is the same alone and
     in a sequence.
     """
-    eyes = cameras.eyes(depsgraph)
+    taking = cameras.rendering_cameras(depsgraph, other_cameras)
+    eyes = cameras.eyes(depsgraph, taking)
     if not (eyes and library.available()):
         return sight.EVERYTHING
-    drawn = Drawn(depsgraph, meshes)
+    drawn = Drawn(depsgraph, meshes, taking)
     geometries = list(drawn.geometries.values())
     in_the_way = obstacles.of_geometries(geometries, eyes)
     if lights.has_fog(depsgraph):

@@ -1,5 +1,6 @@
 """The cameras of a frame, and the viewport's."""
 
+from collections.abc import Sequence
 from typing import cast
 
 import bpy
@@ -16,10 +17,20 @@ _ALL_ROUND = (-np.pi, -np.pi / 2), (np.pi, np.pi / 2)
 _PROBE_PIXEL = 2 * np.pi / 1024  # radians
 
 
-def eyes(depsgraph: bpy.types.Depsgraph) -> list[Eye]:
+def rendering_cameras(
+    depsgraph: bpy.types.Depsgraph, others: Sequence[bpy.types.Object]
+) -> list[bpy.types.Object]:
+    """Return the cameras of all views, for the scene's camera and any that may replace it."""
+    chosen = [camera.evaluated_get(depsgraph) for camera in others]
+    if depsgraph.scene_eval.camera or not chosen:
+        chosen.append(_scene_camera(depsgraph))
+    return list(dict.fromkeys(each for camera in chosen for each in _of_views(depsgraph, camera)))
+
+
+def eyes(depsgraph: bpy.types.Depsgraph, cameras: list[bpy.types.Object]) -> list[Eye]:
     """Return every picture that a frame takes, or none if a camera is of an unknown kind."""
     scene, found = depsgraph.scene_eval, []
-    for camera in _rendering_cameras(depsgraph):
+    for camera in cameras:
         kind = _lens_of(camera).type
         if kind not in ("PERSP", "ORTHO", "PANO"):
             return []
@@ -72,9 +83,9 @@ def _is_stereo(scene: bpy.types.Scene) -> bool:
     return bool(scene.render.use_multiview and scene.render.views_format == "STEREO_3D")
 
 
-def _rendering_cameras(depsgraph: bpy.types.Depsgraph) -> list[bpy.types.Object]:
-    """Return the scene's camera, and those whose names end as the views' do in place of its own."""
-    scene, camera = depsgraph.scene.original, _scene_camera(depsgraph)
+def _of_views(depsgraph: bpy.types.Depsgraph, camera: bpy.types.Object) -> list[bpy.types.Object]:
+    """Return a camera, and those whose names end as the views' do in place of its own."""
+    scene = depsgraph.scene.original
     if not scene.render.use_multiview or _is_stereo(scene):
         return [camera]
     suffixes = [view.camera_suffix for view in scene.render.views]

@@ -56,8 +56,14 @@ class Geometry:
 class Drawn:
     """One walk over a dependency graph. It holds evaluated meshes, so it must not be kept."""
 
-    def __init__(self, depsgraph: bpy.types.Depsgraph, reducible: list[CachedMesh]) -> None:
+    def __init__(
+        self,
+        depsgraph: bpy.types.Depsgraph,
+        reducible: list[CachedMesh],
+        cameras: list[bpy.types.Object],
+    ) -> None:
         self._scene, self._layer = depsgraph.scene_eval, depsgraph.view_layer
+        self._cameras = [camera.original for camera in cameras]
         self._reducible = {mesh.data.name_full: mesh for mesh in reducible}
         self._shading = functools.cache(functools.partial(materials.of_material, scene=self._scene))
         self.geometries: dict[Hashable, Geometry] = {}
@@ -115,7 +121,7 @@ class Drawn:
 
     def _may_be_blurred(self, instance: bpy.types.DepsgraphObjectInstance) -> bool:
         """Tell whether a copy may move across the picture while the shutter is open."""
-        objects = instance.object.original, self._scene.camera.original
+        objects = instance.object.original, *self._cameras
         return self._scene.render.use_motion_blur and (
             instance.is_instance or any(map(_may_move, objects))
         )
