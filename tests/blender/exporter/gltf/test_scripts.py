@@ -43,21 +43,23 @@ def test_an_object_that_only_renders_show(on_frame, export):
 @pytest.mark.parametrize("part", ["bone", "shape key", "vertex", "modifier", "member", "prototype"])
 def test_what_shapes_a_mesh(on_frame, miss, part):
     if part == "bone":
-        skinned(armature := rig())
-        owner, name = armature.pose.bones[1].location, "x"
+        skinned(block := rig())
+        path = 'pose.bones["b1"].location.x'
     elif part == "shape key":
-        owner, name = shape_key(cube()), "value"
-    elif part == "vertex":
-        owner, name = cube().data.vertices[0].co, "x"
+        block, path = shape_key(cube()).id_data, "key_blocks[1].value"
     elif part == "modifier":
-        owner, name = cube().modifiers.new("Twist", "SIMPLE_DEFORM"), "angle"
-    elif part == "prototype":
-        authoring.scatter(authoring.primitive("plane", size=6), prototype := cube())
-        owner, name = prototype.data.vertices[0].co, "x"
+        (block := cube()).modifiers.new("Twist", "SIMPLE_DEFORM")
+        path = "modifiers[0].angle"
+    elif part == "member":
+        authoring.instance_of(block := cube())
+        path = "location.x"
     else:
-        authoring.instance_of(member := cube())
-        owner, name = member.location, "x"
-    on_frame(lambda frame: setattr(owner, name, frame / 24))
+        block, path = (obj := cube()).data, "vertices[0].co.x"
+        if part == "prototype":
+            authoring.scatter(authoring.primitive("plane", size=6), obj)
+    # Blender moves a mesh's arrays as it evaluates, so a vertex must be looked up each time.
+    owner, _, name = path.rpartition(".")
+    on_frame(lambda frame: setattr(block.path_resolve(owner), name, frame / 24))
     assert miss(2, 9, 24) < CLOSE
 
 
