@@ -3,7 +3,9 @@
 None of it is trusted to be current: whoever reads it checks it against the data.
 """
 
+import functools
 import json
+from collections.abc import Callable
 
 import bpy
 
@@ -16,6 +18,14 @@ IMPORTED_EXTRAS = "meshopt_gltf_extras"  # and for pose bones: which custom prop
 def origin_of(block: bpy.types.ID) -> Json:
     found: Json = json.loads(getattr(block, PROPERTY) or "{}")
     return found
+
+
+def shared_origin_of(block: bpy.types.ID) -> Json:
+    """Return an origin that must not be changed. The meshes of one file tend to have equal ones."""
+    return _parsed(getattr(block, PROPERTY) or "{}")
+
+
+_parsed: Callable[[str], Json] = functools.lru_cache(maxsize=16)(json.loads)
 
 
 def set_origin(block: bpy.types.ID, origin: Json) -> None:

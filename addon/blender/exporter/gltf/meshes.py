@@ -12,7 +12,7 @@ from ....model.scene import Material, Mesh, Packing, Slot
 from ...data.cached_meshes import mesh_of
 from ...data.custom_properties import extras_of
 from ...data.geometry_nodes import POINTS
-from ...data.gltf.origins import has_linear_splats, origin_of
+from ...data.gltf.origins import has_linear_splats, origin_of, shared_origin_of
 from ...data.gltf.variants import variants_of
 from . import shape_keys
 from .geometry import Drawn, VertexWeights, mesh_geometry, point_geometry
@@ -97,7 +97,8 @@ class MeshReader:
         groups: dict[int, str],
         load: Callable[[], Geometry] | None = None,
     ) -> Mesh:
-        origin, described = origin_of(data), data if data in self._originals else obj.original.data
+        origin = shared_origin_of(data)
+        described = data if data in self._originals else obj.original.data
         mesh = Mesh(data.name, load or _nothing, 0, slots, self._extras(described or data))
         mesh.packing = Packing(**origin.get("packing", {}))
         mesh.point_slot, mesh.line_slot = origin.get("loose_slots", (None, 0))

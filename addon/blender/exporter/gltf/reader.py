@@ -141,12 +141,6 @@ class _Reader:
         self._depsgraphs: Depsgraphs = {}
         self._repertoires = repertoires
         self.animator = Animator(self._depsgraphs, repertoires, dependencies, options, report)
-        instances = InstanceReader(
-            self.meshes, lambda obj: self._carried_by(obj, obj.data), repertoires, options, report
-        )
-        self._recorder = Recorder(
-            context.scene, self._depsgraphs, self.animator.followed, repertoires, instances, options
-        )
         self.playing: list[Clip] = []  # the clips that are playing in Blender now
         self.material_probes: dict[bpy.types.Material, MaterialProbe | None] = {}
         self.prototypes: dict[Mesh, bpy.types.Object] = {}  # the object of each instanced mesh
@@ -182,7 +176,7 @@ class _Reader:
             materials = bpy.data.materials if self._has_instancers else self.meshes.materials
             self.material_probes = {m: animator.follow_material(m) for m in materials if m.users}
             scene = Scene(list(nodes.values()))
-            self.playing = self._recorder.record(scene)
+            self.playing = self._recorder().record(scene)
             for obj in self._skins if self._options.moving_geometry != "FREEZE" else ():
                 if obj in animator.frozen and nodes[obj].deformed_by:
                     self._replace_skin(obj, scene)
@@ -200,6 +194,19 @@ class _Reader:
 
     def objects_by_node(self) -> dict[Node, bpy.types.Object]:
         return {self._nodes[obj]: obj for obj in self._objects}
+
+    def _recorder(self) -> Recorder:
+        """Make one. It refers to this reader, so keeping it would keep every mesh in a cycle."""
+        repertoires, options = self._repertoires, self._options
+        instances = InstanceReader(
+            self.meshes,
+            lambda obj: self._carried_by(obj, obj.data),
+            repertoires,
+            options,
+            self._report,
+        )
+        scene, followed = self._context.scene, self.animator.followed
+        return Recorder(scene, self._depsgraphs, followed, repertoires, instances, options)
 
     def _is_modified(self, obj: bpy.types.Object) -> bool:
         return self._options.apply_modifiers and not has_only_our_points(obj)
@@ -364,7 +371,6 @@ def _may_deform(obj: bpy.types.Object) -> bool:
 
 
 def _may_generate(obj: bpy.types.Object) -> bool:
-    kinds = (modifier.type for modifier in obj.modifiers)
-    return any(kind in ("NODES", "PARTICLE_SYSTEM") for kind in kinds) and not has_only_our_points(
-        obj
-    )
+    if not obj.modifiers or has_only_our_points(obj):
+        return False
+    return any(modifier.type in ("NODES", "PARTICLE_SYSTEM") for modifier in obj.modifiers)

@@ -53,8 +53,8 @@ class Grid(NamedTuple):
 
 def source_grid(
     matrices: list[GridMatrix], positions: Array, may_turn: bool
-) -> tuple[Grid | None, bool]:
-    """Return the first that most positions still lie on, and whether any have left it.
+) -> tuple[Grid, Rounded] | None:
+    """Return the first that most positions still lie on, and the positions on it.
 
     A skin can undo a turn, and a node should not.
     """
@@ -63,13 +63,12 @@ def source_grid(
         if not grid or (grid.turn is not None and not may_turn):
             continue
         rounded = grid.rounded(positions)
-        shift, has_strays = _shift_into_range(rounded, signed=True), bool(rounded.strays)
-        if shift == (0, 0, 0):
-            return grid, has_strays
-        if shift:
-            origin = (grid.matrix() @ (*shift, 1))[:3]
-            return grid._replace(origin=tuple(origin.tolist())), has_strays
-    return None, False
+        if shift := _shift_into_range(rounded, signed=True):
+            if any(shift):
+                grid = grid._replace(origin=tuple((grid.matrix() @ (*shift, 1))[:3].tolist()))
+                rounded = grid.rounded(positions)._replace(strays=rounded.strays)
+            return grid, rounded
+    return None
 
 
 @functools.lru_cache(maxsize=16)  # a file's meshes tend to share theirs

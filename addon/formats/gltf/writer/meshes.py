@@ -148,11 +148,7 @@ class MeshWriter:
 
     def _columns(self, mesh: Mesh, part: Part, rounding: Rounding) -> dict[str, Column]:
         options, lossless, grid = self._options, self._options.lossless, rounding.grid
-        columns = {
-            "POSITION": vertices.integers(grid.rounded(part.positions), ("u2", "i2"))
-            if grid
-            else _floats(part.positions, rounding)
-        }
+        columns = {"POSITION": rounding.positions or _positions(part.positions, rounding)}
         needs_normals = lossless or mesh.packing.is_packed or not _is_unlit(part.slot)
         if part.normals is not None and needs_normals:
             normals, source = grid.turned(part.normals) if grid else part.normals, "NORMAL"
@@ -230,6 +226,12 @@ def _floats(values: Array, rounding: Rounding) -> Column:
     if rounding.exponent is None:
         return vertices.exact_floats(values)
     return vertices.rounded_floats(values, -rounding.exponent)
+
+
+def _positions(values: Array, rounding: Rounding) -> Column:
+    if rounding.grid:
+        return vertices.positions(rounding.grid.rounded(values))
+    return _floats(values, rounding)
 
 
 def _morph(offsets: Array, rounding: Rounding) -> Column:

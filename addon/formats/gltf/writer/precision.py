@@ -14,12 +14,12 @@ from ....native import kernels
 from ....native.pack_kernels import ON_GRID
 from .. import axes
 from ..primitives import TRIANGLES
-from . import grids
+from . import grids, vertices
 from .details import STEPS_ACROSS_A_LEDGE, detail_step
 from .gaps import narrow_gaps
 from .grids import LARGEST, Grid
 from .parts import Shape
-from .streams import bounds_of
+from .streams import Column, bounds_of
 
 _MOST_COPIED_VERTICES = 200_000  # that further copies of meshes add to the search for neighbours
 
@@ -29,6 +29,7 @@ class Rounding(NamedTuple):
 
     grid: Grid | None = None
     exponent: int | None = None
+    positions: Column | None = None  # of a mesh of one part, if choosing the grid has rounded them
 
 
 class _Copy(NamedTuple):
@@ -52,9 +53,13 @@ def roundings(
             continue  # a node that undid a grid would scale them too
         positions = concatenated([part.positions for part in shape.parts])
         matrices = shape.position_grids if options.keep_precision else []
-        grid, has_strays = grids.source_grid(matrices, positions, bool(mesh.joint_names))
-        if grid:
-            chosen[mesh] = _with_edits(shape, grid) if has_strays else Rounding(grid)
+        if source := grids.source_grid(matrices, positions, bool(mesh.joint_names)):
+            grid, rounded = source
+            if rounded.strays:
+                chosen[mesh] = _with_edits(shape, grid)
+            else:
+                column = vertices.positions(rounded) if len(shape.parts) == 1 else None
+                chosen[mesh] = Rounding(grid, positions=column)
         elif source_type(mesh, "POSITION", options) != "f":
             new[mesh] = positions
     bounds = [bounds_of(positions) for positions in new.values()]

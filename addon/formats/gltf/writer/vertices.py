@@ -46,6 +46,10 @@ def integers(rounded: Rounded, dtypes: tuple[str, ...]) -> Column:
     return floats(rounded.whole)
 
 
+def positions(rounded: Rounded) -> Column:
+    return integers(rounded, ("u2", "i2"))
+
+
 def uvs(rounded: Rounded) -> Column:
     fits = min(rounded.low) >= 0 and max(rounded.high) <= LARGEST
     whole = rounded.whole if fits else rounded.whole.clip(0, LARGEST)
