@@ -165,7 +165,7 @@ def _survey(scene: bpy.types.Scene, *others: bpy.types.Scene) -> "RenderedMeshes
     with main_thread.paused():
         uses = upkeep.surveyed([scene, *others])
     meshes = outputs.rendered_meshes(uses, scene, _progress.has_checked_sources)
-    _progress.has_checked_sources = _progress.is_rendering
+    _progress.has_checked_sources = is_rendering()
     return meshes
 
 
