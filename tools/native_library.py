@@ -98,6 +98,8 @@ def compile_library(library: Path, compiler: Sequence[str], warnings: Sequence[s
     units: dict[Path, tuple[str, ...]] = dict.fromkeys(
         (source / f"{unit}.cpp" for unit in UNITS), ("-w",)
     )
+    # Its SIMD filters estimate square roots, which Intel, AMD and Arm each do their own way.
+    units[source / "vertexfilter.cpp"] += ("-DMESHOPTIMIZER_NO_SIMD",)
     units |= dict.fromkeys(sorted(KERNELS.glob("*.cpp")), (*WARNING_FLAGS, *warnings))
     library.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=library.parent) as scratch:  # Windows leaves a .lib too

@@ -23,17 +23,23 @@ def _octahedral(data: Array, stride: int) -> None:
     y -= np.copysign(fold, y)
     scale = np.float32(np.iinfo(rows.dtype).max) / np.sqrt(x * x + y * y + z * z)
     for column, component in enumerate((x, y, z)):
-        rows[:, column] = np.rint(component * scale)
+        rows[:, column] = _rounded(component * scale)
 
 
 def _quaternion(data: Array, stride: int) -> None:
     rows = data.view(np.int16).reshape(-1, 4)
     largest = rows[:, 3] & 3
-    scale = np.float32(0.5**0.5) / (rows[:, 3] | 3).astype(np.float32)
-    x, y, z = (rows[:, column] * scale for column in range(3))
-    w = np.sqrt(np.maximum(0, 1 - x * x - y * y - z * z))
+    one = (rows[:, 3] | 3).astype(np.float32)
+    x, y, z = (rows[:, column].astype(np.float32) for column in range(3))
+    w = np.sqrt(np.maximum(0, one * one * 2 - x * x - y * y - z * z))
+    scale = np.float32(32767) / np.sqrt(np.float32(2)) / one
     for step, component in enumerate((w, x, y, z)):
-        rows[np.arange(len(rows)), (largest + step) & 3] = np.rint(component * 32767)
+        rows[np.arange(len(rows)), (largest + step) & 3] = _rounded(component * scale)
+
+
+def _rounded(values: Array) -> Array:
+    """Round halves away from zero, as the native filters do."""
+    return (values + np.copysign(np.float32(0.5), values)).astype(np.int32)
 
 
 def _exponential(data: Array, stride: int) -> None:

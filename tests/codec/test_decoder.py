@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from meshopt_gltf import native
-from meshopt_gltf.codec import DecodeError, attributes, decode, rules
+from meshopt_gltf.codec import DecodeError, attributes, decode, encoder, filters, rules
 from streams import STREAMS
 
 each_stream = pytest.mark.parametrize("stream", STREAMS, ids=lambda stream: stream.name)
@@ -28,6 +28,19 @@ def test_matches_the_reference_decoder(decoder, stream):
         dtype = f"{'u' if kind == 'COLOR' else 'i'}{stride // 4}"
         expected = np.frombuffer(stream.decoded, dtype).astype(int)
         assert np.abs(found.view(dtype) - expected).max() <= 1
+
+
+@pytest.mark.parametrize(
+    ("name", "bits", "stride"), [("OCTAHEDRAL", 8, 4), ("OCTAHEDRAL", 12, 8), ("QUATERNION", 12, 8)]
+)
+def test_a_filter_does_not_depend_on_the_processor(name, bits, stride):
+    """numpy's square roots are exact, where a processor's estimate is its maker's own."""
+    one = 2 ** (bits - 1) - 1
+    rows = np.random.default_rng(0).integers(-one, one + 1, (50_000, 4)).astype(f"i{stride // 4}")
+    rows[:, 2 if name == "OCTAHEDRAL" else 3] = one
+    found = decode(encoder.encode(rows, "ATTRIBUTES", 0), len(rows), stride, "ATTRIBUTES", name)
+    filters.apply(name, expected := rows.view(np.uint8).ravel(), stride)
+    assert (found == expected).all()
 
 
 def test_the_streams_reach_every_control_and_channel_mode():
