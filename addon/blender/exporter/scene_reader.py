@@ -16,7 +16,7 @@ from ...common.options import ExportOptions
 from ...model.scene import Material, Mesh, Node, Packing, Scene, Slot, Texture
 from ...model.transform import Transform, decompose, is_sheared
 from ...pgeo.hierarchy import note_omission
-from ..data.cached_meshes import mesh_of, triangle_count
+from ..data.cached_meshes import instances_children, mesh_of, triangle_count
 from ..data.geometry_nodes import POINTS
 from ..data.gltf.material_digests import Digests
 from ..data.gltf.origins import has_linear_splats
@@ -79,8 +79,7 @@ def _scene(
     for obj, node in nodes.items():
         _note_omissions(obj, reader.report)
         _place(obj, nodes, worlds)
-        only_instanced = obj.parent and obj.parent.instance_type in ("VERTS", "FACES")
-        if obj.type == "MESH" and not only_instanced:
+        if obj.type == "MESH" and not instances_children(obj.parent):
             modified = options.apply_modifiers and obj.modifiers and POINTS not in obj.modifiers
             node.mesh = reader.mesh(obj, mesh_of(evaluated[obj] if modified else obj))
     instances = []

@@ -15,7 +15,7 @@ from ....formats import omit
 from ....model.passes.tracks import start_together
 from ....model.sampled_matrices import are_invertible
 from ....model.scene import Camera, Clip, Layer, Light, Mesh, Node, Scene, Visibility
-from ...data.cached_meshes import mesh_of
+from ...data.cached_meshes import instances_children, mesh_of
 from ...data.custom_properties import extras_of
 from ...data.gltf.origins import origin_of
 from ...data.gltf.variants import variant_names
@@ -260,7 +260,7 @@ class _Reader:
                 node.instances = instances_on(mesh_of(obj))
             return
         elif kind == "MESH":
-            if not (obj.parent and obj.parent.instance_type in ("VERTS", "FACES")):
+            if not instances_children(obj.parent):
                 if not _shows_only_instances(obj):
                     self._add_mesh(node, obj)
                 if _may_deform(obj) or obj in self._repertoires.scripted:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import bpy
 
 from .... import compat
+from ....data.cached_meshes import instances_children
 from ...evaluation import with_backgrounds
 from .actions import Repertoires
 from .channels import animation_of
@@ -74,7 +75,7 @@ class Dependencies:
         used |= _modifier_inputs(obj, skin)
         if obj.parent_type in ("LATTICE", "ARMATURE") and obj.parent:
             used.add(obj.parent)
-        if obj.instance_type in ("VERTS", "FACES"):
+        if instances_children(obj):
             used.update(obj.children_recursive)
         if obj.type == "META":
             used.update(other for other in self._objects if other.type == "META")
