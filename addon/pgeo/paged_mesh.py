@@ -58,6 +58,23 @@ class PagedMesh:
             groups[measure][erased & ~graph.roots()] = 0
         return graph
 
+    def with_edge_errors(self, graph: Graph) -> Graph:
+        """Raise the errors along the boxes' sides, even where the surface is flat.
+
+        A simplified triangle is cut along a box, while the source's go or stay whole. So the two
+        edges of a hole differ by up to the width of one of those.
+        """
+        erased, spared = self._fates
+        triangles = self._stored.triangles()
+        crossed = ~erased & ~spared & (triangles > 0)
+        leaves = crossed & (self._stored.groups["level"] == 0)
+        if not leaves.any():
+            return graph
+        groups = graph.groups.copy()
+        width = np.median(2 * groups["radius"][leaves] / np.sqrt(triangles[leaves]))
+        groups["error"][crossed] = groups["error"][crossed].clip(min=width)
+        return graph._replace(groups=groups)
+
     def full_size(self) -> Size:
         """Count what full detail would load. Along a box's sides, it may count a little more."""
         info, graph = self.cache.meshes[self.number], self.graph

@@ -60,7 +60,8 @@ class CachedMesh:
 class _RenderedMesh(CachedMesh):
     @functools.cached_property
     def graph(self) -> Graph:
-        graph = self.paged.graph
+        paged = self.paged
+        graph = paged.with_edge_errors(paged.graph) if paged.erasures else paged.graph
         return version_1.with_border_errors(graph) if self.cache.is_outdated else graph
 
     def proxy(self) -> Array:

@@ -223,6 +223,16 @@ def test_a_part_and_its_proxy_are_the_whole_surface(proxy, remaining, capfd):
     assert f"beneath: {part.name}" in reported(capfd)
 
 
+def test_a_hole_in_a_flat_surface_is_rendered_with_the_edge_of_the_full_detail(blender, tmp_path):
+    twins.add_grid((0.5, -0.5, 0), size=1, cuts=60)
+    operators.paged_geometry_make_proxy(filepath=str(tmp_path / "flat.pgeo"), triangle_budget=50)
+    operators.paged_geometry_erase(center=(0.5, -0.5, 0), size=(0.1, 0.1, 1), rotation=(0, 0, 0.4))
+    scene = twins.stage(tmp_path, eye=(0.5, -0.501, 0.3))
+    picture = twins.photograph()
+    scene.paged_geometry.render_detail = "FULL"
+    assert twins.wrong(twins.photograph(), picture) < 0.002
+
+
 def test_a_render_has_no_band_round_a_part(blender, tmp_path):
     land = twins.open_land(twins.write_land(tmp_path / "land.glb"), 100)
     select(land)
