@@ -15,6 +15,8 @@ from .purposes import editing, exports, follower, holding, interface_lock, rende
 
 @persistent
 def _before_render(scene: bpy.types.Scene, *_: object) -> None:
+    if bpy.app.background and not renders.is_rendering():  # in a window, the timer has done this
+        holding.restart_simulations(scene)
     renders.begin(scene)
 
 

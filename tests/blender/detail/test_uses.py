@@ -69,6 +69,14 @@ def hiding_line_art(land):
     bpy.context.object.modifiers[0].source_object = grid
 
 
+def realized_past_a_modifier_that_is_off(land):
+    land.hide_render, first = True, twins.Nodes()
+    owner = first.finish(first.object(land, as_instance=True))
+    twins.Nodes(owner).modifier.show_render = False
+    last = twins.Nodes(owner)
+    last.finish(last.node("RealizeInstances", last.given))
+
+
 def in_a_uv_pass(land):
     bpy.context.view_layer.use_pass_uv = True
 
@@ -82,6 +90,7 @@ def with_pointiness_by_name(land):
         measured_by_a_material,
         read_by_point_density,
         hiding_line_art,
+        realized_past_a_modifier_that_is_off,
         in_a_uv_pass,
         with_pointiness_by_name,
     ]
@@ -124,6 +133,13 @@ def test_workbench_has_full_detail_for_colours_that_were_ignored(painted, shown)
 def test_an_export_has_the_detail_of_an_object_that_was_just_linked(source, tmp_path):
     twins.add("Copy", open_land(source, 100).data.copy())
     assert len(exported_corners(tmp_path, ".obj")) == 2 * 3 * TRIANGLES
+
+
+def test_an_export_of_the_selection_has_detail_whatever_the_context_says(source, tmp_path):
+    open_land(source, 100).select_set(True)
+    with bpy.context.temp_override(selected_objects=[]):
+        bpy.ops.wm.obj_export(filepath=str(tmp_path / "out.obj"), export_selected_objects=True)
+    assert (tmp_path / "out.obj").read_text().count("\nf ") == TRIANGLES
 
 
 @by_name([twins.scattered_on, twins.hairy])
@@ -231,6 +247,21 @@ def test_a_simulation_meets_the_full_detail(source, is_baked):
 
     truth, found = both(source, steps)
     assert np.ptp(truth[:, 2]) > 0.02
+    np.testing.assert_allclose(found, truth, atol=1e-5)
+
+
+def test_a_render_has_no_particles_that_were_emitted_from_the_proxy(source, tmp_path):
+    def steps(land):
+        land.modifiers.new("Sparks", "PARTICLE_SYSTEM")
+        settings = land.particle_systems[0].settings
+        settings.count, settings.frame_end, settings.render_type = 30, 1, "OBJECT"
+        settings.instance_object = twins.add_grid((0, 0, 0), 0.1, 1)
+        bpy.context.view_layer.update()
+        stage(tmp_path)
+        return given_to_engine(twins.places)[0]
+
+    truth, found = both(source, steps)
+    assert len(truth) > 30
     np.testing.assert_allclose(found, truth, atol=1e-5)
 
 

@@ -41,7 +41,9 @@ def objects_for(exporter: str, options: Mapping[str, object]) -> Objects:
     if (name := str(options.get("collection") or "")) in bpy.data.collections:
         return list(bpy.data.collections[name].all_objects)
     if any(map(options.get, SELECTION_OPTIONS)):
-        return [each for obj in context.selected_objects for each in (obj, *_family(obj))]
+        # Some exporters read the view layer's selection, whatever a script's context says.
+        selected = dict.fromkeys([*context.selected_objects, *context.view_layer.objects.selected])
+        return [each for obj in selected for each in (obj, *_family(obj))]
     if options.get("use_active_collection"):
         return list(context.view_layer.active_layer_collection.collection.all_objects)
 

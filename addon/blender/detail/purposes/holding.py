@@ -78,6 +78,18 @@ def follow_uses(scene: bpy.types.Scene) -> None:
             hold_used(scene, report)
 
 
+def restart_simulations(scene: bpy.types.Scene) -> None:
+    """Hold what is simulated, and have Blender drop whatever it has cached from the proxies.
+
+    A render would take that as it is, since only a view layer's own evaluation resets a cache.
+    """
+    before = held("before_use")
+    follow_uses(scene)
+    if held("before_use") != before:
+        for layer in scene.view_layers:
+            layer.update()
+
+
 def hold_used(scene: bpy.types.Scene, report: Report) -> None:
     """Hold what is simulated, or refuse, since a simulation's cache goes into renders as it is.
 

@@ -138,10 +138,11 @@ class NodeModifier:
         if callers:
             outputs = (each for each in callers[-1].outputs if each.identifier == identifier)
             return max((self._out_of(each, callers[:-1]) for each in outputs), default=Flow.NOWHERE)
-        following = self._following
-        if following and (tree := following._modifier.node_group):
-            return max(Flow.TO_OUTPUT, following._from_group_input(tree, None, ()))
-        return following._out_of_group(identifier, ()) if following else Flow.TO_OUTPUT
+        if not (following := self._following):
+            return Flow.TO_OUTPUT
+        tree = following._modifier.node_group
+        through = following._from_group_input(tree, None, ()) if tree else Flow.NOWHERE
+        return max(through, following._out_of_group(identifier, ()))  # as it may be turned off
 
     def _links_from(self, output: bpy.types.NodeSocket) -> list[bpy.types.NodeLink]:
         """Look them up in an index, since a socket's own `links` searches the whole tree."""
