@@ -1,6 +1,5 @@
 """List the files that Blender's own importers read along with a model, before they do."""
 
-import os
 import re
 import sys
 from pathlib import Path
@@ -23,7 +22,8 @@ def material_libraries(path: Path, quickly: bool) -> list[Path]:
         names += _LIBRARY.findall(text, 0, end)
         rest = text[end:][-_BLOCK:]
     found = []
-    for name in (os.fsdecode(name).strip().strip('"').replace("\\", "/") for name in names):
+    for stored in names:
+        name = stored.decode(errors="surrogateescape").strip().strip('"').replace("\\", "/")
         if leads_to_another_share(name, path):
             raise UserError(f"{name!r} is not a local file, and nothing is fetched from a network.")
         # Blender puts even an absolute name after the OBJ's folder.

@@ -24,7 +24,7 @@ def named_layers(path: Path) -> list[Path]:
     layers = [path]
     for layer in layers:  # the list grows as it is walked
         names = _names_in_file(SourceFile(layer)) if os.path.isfile(layer) else []
-        for name in map(os.fsdecode, names):
+        for name in (each.decode(errors="surrogateescape") for each in names):
             if leads_to_another_share(name, path.absolute()):
                 raise UserError(
                     f"{name!r} is not a local file, and nothing is fetched from a network."
