@@ -102,7 +102,7 @@ $(ACTIONLINT)/ready: tools/requirements-actionlint.txt
 		-p "$(CURDIR)/$(ACTIONLINT)" --override-channels -c conda-forge --file $<
 	touch $@
 
-$(WINDOWS)/ready: pyproject.toml tools/requirements-wine.txt tools/requirements.txt tools/requirements-$(BLENDER).txt
+$(WINDOWS)/ready: pyproject.toml tools/requirements-wine.txt tools/wine_startup.py tools/requirements.txt tools/requirements-$(BLENDER).txt
 	rm -rf $(WINDOWS)
 	CONDA_SUBDIR=win-64 $(or $(CONDA_CLIENT),$(error Python for Windows needs micromamba or conda)) create -q -y \
 		-p "$(CURDIR)/$(WINDOWS)" --override-channels -c conda-forge \

@@ -17,11 +17,20 @@ import native_library
 ROOT = native_library.ROOT
 _DLL_OVERRIDES = (
     "ucrtbase=n,b",  # Microsoft's C runtime, since Wine 8's lacks functions that numpy 2 calls
+    # And so its C++ runtime too, as Wine's streams would write past the end of its FILEs.
+    "msvcp140,msvcp140_1,msvcp140_2,vcruntime140,vcruntime140_1,concrt140,vcomp140=n,b",
     "wbemprox=",  # Wine 8 aborts in the WMI query that Python's `platform` makes from 3.12
     "mscoree,mshtml=",  # or a new prefix offers to download Mono and Gecko
     "winedbg.exe=",  # or a crash waits in the debugger
     "winemenubuilder.exe=",  # which would add to the user's desktop menus
 )
+# Rust's standard library, and so lazrs, needs this one function of a DLL that Wine 8 lacks.
+_BCRYPT_PRIMITIVES = """
+unsigned char SystemFunction036(void*, unsigned long);  // RtlGenRandom
+__declspec(dllexport) int ProcessPrng(void* data, unsigned long long size) {
+    return SystemFunction036(data, size);
+}
+"""
 # The tests run in one child process, so that one that crashes or hangs fails and the rest go on.
 _XDIST = "pytest-xdist==3.9.0"
 _PYTEST_OPTIONS = (
@@ -77,7 +86,8 @@ def set_up(folder: Path, blender: str) -> None:
     if (installed := folder / "installed").exists():
         return
     print(f"Setting up Blender {blender} for Windows. That takes a few minutes.", flush=True)
-    _avoid_copy_file_2(folder / "Lib" / "shutil.py")
+    shutil.copy(ROOT / "tools" / "wine_startup.py", folder / "Lib" / "sitecustomize.py")
+    _build_bcrypt_primitives(folder)
     builders = tomllib.loads((ROOT / "pyproject.toml").read_text())["build-system"]["requires"]
     install = (folder / "python.exe", "-m", "pip", "install", "-qq")
     for command in (
@@ -93,11 +103,10 @@ def set_up(folder: Path, blender: str) -> None:
     installed.touch()
 
 
-def _avoid_copy_file_2(module: Path) -> None:
-    """Have `shutil` copy files as it did before Python 3.12, since Wine 8 aborts in CopyFile2."""
-    source = module.read_bytes().replace(b'hasattr(_winapi, "CopyFile2")', b"False")
-    module.unlink()  # it is a hard link into conda's cache
-    module.write_bytes(source)
+def _build_bcrypt_primitives(folder: Path) -> None:
+    (source := folder / "bcryptprimitives.c").write_text(_BCRYPT_PRIMITIVES)
+    compiler = (sys.executable, "-m", "ziglang", "cc", "-target", "x86_64-windows-gnu")
+    subprocess.run([*compiler, "-shared", source, "-o", source.with_suffix(".dll")], check=True)
 
 
 def main() -> int:
