@@ -2,6 +2,7 @@
 
 import os
 import random
+import sys
 
 import bpy
 import numpy as np
@@ -64,6 +65,8 @@ def read_by_point_density(land):
 def hiding_line_art(land):
     if bpy.app.version < (4, 3):
         pytest.skip("Grease Pencil has modifiers of its own")
+    if sys.platform != "linux":
+        pytest.skip("it needs Mesa's software OpenGL")
     grid = twins.add_grid((0, 0, 0))
     bpy.ops.object.grease_pencil_add(type="LINEART_OBJECT")
     bpy.context.object.modifiers[0].source_object = grid
@@ -340,9 +343,8 @@ def test_random_scenes_leave_blender_as_from_a_full_import(blender, tmp_path, ro
             for ingredient in rng.sample(chosen, len(chosen)):
                 ingredient(land)
             eye = rng.uniform(-1, 2), rng.uniform(-2.5, -1), rng.uniform(0.4, 2)
-            stage(
-                tmp_path, eye
-            ).cycles.samples = 16  # so that one sample is under a tenth of a pixel
+            scene = stage(tmp_path, eye)
+            scene.cycles.samples = 16  # so that one sample is under a tenth of a pixel
             if rng.random() < 0.3:
                 bpy.ops.wm.save_as_mainfile(filepath=str(tmp_path / "shot.blend"))
                 bpy.ops.wm.revert_mainfile()
