@@ -7,13 +7,14 @@ from drawing import dialog
 from meshopt_gltf.blender.ui.import_operator import ImportGltf
 from meshopt_gltf.cli import main
 from support import one_mesh, textured
-from systems import symlink
+from systems import WINDOWS, symlink
 
 
 @pytest.fixture(params=["long name", "long folder", "loop", "in a file"])
 def bad(request, tmp_path):
     """A path without a suffix."""
-    symlink(tmp_path / "loop", "loop")
+    if request.param == "loop":
+        symlink(tmp_path / "loop", "loop")
     (tmp_path / "file").touch()
     names = {"long name": "x" * 300, "long folder": "x" * 300 + "/a", "loop": "loop/a"}
     return str(tmp_path / names.get(request.param, "file/a"))
@@ -61,5 +62,7 @@ def test_relink(proxy, bad):
 
 @pytest.mark.parametrize("budget", [0, 9])
 def test_a_texture_costs_only_itself(load, bad, budget):
-    assert "was left out" in load(textured(f"{bad}.png"), triangle_budget=budget)
+    said = load(textured(f"{bad}.png"), triangle_budget=budget)
+    # Windows says of most such paths that they were not found.
+    assert "was left out" in said or (WINDOWS and "Missing textures" in said)
     assert len(bpy.data.objects) == 1

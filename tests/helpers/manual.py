@@ -2,9 +2,12 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
+
+import pytest
 
 from support import ROOT
 
@@ -26,6 +29,8 @@ def examples(page):
 
 def run(code, folder, language="sh"):
     """Returns what it printed. Blender's user folder is in `folder` too."""
+    if language == "sh" and not shutil.which("sh"):
+        pytest.skip("it needs sh, which on Windows comes with Git")
     (user := folder / "blender-user").mkdir(exist_ok=True)
     shell, python = ["sh", "-ec", _BLENDER + code], [sys.executable, "-c", code + _HARD_EXIT]
     environment = os.environ | {
