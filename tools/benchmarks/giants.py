@@ -95,7 +95,7 @@ def write_terrain(path: Path, tiles: int, quads: int = 1000, dented: int = -1) -
     """A surveyed landscape, as square tiles 4 m wide that meet. No two places in it are alike."""
     glb, rng, across = _PackedGlb(), Random(0), int(np.ceil(tiles**0.5))
     uv, faces = grid(quads)
-    order, faces = _in_strips(faces)
+    order, faces = _in_strips(faces[:, ::-1])  # so that they face up
     indices, material, uv = glb.indices(faces), glb.material("ground"), uv[order].astype(np.float32)
     # Waves from 12 to 4,000 quads long, each in both directions, so that a tile is one product.
     lengths = np.geomspace(12, 4000, 48)[:, None] * rng.uniform(0.7, 1.4, (48, 2))
