@@ -27,7 +27,7 @@ from .parts import row_size_of, to_shared
 from .runs import LINK, RECORD, Runs
 
 # Raise this whenever the same mesh would get other levels, or earlier builds' would be reused.
-REVISION = 5
+REVISION = 6
 
 TASK_TRIANGLES = 1 << 18  # about; a task has up to half as many again
 _TASK_ROW_BYTES = 36  # with wider rows it has fewer, since its chunks are outside the memory limit

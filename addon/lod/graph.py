@@ -20,9 +20,12 @@ from ..native.cache_kernels import triangle_totals
 
 SOURCE = -1  # the `source` of a run of original triangles
 UNTIED = 0  # the `tie` of a group that opens by itself
+WHOLLY = 0xFFFF  # the `change` of a group whose whole area looks different with half the triangles
 GROUP = np.dtype(
     [
-        *((name, "<u4") for name in ("chunk", "vertices", "tie", "level")),
+        *((name, "<u4") for name in ("chunk", "vertices", "tie")),
+        ("level", "<u2"),
+        ("change", "<u2"),
         ("error", "<f4"),
         ("loss", "<f4"),
         ("centre", "<f4", 3),

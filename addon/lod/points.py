@@ -58,7 +58,7 @@ def point_groups(positions: Array) -> Iterator[PointGroup]:
 def point_levels(groups: Sequence[PointGroup], positions: Array, chunks: Sequence[bytes]) -> Levels:
     records, links = [], []
     for (members, level, gap, children), chunk in zip(groups, chunks, strict=True):
-        bounds = level, gap, gap, *build_kernels.enclose(kernels.gather(positions, members))
+        bounds = level, 0, gap, gap, *build_kernels.enclose(kernels.gather(positions, members))
         records.append((0, len(members), 1 + len(children), len(chunk), UNTIED, bounds))
         links += [(source, 0) for source in (SOURCE, *children)]
     return Levels(np.array(records, RECORD), np.array(links, LINK), chunks, Runs.joined([]))

@@ -10,11 +10,11 @@ import numpy as np
 
 from ..common.arrays import Array, end_to_end, start_offsets
 from ..native import kernels
-from .graph import SOURCE
+from .graph import GROUP, SOURCE
 
 # What a group's parents must exceed: they are coarser, lose more and enclose it.
 BOUNDS = np.dtype(
-    [("level", "<u4"), ("error", "<f4"), ("loss", "<f4"), ("centre", "<f4", 3), ("radius", "<f4")]
+    [(name, GROUP[name]) for name in ("level", "change", "error", "loss", "centre", "radius")]
 )
 # `below` are the bounds of its `source`, the group that it was simplified from.
 HEADER = np.dtype(

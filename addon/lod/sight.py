@@ -91,8 +91,8 @@ def trace(
 def tolerance(pixel_error: float, eye: Eye, meshes: list[Placed], pixels: Urgency) -> float:
     """Return the pixels that a stated error may span, for the user's `pixel_error`.
 
-    On a solid surface the stated error is several times the visible one, but on a lattice or on
-    leaves it is not. So a frame is strict for as long as that is cheap, and lenient only beyond.
+    The stated error is several times the visible one, once intricacy.py has raised those of leaves
+    and the like. Still, a frame is strict for as long as that is cheap, and lenient only beyond.
     """
     leniency = _leniency(eye)
     if any(mesh.graph.points().any() for mesh in meshes):  # their error is the gap that is seen

@@ -154,7 +154,7 @@ class Tree:
             links = np.zeros(len(branch.sources) or 1, LINK)
             links["source"] = branch.sources if len(branch.sources) else SOURCE
             level = (branch.children["bounds"]["level"] + 1).max(initial=0)
-            bounds = level, error, loss, *self._sphere(branch)
+            bounds = level, 0, error, loss, *self._sphere(branch)
             records[number] = 0, len(branch.rows), len(links), 0, tie, bounds
             self._links.append(links)
             self._rows.append(branch.rows)

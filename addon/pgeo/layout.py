@@ -18,7 +18,7 @@ from ..common.records import Json, Record
 from .tables import RECORDS
 
 MAGIC = b"\x89PGEO\r\n\x1a"
-VERSION = 2
+VERSION = 3
 DESCRIPTION, MATERIALS, IMAGES = "description", "materials", "images"
 
 # Magic, version, the directory's checksum, stored size and size; then the checksum of all that.

@@ -28,6 +28,7 @@ from .layout import (
     DESCRIPTION,
     IMAGES,
     MATERIALS,
+    VERSION,
     Entry,
     Sections,
     check_length,
@@ -49,8 +50,9 @@ class Cache:
         self.path, self.size = path, files.regular_file_size(path)
         self.modified = path.stat().st_mtime_ns
         description = self._read_front()
-        version_1.complete(description)
-        self.is_outdated = description.flag("is_of_release_1")
+        self.is_outdated = self.version < VERSION
+        if self.is_outdated:
+            version_1.complete(description)
         settings = description.child("settings")
         self.is_export = settings.flag("export")  # of a scene that kept its meshes
         self.lz4_level = settings.integer("lz4_level")

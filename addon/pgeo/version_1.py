@@ -7,11 +7,12 @@ import numpy as np
 from ..common.arrays import Array
 from ..common.errors import UserError
 from ..common.records import Record
-from ..lod.graph import RUN, Graph
+from ..lod.graph import RUN, WHOLLY, Graph
 from ..model.geometry import Geometry
 from .meshes import MeshInfo
 from .tables import CHUNK, MESH, PAGE, RECORDS, Tables
 
+_FEW_TRIANGLES = 500
 _COUNTS = struct.Struct("<8Q")
 _TRANSFORM = [("translation", "<f4", 3), ("rotation", "<f4", 4), ("scale", "<f4", 3)]
 _OBJECT = np.dtype(
@@ -49,7 +50,7 @@ def upgrade(front: bytes) -> tuple[Record, Tables]:
 def complete(description: Record) -> None:
     """Add to a description of either version what the releases called 1.0 did not record."""
     settings, sources = description.child("settings"), description.children("sources", "source")
-    if not sources or "references" in sources[0]:
+    if not sources:
         return
     if "reading" in sources[0]:
         images = description.children("images", "image")
@@ -57,17 +58,19 @@ def complete(description: Record) -> None:
         sources[0].data["references"] = list(files)
     elif settings.data and sources[0].children("files", "companion file"):
         settings.data["export"] = True  # from a .blend, which Make Proxy never names
-    description.data["is_of_release_1"] = True
 
 
-def with_border_errors(graph: Graph) -> Graph:
-    """Raise the errors of a graph that those releases built, which left out how far borders move.
+def with_estimated_measures(graph: Graph) -> Graph:
+    """Estimate what those releases left out: how far borders move, and each group's `change`.
 
     A collapse moves a border by no more than an edge, so a group is charged its triangles' size.
+    One whose triangles are few, or hardly share vertices, is taken for a small part or for leaves.
     """
     groups, triangles = graph.groups.copy(), graph.triangles()
     edges = np.where(triangles, 2 * groups["radius"] / np.sqrt(triangles.clip(min=1)), 0)
     groups["error"] = np.maximum(groups["error"], edges)
+    is_intricate = (triangles < _FEW_TRIANGLES) | (groups["vertices"] > 1.5 * triangles)
+    groups["change"] = np.where(is_intricate & (triangles > 0), WHOLLY, 0)
     return graph._replace(groups=groups)
 
 

@@ -72,8 +72,8 @@ def test_version_2_still_opens(blender):
 
 def test_a_newer_version_is_refused(source):
     path = convert(source).path
-    path.write_bytes(path.read_bytes().replace(layout.MAGIC + b"\2", layout.MAGIC + b"\3"))
-    with pytest.raises(UserError, match="format version 3, and this release reads up to 2"):
+    path.write_bytes(path.read_bytes().replace(layout.MAGIC + b"\3", layout.MAGIC + b"\4"))
+    with pytest.raises(UserError, match="format version 4, and this release reads up to 3"):
         Cache(path)
 
 

@@ -10,6 +10,7 @@ from ...common.arrays import Array
 from ...common.errors import Report, UserError
 from ...lod import select
 from ...lod.graph import Graph
+from ...lod.intricacy import with_intricate_errors
 from ...pgeo import Cache, version_1
 from ...pgeo.paged_mesh import PagedMesh, Size
 from ..data.cached_meshes import is_cached, own_mesh
@@ -61,8 +62,11 @@ class _RenderedMesh(CachedMesh):
     @functools.cached_property
     def graph(self) -> Graph:
         paged = self.paged
-        graph = paged.with_edge_errors(paged.graph) if paged.erasures else paged.graph
-        return version_1.with_border_errors(graph) if self.cache.is_outdated else graph
+        graph = paged.graph
+        if self.cache.is_outdated:
+            graph = version_1.with_estimated_measures(graph)
+        graph = with_intricate_errors(graph)
+        return paged.with_edge_errors(graph) if paged.erasures else graph
 
     def proxy(self) -> Array:
         """Open the whole border of any separated part, as the band that would close it shows."""

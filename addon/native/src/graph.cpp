@@ -91,7 +91,7 @@ bool is_sound(Span<const Group> groups, Span<const Run> runs, double triangles,
 } // namespace
 
 LAYOUT(StoredGroup, Group, MEMBER(chunk), MEMBER(vertices), MEMBER(tie), MEMBER(level),
-       MEMBER(error), MEMBER(loss), MEMBER(centre), MEMBER(radius))
+       MEMBER(change), MEMBER(error), MEMBER(loss), MEMBER(centre), MEMBER(radius))
 LAYOUT(StoredRun, Run, MEMBER(group), MEMBER(source), MEMBER(triangles))
 LAYOUT(StoredMesh, Mesh, MEMBER(groups), MEMBER(runs))
 LAYOUT(TriangleTotals, Totals, MEMBER(owned), MEMBER(made))

@@ -9,7 +9,8 @@ const int32_t SOURCE = -1;
 const uint32_t UNTIED = 0;
 
 struct Group {
-    uint32_t chunk, vertices, tie, level;
+    uint32_t chunk, vertices, tie;
+    uint16_t level, change;
     float error, loss;
     Vec3 centre;
     float radius;

@@ -26,6 +26,7 @@ struct Simplified {
     float error;           // the farthest that anything appears to have moved
     float blur;            // the widest patch whose shading has plainly changed
     float loss;            // the side of the square that looks different, for each triangle removed
+    float change;          // the share of the area that halving would make look different
     float rate;            // the largest area that a single triangle cost
 };
 

@@ -52,13 +52,14 @@ template <typename Work> ptrdiff_t with_results(uint32_t* sizes, Work work) {
 
 // What the group's parents must exceed: they are coarser, lose more and enclose it. `error` and
 // `loss` are in the shared space.
-Bounds bounds_of(const Share& share, float error, float loss) {
-    Bounds own = {0, error / share.part->scale, loss / share.part->scale};
+Bounds bounds_of(const Share& share, float error, float loss, float change) {
+    Bounds own = {0, uint16_t(UINT16_MAX * change), error / share.part->scale,
+                  loss / share.part->scale};
     double radius =
         enclose(own.centre, share.wedge_count, [&](size_t i) { return share.wedges[i].position; });
     for (const Run& run : share.runs)
         if (const Bounds& below = run.below; run.source != SOURCE) {
-            own.level = upper(own.level, below.level + 1);
+            own.level = upper(own.level, uint16_t(below.level + 1));
             own.error = upper(own.error, below.error);
             own.loss = upper(own.loss, below.loss);
             double x = double(below.centre.x) - own.centre.x,
@@ -87,7 +88,7 @@ void record(const Group& group, Simplified simplified, int32_t first_number) {
             results.links.push({run.source, run.triangle_count});
         results.records.push({share.runs.first->part, uint32_t(share.wedge_count),
                               uint32_t(share.runs.count), uint32_t(results.chunks.count - start), 0,
-                              bounds_of(share, error, simplified.loss)});
+                              bounds_of(share, error, simplified.loss, simplified.change)});
     }
     for (Run& run : results.left.table) {
         run.below = results.records.first[first + run.source].bounds;
@@ -115,7 +116,7 @@ void reduce_or_drop(Runs runs, const Part* parts, Step step, int32_t first_numbe
     if (Vec3 centre; results.records.count == before) {
         float size = 2 * enclose(centre, group.wedge_count,
                                  [&](size_t i) { return group.wedges[i].position; });
-        record(group, {.error = size, .loss = size}, first_number);
+        record(group, {.error = size, .loss = size, .change = 1}, first_number);
     }
 }
 
@@ -131,7 +132,8 @@ void reduce_or_drop(Runs runs, const Part* parts, Step step, int32_t first_numbe
 
 } // namespace
 
-LAYOUT(Bounds, Bounds, MEMBER(level), MEMBER(error), MEMBER(loss), MEMBER(centre), MEMBER(radius))
+LAYOUT(Bounds, Bounds, MEMBER(level), MEMBER(change), MEMBER(error), MEMBER(loss), MEMBER(centre),
+       MEMBER(radius))
 
 LAYOUT(Run, Run, MEMBER(part), MEMBER(source), MEMBER_AS("wedges", wedge_count),
        MEMBER_AS("triangles", triangle_count), MEMBER(below))

@@ -7,7 +7,7 @@
 const int32_t SOURCE = -1; // the `source` of a run of original triangles
 
 struct Bounds {
-    uint32_t level;
+    uint16_t level, change;
     float error, loss;
     Vec3 centre;
     float radius;

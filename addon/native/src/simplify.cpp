@@ -219,8 +219,13 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     Mesh mesh = mesh_of(group, places);
     uint32_t *before = allocate_unset<uint32_t>(3 * given),
              *kinds = allocate_unset<uint32_t>(given);
+    float area = 0;
     for (size_t i = 0; i < given; ++i) {
-        memcpy(before + 3 * i, mesh.facets[i].places, sizeof(Facet::places));
+        const uint32_t* corners = mesh.facets[i].places;
+        memcpy(before + 3 * i, corners, sizeof(Facet::places));
+        Vec3 a = places.positions[corners[0]];
+        area +=
+            length(cross(places.positions[corners[1]] - a, places.positions[corners[2]] - a)) / 2;
         kinds[i] = mesh.kinds[mesh.facets[i].wedges[0]];
     }
 
@@ -237,5 +242,7 @@ Simplified simplify(const Group& group, const uint8_t* locked, Step step, RunLis
     add_runs(out, group, left, grown, placer);
     float loss = sqrtf(outcome.cost / float(upper(given - left.count, size_t(1))));
     float error = upper(outcome.error, growth) + placer.rounding_error;
-    return {left.count, error, outcome.blur, loss, outcome.rate};
+    float changed_by_halving = loss * loss * float(given) / 2;
+    float change = changed_by_halving < area ? changed_by_halving / area : 1;
+    return {left.count, error, outcome.blur, loss, change, outcome.rate};
 }

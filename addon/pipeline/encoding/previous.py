@@ -55,9 +55,9 @@ class Previous:
         return self._take(*self._meshes[recipe]) if recipe in self._meshes else None
 
     def unchanged(self, mesh: Mesh) -> "PreviousMesh | None":
-        """Return what a mesh is known to be, unless that has version 1's levels."""
+        """Return what a mesh is known to be, unless an earlier release built its levels."""
         source = self._unchanged.get(mesh)
-        is_usable = source and source.cache.meshes[source.number].recipe
+        is_usable = source and not source.cache.is_outdated
         return self._take(source.cache, source.number) if source and is_usable else None
 
     def read(self, address: int, stored: int) -> bytes:

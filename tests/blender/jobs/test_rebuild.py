@@ -39,7 +39,7 @@ def test_the_sidebar_rebuilds_a_version_1_cache(shot, has_source):
     assert "Rebuild Cache" in drawn(CachePanel.draw)
     operators.paged_geometry_rebuild()
     cache = Cache(shot / "ring.pgeo")
-    assert (cache.version, cache.companion.path.name) == (2, "ring.glb")
+    assert (cache.version, cache.companion.path.name) == (3, "ring.glb")
     assert "Rebuild Cache" not in drawn(CachePanel.draw)
     assert_refines(2048, 272)
     bpy.ops.wm.revert_mainfile()  # as any other scene that used it

@@ -121,7 +121,7 @@ def test_the_revision_is_raised_whenever_the_levels_change(tmp_path):
     """Or a rebuild would keep old ones. If this fails, raise it, and note the new checksum here."""
     made = convert(ASSETS / "packed/still-life-kept.glb", tmp_path / "a.pgeo")
     checksum = zlib.crc32(made.tables.groups.tobytes() + made.tables.runs.tobytes())
-    assert (build.REVISION, checksum) == (5, 2011216247)
+    assert (build.REVISION, checksum) == (6, 544694388)
 
 
 def test_a_cloud_that_is_copied_from_its_cache_keeps_its_metadata_and_its_ranges(tmp_path):
