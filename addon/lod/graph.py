@@ -78,6 +78,11 @@ class Graph(NamedTuple):
         """How many each group has."""
         return triangle_totals(self.runs, len(self.groups))["owned"]
 
+    def triangle_widths(self) -> Array:
+        """Estimate how wide each group's triangles are, from its sphere. Points give 0."""
+        triangles = self.triangles()
+        return np.where(triangles, 2 * self.groups["radius"] / np.sqrt(triangles.clip(min=1)), 0)
+
     def points(self) -> Array:
         """How many each group has. A group has either points or triangles."""
         return np.where(self.triangles(), 0, self.groups["vertices"].astype(np.int64))

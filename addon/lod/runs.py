@@ -13,6 +13,7 @@ from ..native import kernels
 from .graph import GROUP, SOURCE
 
 # What a group's parents must exceed: they are coarser, lose more and enclose it.
+# `change` is only carried along to its record.
 BOUNDS = np.dtype(
     [(name, GROUP[name]) for name in ("level", "change", "error", "loss", "centre", "radius")]
 )

@@ -65,13 +65,12 @@ class PagedMesh:
         edges of a hole differ by up to the width of one of those.
         """
         erased, spared = self._fates
-        triangles = self._stored.triangles()
-        crossed = ~erased & ~spared & (triangles > 0)
+        crossed = ~erased & ~spared & (self._stored.triangles() > 0)
         leaves = crossed & (self._stored.groups["level"] == 0)
         if not leaves.any():
             return graph
         groups = graph.groups.copy()
-        width = np.median(2 * groups["radius"][leaves] / np.sqrt(triangles[leaves]))
+        width = np.median(self._stored.triangle_widths()[leaves])
         groups["error"][crossed] = groups["error"][crossed].clip(min=width)
         return graph._replace(groups=groups)
 

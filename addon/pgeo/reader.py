@@ -28,7 +28,6 @@ from .layout import (
     DESCRIPTION,
     IMAGES,
     MATERIALS,
-    VERSION,
     Entry,
     Sections,
     check_length,
@@ -50,7 +49,7 @@ class Cache:
         self.path, self.size = path, files.regular_file_size(path)
         self.modified = path.stat().st_mtime_ns
         description = self._read_front()
-        self.is_outdated = self.version < VERSION
+        self.is_outdated = self.version <= version_1.LAST_FORMAT
         if self.is_outdated:
             version_1.complete(description)
         settings = description.child("settings")

@@ -12,6 +12,7 @@ from ..model.geometry import Geometry
 from .meshes import MeshInfo
 from .tables import CHUNK, MESH, PAGE, RECORDS, Tables
 
+LAST_FORMAT = 2  # that a release called 1.0 wrote
 _FEW_TRIANGLES = 500
 _COUNTS = struct.Struct("<8Q")
 _TRANSFORM = [("translation", "<f4", 3), ("rotation", "<f4", 4), ("scale", "<f4", 3)]
@@ -67,8 +68,7 @@ def with_estimated_measures(graph: Graph) -> Graph:
     One whose triangles are few, or hardly share vertices, is taken for a small part or for leaves.
     """
     groups, triangles = graph.groups.copy(), graph.triangles()
-    edges = np.where(triangles, 2 * groups["radius"] / np.sqrt(triangles.clip(min=1)), 0)
-    groups["error"] = np.maximum(groups["error"], edges)
+    groups["error"] = np.maximum(groups["error"], graph.triangle_widths())
     is_intricate = (triangles < _FEW_TRIANGLES) | (groups["vertices"] > 1.5 * triangles)
     groups["change"] = np.where(is_intricate & (triangles > 0), WHOLLY, 0)
     return graph._replace(groups=groups)
